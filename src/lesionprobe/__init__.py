@@ -1,0 +1,17 @@
+"""Probes of frozen image encoders. Public functions load on first use, so this import stays light."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lesionprobe.scoring.neighbours import knn_distance
+
+__all__ = ["knn_distance"]
+
+_HOMES = {"knn_distance": "lesionprobe.scoring.neighbours"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lesionprobe' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

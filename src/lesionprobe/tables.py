@@ -1,0 +1,40 @@
+"""Tab-separated tables in which users' text stays text."""
+
+from pathlib import Path
+
+import pandas as pd
+
+# Columns that come from users' files: read as text, so that patient 007 does not become 7.
+TEXT_COLUMNS = ("patient", "series", "series_uid", "sop_instance_uid", "reason", "scanner", "segments", "group")
+
+# A spreadsheet runs a cell that starts with one of these; a leading apostrophe marks it as text.
+_ACTIVE = r"[=+\-@\t\r']"
+
+
+def table_text(table: pd.DataFrame) -> str:
+    """The table as TSV, with text cells that a spreadsheet would run marked by an apostrophe."""
+    safe = table.copy()
+    for name in safe.columns.intersection(TEXT_COLUMNS):
+        safe[name] = safe[name].fillna("").astype(str).str.replace(f"^({_ACTIVE})", r"'\1", regex=True)
+    return safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n")
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    Path(path).write_text(table_text(table), encoding="utf-8")
+
+
+def read_table(path: str | Path) -> pd.DataFrame:
+    """The inverse of `write_table`. An empty cell is "" in a text column and NaN elsewhere."""
+    table = pd.read_csv(
+        path, sep="\t", dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
+    )
+    for name in table.columns.intersection(TEXT_COLUMNS):
+        table[name] = table[name].fillna("").str.removeprefix("'")
+    return table
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    """Leave an unchanged file's time alone, so that what depends on it is not made again."""
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
