@@ -1,0 +1,144 @@
+"""Euclidean distances from queries to their nearest bank rows: the public functions and their checks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from lesionprobe.errors import InputError
+from lesionprobe.jobs import progress
+from lesionprobe.scoring.search.plain import PlainSearch
+from lesionprobe.scoring.search.rows import READ_ROWS, Rows, read_all, read_rows, spans
+
+METHODS = ("exact",)
+
+
+def knn_distance(
+    bank: Rows,
+    queries: Rows,
+    k: int = 10,
+    method: str = "exact",
+    *,
+    bank_groups: ArrayLike | None = None,
+    query_groups: ArrayLike | None = None,
+    device: str = "auto",
+) -> np.ndarray:
+    """Each query's mean Euclidean distance to its `k` nearest bank rows, as float32 (n_queries,).
+
+    `bank` is (n_bank, width) and `queries` (n_queries, width): numpy or zarr arrays of float16, float32 or
+    float64. The bank is held in memory and the queries are streamed. With `bank_groups`, (n_bank,), and
+    `query_groups`, (n_queries,), both integers or both strings, a query skips the rows of its own group.
+    `device` is "cpu", "cuda", "cuda:N", or "auto" for CUDA where present.
+    """
+    batches = _search(bank, queries, k, method, bank_groups, query_groups, device)
+    means = [batch.mean(1, dtype=np.float64).astype(np.float32) for batch in batches]
+    return np.concatenate(means) if means else np.empty(0, np.float32)
+
+
+def nearest_distances(
+    bank: Rows,
+    queries: Rows,
+    k: int = 10,
+    method: str = "exact",
+    *,
+    bank_groups: ArrayLike | None = None,
+    query_groups: ArrayLike | None = None,
+    device: str = "auto",
+) -> np.ndarray:
+    """The distances that `knn_distance` averages, as float32 (n_queries, k), ascending in each row."""
+    batches = list(_search(bank, queries, k, method, bank_groups, query_groups, device))
+    return np.concatenate(batches) if batches else np.empty((0, k), np.float32)
+
+
+def _search(
+    bank: Rows,
+    queries: Rows,
+    k: int,
+    method: str,
+    bank_groups: ArrayLike | None,
+    query_groups: ArrayLike | None,
+    device: str,
+) -> Iterator[np.ndarray]:
+    """Check the arguments, then yield distances, (batch, k), for consecutive batches of queries."""
+    if method not in METHODS:
+        raise InputError(f"Unknown search method {method!r}. Choose from: {', '.join(METHODS)}.")
+    _check_arrays(bank, queries, k)
+    k = int(k)
+    bank_codes, query_codes = _group_codes(bank_groups, query_groups, bank.shape[0], queries.shape[0], k)
+    target = _choose_device(device)
+    if queries.shape[0] == 0:
+        return
+    index = PlainSearch(read_all(bank, "bank"), bank_codes, target)
+    for span in progress(spans(queries.shape[0], READ_ROWS), "nearest neighbours"):
+        codes = None if query_codes is None else query_codes[span]
+        yield index.search(read_rows(queries, span, "queries"), codes, k).numpy()
+
+
+def _check_arrays(bank: Rows, queries: Rows, k: int) -> None:
+    for name, array in (("bank", bank), ("queries", queries)):
+        if not isinstance(getattr(array, "dtype", None), np.dtype):
+            raise InputError(f"{name} must be a numpy or zarr array, not {type(array).__name__}.")
+        if len(array.shape) != 2 or array.shape[1] == 0:
+            raise InputError(f"{name} must have shape (rows, width) with width above 0, not {array.shape}.")
+        if array.dtype.kind != "f" or array.dtype.itemsize > 8:
+            raise InputError(f"{name} must be float16, float32 or float64, not {array.dtype}.")
+    if bank.shape[1] != queries.shape[1]:
+        raise InputError(f"bank has width {bank.shape[1]}, but queries have width {queries.shape[1]}.")
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"k must be a positive integer, not {k!r}.")
+    if k > bank.shape[0]:
+        raise InputError(
+            f"k is {k}, but the bank has only {bank.shape[0]} rows. Lower k or enlarge the bank."
+        )
+
+
+def _group_codes(
+    bank_groups: ArrayLike | None, query_groups: ArrayLike | None, n_bank: int, n_queries: int, k: int
+) -> tuple[torch.Tensor, torch.Tensor] | tuple[None, None]:
+    """Integer codes, (n_bank,) and (n_queries,), that are equal where the group labels are."""
+    if bank_groups is None and query_groups is None:
+        return None, None
+    if bank_groups is None or query_groups is None:
+        raise InputError("Give both bank_groups and query_groups, or neither.")
+    of_bank = _labels(bank_groups, n_bank, "bank_groups")
+    of_queries = _labels(query_groups, n_queries, "query_groups")
+    if n_queries == 0:
+        return None, None
+    if of_bank.dtype.kind != of_queries.dtype.kind:
+        raise InputError("bank_groups and query_groups must both be integers or both be strings.")
+    labels, codes = np.unique(np.concatenate([of_bank, of_queries]), return_inverse=True)
+    outside = n_bank - np.bincount(codes[:n_bank], minlength=len(labels))[codes[n_bank:]]
+    if outside.min() < k:
+        raise InputError(
+            f"k is {k}, but only {outside.min()} bank rows lie outside group "
+            f"{of_queries[outside.argmin()].item()!r}. Lower k or add other groups to the bank."
+        )
+    return torch.from_numpy(codes[:n_bank]), torch.from_numpy(codes[n_bank:])
+
+
+def _labels(groups: ArrayLike, rows: int, name: str) -> np.ndarray:
+    """Group labels as int64 or strings, (rows,)."""
+    labels = np.asarray(groups)
+    if labels.shape != (rows,):
+        raise InputError(f"{name} must have one label a row, shape ({rows},), not {labels.shape}.")
+    if labels.dtype.kind in "OT":  # how pandas and zarr hold strings
+        labels = np.array(labels.tolist())
+    if rows and labels.dtype.kind not in "iuUS":
+        raise InputError(f"{name} must hold integers or strings, not {labels.dtype}.")
+    return labels.astype(str if labels.dtype.kind in "US" else np.int64)
+
+
+def _choose_device(device: str) -> torch.device:
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    unknown = InputError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
+    try:
+        target = torch.device(device)
+    except (RuntimeError, TypeError):
+        raise unknown from None
+    if target.type not in ("cpu", "cuda"):
+        raise unknown
+    if target.type == "cuda" and (target.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"Device {device!r} is not available. Use 'cpu' or 'auto'.")
+    return target

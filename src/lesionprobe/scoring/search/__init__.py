@@ -1,0 +1,1 @@
+"""The search methods behind `lesionprobe.scoring.neighbours`. docs/search.md explains them."""
