@@ -1,0 +1,116 @@
+# From a folder of DICOM files to an image store and a mask store per series, and their tables.
+
+
+include: "ingest_inputs.smk"
+
+
+wildcard_constraints:
+    series="[0-9a-f]{16}",
+
+
+rule make_phantom:
+    """Write a synthetic cohort as CT and DICOM-SEG files."""
+    output:
+        directory(PHANTOM),
+    log:
+        "results/logs/make_phantom.log",
+    params:
+        settings=config["cohort"]["phantom"],
+        code=code("imaging.phantom_dicom"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/make_phantom.py"
+
+
+checkpoint scan_cohort:
+    """Read every header, and write the index and beside it two manifests per series."""
+    input:
+        [PHANTOM] if IS_PHANTOM else [],
+    output:
+        cohort="results/manifests/cohort.json",
+    log:
+        "results/logs/scan_cohort.log",
+    params:
+        folder=COHORT_FOLDER,
+        listing=cohort_listing,
+        settings=cohort_settings("ignore", "exclude", "tolerance_mm"),
+        code=code("imaging.scan"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/scan_cohort.py"
+
+
+rule ingest_image:
+    """Store the rescaled pixels of one series."""
+    input:
+        manifest=manifest_of("image"),
+    output:
+        directory("results/stores/{series}/image.zarr"),
+    log:
+        "results/logs/ingest_image/{series}.log",
+    params:
+        code=code("imaging.dicom_image"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/ingest_image.py"
+
+
+rule ingest_mask:
+    """Lay the SEGs of one series on its grid."""
+    input:
+        manifest=manifest_of("mask"),
+        image="results/stores/{series}/image.zarr",
+    output:
+        directory("results/stores/{series}/mask.zarr"),
+    log:
+        "results/logs/ingest_mask/{series}.log",
+    params:
+        settings=cohort_settings(
+            "lesion_segments", "organ_segments", "fractional_threshold", "repair_orientation", "tolerance_mm"
+        ),
+        code=code("imaging.dicom_seg"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/ingest_mask.py"
+
+
+rule tabulate_cohort:
+    """List every series and slice. It succeeds whatever was refused, so that the tables can say why."""
+    input:
+        cohort="results/manifests/cohort.json",
+        images=scanned_stores("image"),
+        masks=scanned_stores("mask"),
+    output:
+        series="results/tables/series.tsv",
+        slices="results/tables/slices.tsv",
+    log:
+        "results/logs/tabulate_cohort.log",
+    params:
+        missing_mask=config["cohort"]["missing_mask"],
+        code=code("imaging.cohort"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/tabulate_cohort.py"
+
+
+rule check_cohort:
+    """Stop if the cohort cannot be evaluated, and otherwise sum it up."""
+    input:
+        cohort="results/manifests/cohort.json",
+        series="results/tables/series.tsv",
+    output:
+        "results/tables/cohort.txt",
+    log:
+        "results/logs/check_cohort.log",
+    params:
+        settings=cohort_settings("lesion_segments", "organ_segments"),
+        code=code("imaging.cohort"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/check_cohort.py"

@@ -1,0 +1,125 @@
+"""The image store: rescaled pixel values in the source's orientation, one chunk per slice."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from lesionprobe.errors import InputError
+from lesionprobe.imaging.geometry import Grid
+from lesionprobe.imaging.stores import accepted
+from lesionprobe.storage import Store, add_array, write_store
+
+KIND = "image"
+_SAMPLE_SIZE = 1_000_000  # Pixels from which the intensity range is estimated.
+
+
+@dataclass(frozen=True)
+class SeriesInfo:
+    """What is kept about a series beside its pixels. It holds no name and no date.
+
+    `source` is whatever the reader needs to find the files again. For DICOM that is `folder`, and for each
+    slice its entry in `files` and in `frames` (from 0).
+    """
+
+    patient: str
+    series_uid: str
+    modality: str
+    sop_instance_uids: list[str]
+    study_uid: str = ""
+    scanner: str = ""
+    thickness_mm: float | None = None
+    source: dict[str, Any] = field(default_factory=dict)
+
+
+class Image:
+    """An image store, opened for reading.
+
+    Attributes:
+        checksum: hex digest of the grid and the pixel values.
+        thickness_mm: as the header gives it, else the median step between slices; NaN with neither.
+        intensity_range: the 0.5th and 99.5th percentiles of a sample of the series' values.
+    """
+
+    def __init__(self, store: Store) -> None:
+        attrs = accepted(store).attrs
+        info = SeriesInfo(**attrs["series"])
+        self.path = store.path
+        self.grid = Grid(**attrs["grid"])
+        self.patient = info.patient
+        self.series_uid = info.series_uid
+        self.study_uid = info.study_uid
+        self.modality = info.modality
+        self.sop_instance_uids = info.sop_instance_uids
+        self.scanner = info.scanner
+        self.source = info.source
+        steps = np.diff(self.grid.positions)
+        self.thickness_mm = info.thickness_mm or (float(np.median(steps)) if len(steps) else math.nan)
+        self.checksum: str = attrs["checksum"]
+        self.intensity_range: tuple[float, float] = tuple(attrs["intensity_range"])
+        self._pixels = store["pixels"]
+        if self.grid.digest != attrs["grid_digest"] or self._pixels.shape != self.grid.shape:
+            raise InputError(f"{self.path} is damaged: its grid has changed. Delete it and run again.")
+
+    def read(self, index: int) -> np.ndarray:
+        """float32 (rows, columns) rescaled values (HU for CT) of one slice, in the source's orientation."""
+        try:
+            return np.asarray(self._pixels[int(index)], dtype=np.float32)
+        except (ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{self.path} is damaged at slice {index} ({error}). Delete it and run again."
+            ) from error
+
+
+def open_image(path: str | Path) -> Image:
+    """Raises InputError if the series was refused or the store is damaged."""
+    return Image(Store(path, KIND))
+
+
+def write_image(
+    path: str | Path, grid: Grid, info: SeriesInfo, slices: Callable[[], Iterable[np.ndarray]]
+) -> None:
+    """Write a series while holding one slice at a time.
+
+    Args:
+        slices: gives the rescaled (rows, columns) slices in the grid's order. It is called a second time
+            if a value turns up that int16 cannot hold.
+    """
+    with write_store(path, KIND) as group:
+        for dtype in (np.int16, np.float32):
+            pixels = add_array(group, "pixels", grid.shape, dtype, (1, grid.rows, grid.columns))
+            if summary := _fill(pixels, grid, slices()):
+                break
+            del group["pixels"]
+        group.attrs.update(
+            status="ok", series=asdict(info), grid=grid.to_json(), grid_digest=grid.digest, **summary
+        )
+
+
+def _fill(pixels: zarr.Array, grid: Grid, slices: Iterable[np.ndarray]) -> dict[str, Any]:
+    """The checksum and intensity range, or nothing if the array's type would change a value."""
+    checksum = hashlib.sha256(grid.digest.encode())
+    rng = np.random.default_rng(0)  # A fixed stride could fall on the same few columns in every row.
+    per_slice = _SAMPLE_SIZE // grid.shape[0]
+    samples = []
+    for index, given in zip(range(grid.shape[0]), slices, strict=True):
+        values = np.ascontiguousarray(given, dtype="<f4")
+        if values.shape != grid.shape[1:]:
+            raise InputError(f"slice {index} has shape {values.shape}, not {grid.shape[1:]}")
+        if not np.isfinite(values).all():
+            raise InputError(f"slice {index} holds values that are not finite")
+        with np.errstate(invalid="ignore"):
+            stored = values.astype(pixels.dtype)
+        if not np.array_equal(stored, values):
+            return {}
+        pixels[index] = stored
+        checksum.update(values.tobytes())
+        flat = values.ravel()
+        samples.append(flat if flat.size <= per_slice else rng.choice(flat, per_slice))
+    low, high = np.percentile(np.concatenate(samples), [0.5, 99.5])
+    return {"checksum": checksum.hexdigest(), "intensity_range": [float(low), float(high)]}

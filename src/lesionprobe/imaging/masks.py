@@ -1,0 +1,203 @@
+"""The mask store: each annotation of a series, as runs of voxels on the image's grid.
+
+The one array, `runs`, is int32 (n, 4): slice, annotation, first pixel (row * columns + column) and length,
+sorted by slice. Overlapping annotations are all kept, and an empty slice costs nothing.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionprobe.errors import InputError
+from lesionprobe.imaging.geometry import Grid, slice_widths
+from lesionprobe.imaging.images import Image
+from lesionprobe.imaging.stores import accepted
+from lesionprobe.storage import Store, put_array, write_store
+
+KIND = "mask"
+
+
+@dataclass
+class Outline:
+    """One segment of one file, which a reader fills slice by slice."""
+
+    source: str
+    segment_number: int
+    label: str
+    nodule: str = ""
+    runs: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def add(self, index: int, pixels: np.ndarray) -> None:
+        """Add the true pixels of a bool (rows, columns) slice of the image's grid."""
+        flat = pixels.ravel().copy()
+        if index in self.runs:
+            flat[_expand(self.runs[index])] = True
+        edges = np.flatnonzero(np.diff(flat, prepend=False, append=False))
+        if len(edges):
+            self.runs[index] = np.column_stack([edges[::2], edges[1::2] - edges[::2]]).astype(np.int32)
+
+    @property
+    def voxels(self) -> int:
+        return sum(int(runs[:, 1].sum()) for runs in self.runs.values())
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """One segment of one file.
+
+    Attributes:
+        index: its place in `Mask.annotations`.
+        source: the file, relative to the cohort's folder.
+        nodule: the name that outlines of one lesion share, or "" where the file gives none.
+        diameter_mm: of a sphere with the same volume.
+        centroid: LPS mm, or None for a segment without voxels.
+    """
+
+    index: int
+    source: str
+    segment_number: int
+    label: str
+    nodule: str
+    is_lesion: bool
+    is_organ: bool
+    voxels: int
+    volume_mm3: float
+    diameter_mm: float
+    centroid: tuple[float, ...] | None
+
+
+class Mask:
+    """A mask store, opened for reading against its image.
+
+    Attributes:
+        labelled: whether the series has a mask file, even an empty one.
+        lesion_slices: sorted indices of the slices with lesion voxels.
+        notes: by source file, what was done to it beyond plain reading.
+    """
+
+    def __init__(self, store: Store, image: Image) -> None:
+        attrs = accepted(store).attrs
+        if attrs["grid_digest"] != image.grid.digest or attrs["series_uid"] != image.series_uid:
+            raise InputError(
+                f"{store.path} is of another grid or series than {image.path}. Delete it and run again."
+            )
+        self.grid = image.grid
+        self.labelled: bool = attrs["labelled"]
+        self.notes: dict[str, str] = attrs["notes"]
+        self.annotations = [
+            Annotation(**{**entry, "centroid": entry["centroid"] and tuple(entry["centroid"])})
+            for entry in attrs["annotations"]
+        ]
+        try:
+            self._runs = store.load("runs")
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"{store.path} is damaged ({error}). Delete it and run again.") from error
+        counts = np.bincount(self._runs[:, 1], self._runs[:, 3], len(self.annotations))
+        if counts.tolist() != [annotation.voxels for annotation in self.annotations]:
+            raise InputError(
+                f"{store.path} is damaged: its voxel counts are not those recorded. Delete it and run again."
+            )
+        self._starts = np.searchsorted(self._runs[:, 0], np.arange(self.grid.shape[0] + 1))
+        self._is_lesion = np.array([annotation.is_lesion for annotation in self.annotations], bool)
+        self._is_organ = np.array([annotation.is_organ for annotation in self.annotations], bool)
+        self.lesion_slices: list[int] = np.unique(self._runs[self._is_lesion[self._runs[:, 1]], 0]).tolist()
+
+    def readers(self, index: int) -> np.ndarray:
+        """uint8 (rows, columns): how many lesion annotations cover each voxel, up to 255."""
+        return np.minimum(self._cover(index, self._is_lesion), 255).astype(np.uint8)
+
+    def organ(self, index: int) -> np.ndarray | None:
+        """bool (rows, columns): the union of the organ segments, or None if the series has none."""
+        return self._cover(index, self._is_organ) > 0 if self._is_organ.any() else None
+
+    def voxels(self, annotation: Annotation) -> np.ndarray:
+        """int (n, 3): slice, row and column of each voxel of one annotation, in that sort order."""
+        runs = self._runs[self._runs[:, 1] == annotation.index]
+        rows, columns = np.divmod(_expand(runs[:, 2:]), self.grid.columns)
+        return np.column_stack([np.repeat(runs[:, 0], runs[:, 3]), rows, columns])
+
+    def _cover(self, index: int, chosen: np.ndarray) -> np.ndarray:
+        index = range(self.grid.shape[0])[index]
+        runs = self._runs[self._starts[index] : self._starts[index + 1]]
+        pixels = _expand(runs[chosen[runs[:, 1]], 2:])
+        return np.bincount(pixels, minlength=self.grid.rows * self.grid.columns).reshape(self.grid.shape[1:])
+
+
+def open_mask(path: str | Path, image: Image) -> Mask:
+    """Raises InputError if the mask was refused, is damaged or belongs to another grid."""
+    return Mask(Store(path, KIND), image)
+
+
+def matches(label: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(label.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+def write_mask(
+    path: str | Path,
+    image: Image,
+    outlines: Sequence[Outline] | None,
+    lesion_segments: Sequence[str] = (),
+    organ_segments: Sequence[str] = (),
+    notes: dict[str, str] | None = None,
+) -> None:
+    """Write the outlines of a series; None says that it has no mask file.
+
+    The two filters are glob patterns on labels. Without `lesion_segments`, all but organs are lesions.
+    """
+    widths = slice_widths(image.grid, image.thickness_mm)
+    annotations = []
+    blocks = [np.empty((0, 4), np.int32)]
+    for number, outline in enumerate(outlines or ()):
+        is_organ = matches(outline.label, organ_segments)
+        annotation = Annotation(
+            index=number,
+            source=outline.source,
+            segment_number=outline.segment_number,
+            label=outline.label,
+            nodule=outline.nodule,
+            is_lesion=matches(outline.label, lesion_segments) if lesion_segments else not is_organ,
+            is_organ=is_organ,
+            **_measure(outline, image.grid, widths),
+        )
+        annotations.append(asdict(annotation))
+        for index, runs in outline.runs.items():
+            blocks.append(np.hstack([np.full((len(runs), 2), (index, number), np.int32), runs]))
+    table = np.concatenate(blocks)
+    with write_store(path, KIND) as group:
+        put_array(group, "runs", table[np.argsort(table[:, 0], kind="stable")])
+        group.attrs.update(
+            status="ok",
+            series_uid=image.series_uid,
+            grid_digest=image.grid.digest,
+            labelled=outlines is not None,
+            annotations=annotations,
+            notes=notes or {},
+        )
+
+
+def _measure(outline: Outline, grid: Grid, widths: np.ndarray) -> dict[str, Any]:
+    if not outline.runs:
+        return {"voxels": 0, "volume_mm3": 0.0, "diameter_mm": 0.0, "centroid": None}
+    counts, centres = [], []
+    for index, runs in outline.runs.items():
+        rows, columns = np.divmod(_expand(runs), grid.columns)
+        counts.append(len(rows))
+        centres.append((index, rows.mean(), columns.mean()))
+    volume = float(widths[list(outline.runs)] @ counts) * math.prod(grid.spacing)
+    return {
+        "voxels": sum(counts),
+        "volume_mm3": volume,
+        "diameter_mm": (6 * volume / math.pi) ** (1 / 3),
+        "centroid": tuple(np.average(grid.points(np.array(centres)), axis=0, weights=counts).tolist()),
+    }
+
+
+def _expand(runs: np.ndarray) -> np.ndarray:
+    """The flat index of every pixel in (n, 2) starts and lengths."""
+    starts, lengths = runs.astype(np.int64).T
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -1,0 +1,13 @@
+"""Write the mask store of one series."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.imaging.dicom_seg import MaskSettings, ingest_mask
+from lesionprobe.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    settings = MaskSettings(**snakemake.params.settings)
+    ingest_mask(snakemake.input.manifest, snakemake.input.image, snakemake.output[0], settings)
