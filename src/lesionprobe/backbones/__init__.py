@@ -1,0 +1,1 @@
+"""Frozen vision transformers, from a checkpoint to stored tokens."""

@@ -1,0 +1,1 @@
+"""Figures of finished tables and arrays. Nothing here computes a result."""

@@ -1,0 +1,1 @@
+"""Label-free scoring: nothing here can open a mask."""

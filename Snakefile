@@ -1,0 +1,21 @@
+"""lesionprobe: where do lesions live in a frozen vision transformer?"""
+
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.13")
+
+# Config files merge key by key, so config.yaml is read only when no other file is given.
+if not workflow.config_settings.configfiles and Path("config.yaml").is_file():
+
+    configfile: "config.yaml"
+
+
+include: "rules/common.smk"
+include: "rules/ingest.smk"
+
+
+rule ingest:
+    input:
+        COHORT.values(),

@@ -1,0 +1,14 @@
+# The default run: a synthetic chest phantom through one small backbone.
+# A config holds only what differs from the defaults. docs/configuration.md lists every key.
+
+cohort:
+  # phantom: synthetic scans, made on the spot. folder: your own DICOM and DICOM-SEG files.
+  source: phantom
+  # path: my-study            # for a folder; relative to the working directory
+  # missing_mask: unlabelled  # or negative, if a scan without a mask is known to be free of lesions
+
+# Also dinov2-base, vit-base, mae-base, vit-base-untrained, meddinov3, or an entry of your own.
+backbones: [dinov2-small]
+
+# Each seed draws its own bank and its own lesion-free slices.
+seeds: [0]

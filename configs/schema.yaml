@@ -1,0 +1,170 @@
+# JSON Schema of the config. The defaults live here, so that a user's file holds only what differs.
+$schema: https://json-schema.org/draft/2020-12/schema
+type: object
+additionalProperties: false
+properties:
+  cohort:
+    type: object
+    additionalProperties: false
+    properties:
+      source:
+        description: Where the scans come from.
+        enum: [phantom, folder]
+        default: phantom
+      path:
+        description: The folder, relative to the working directory.
+        type: string
+        minLength: 1
+      missing_mask:
+        description: A series with no mask is scored but not evaluated (`unlabelled`), or free of lesions (`negative`).
+        enum: [unlabelled, negative]
+        default: unlabelled
+      ignore:
+        description: Glob patterns of files to leave unread, relative to the folder.
+        $ref: "#/$defs/texts"
+        default: []
+      exclude:
+        description: Patients to leave out, each with the reason.
+        type: object
+        propertyNames: {type: string}
+        additionalProperties: {type: string}
+        default: {}
+      lesion_segments:
+        description: Glob patterns of the segment labels that are lesions. Empty means all but organs and background.
+        $ref: "#/$defs/texts"
+        default: []
+      organ_segments:
+        description: Glob patterns of the segment labels that make up the `organ` region.
+        $ref: "#/$defs/texts"
+        default: []
+      fractional_threshold:
+        description: The share of its maximum from which a FRACTIONAL voxel counts.
+        type: number
+        exclusiveMinimum: 0
+        maximum: 1
+        default: 0.5
+      repair_orientation:
+        description: Place SEG frames that have lost their orientation by their source slice.
+        type: boolean
+        default: false
+      tolerance_mm:
+        description: How far a mask's voxel may lie from the image's.
+        type: number
+        exclusiveMinimum: 0
+        default: 0.1
+      phantom:
+        type: object
+        additionalProperties: false
+        properties:
+          patients: {description: Synthetic patients., type: integer, minimum: 3, default: 6}
+          slices: {description: Slices a patient., type: integer, minimum: 6, default: 16}
+          size: {description: Rows and columns of a slice., type: integer, minimum: 64, default: 256}
+          seed: {description: Draws the anatomy and the nodules., type: integer, minimum: 0, default: 0}
+  studies:
+    description: What the targets `claims`, `figures` and `all` cover.
+    type: array
+    items: {enum: [depth]}
+    minItems: 1
+    uniqueItems: true
+    default: [depth]
+  backbones:
+    description: Built-in names, or entries of your own.
+    type: array
+    minItems: 1
+    default: [dinov2-small]
+    items:
+      type: [string, object]
+      additionalProperties: false
+      required: [name]
+      properties:
+        name:
+          description: A built-in backbone to change, or the name of your own in tables and paths.
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+        architecture: {description: "A timm ViT, with its pretrained tag if timm is to name the weights.", type: string}
+        model_args: {description: Keyword arguments for `timm.create_model`., type: object}
+        weights: {description: "A local checkpoint, in place of the download.", type: string}
+        sha256: {description: The checksum that the weights must have., type: string, pattern: "^[0-9a-f]{64}$"}
+        untrained: {description: "Use seeded random weights, as a control.", type: boolean}
+        objective: {description: "The training objective, for the cross-objective table.", type: string}
+        mean: {description: Channel means of the image in 0 to 1. Default timm's., $ref: "#/$defs/channels"}
+        std: {description: Channel deviations. Default timm's., $ref: "#/$defs/channels"}
+  seeds:
+    description: Each seed draws a bank, the negative slices and the selectors' slices.
+    type: array
+    items: {type: integer, minimum: 0}
+    minItems: 1
+    uniqueItems: true
+    default: [0]
+  input:
+    type: object
+    additionalProperties: false
+    properties:
+      size:
+        description: Side of the picture in pixels, for the backbone with the largest patch. The others share its grid.
+        type: integer
+        minimum: 32
+        default: 224
+      scaling:
+        description: How intensities become 0 to 1. `auto` is `window` for CT, else the series' 0.5th to 99.5th percentile.
+        enum: [auto, window, percentile]
+        default: auto
+      window:
+        description: The range that `window` keeps, in HU.
+        type: array
+        items: {type: number}
+        minItems: 2
+        maxItems: 2
+        default: [-1000, 400]
+  compute:
+    type: object
+    additionalProperties: false
+    properties:
+      device: {description: "`auto` takes CUDA when it is there.", enum: [auto, cpu, cuda], default: auto}
+      precision:
+        description: Of the backbone. `auto` takes bfloat16 where the hardware has it.
+        enum: [auto, float32, bfloat16]
+        default: auto
+  depth:
+    type: object
+    additionalProperties: false
+    properties:
+      splits:
+        description: "`crossfit` scores each patient against all others; `holdout` keeps bank and evaluation patients apart."
+        type: array
+        items: {enum: [crossfit, holdout]}
+        minItems: 1
+        uniqueItems: true
+        default: [crossfit]
+      holdout_share:
+        description: The share of patients that `holdout` evaluates.
+        type: number
+        exclusiveMinimum: 0
+        exclusiveMaximum: 1
+        default: 0.5
+      pool_slices: {description: The most slices in the label-free pool., type: integer, minimum: 2, default: 1024}
+      bank_tokens: {description: The most tokens in a bank., type: integer, minimum: 256, default: 32768}
+      selector_slices: {description: Slices that a selector sees., type: integer, minimum: 1, default: 64}
+      lesion_slices:
+        description: The most lesion slices to evaluate. As many are drawn from those without.
+        type: integer
+        minimum: 1
+        default: 4096
+      k: {description: Neighbours of `knn`., type: integer, minimum: 1, default: 10}
+      rank: {description: Principal components that `residual` removes., type: integer, minimum: 1, default: 64}
+      min_overlap:
+        description: The share of a patch that a lesion must exceed to make it positive.
+        type: number
+        minimum: 0
+        exclusiveMaximum: 1
+        default: 0
+      min_readers: {description: Outlines that must agree on a voxel., type: integer, minimum: 1, default: 1}
+      regions:
+        description: Evaluated beside `all`. `body` and `lung` need CT, and `organ` needs organ masks.
+        type: array
+        items: {enum: [body, lung, organ]}
+        uniqueItems: true
+        default: [body, lung]
+$defs:
+  texts: {type: array, items: {type: string, minLength: 1}}
+  channels: {type: array, items: {type: number}, minItems: 3, maxItems: 3}

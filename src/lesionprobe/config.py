@@ -1,0 +1,89 @@
+"""Check a config against the schema, and fill in its defaults."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonschema import Draft202012Validator, ValidationError, validators
+
+from lesionprobe.backbones.catalog import resolve_backbones
+from lesionprobe.errors import InputError
+
+Config = dict[str, Any]
+
+# JSON Schema takes 10.0 for an integer, but a seed or a count of 10.0 fails far from its cause.
+_Validator = validators.extend(
+    Draft202012Validator,
+    type_checker=Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int),
+)
+
+
+def workflow_dir() -> Path:
+    """The folder of the Snakefile: inside the installed package, or the checkout of an editable install."""
+    package = Path(__file__).resolve().parent
+    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
+
+
+def load_schema() -> dict[str, Any]:
+    return yaml.safe_load((workflow_dir() / "configs" / "schema.yaml").read_bytes())
+
+
+def resolve_config(given: Mapping[str, Any]) -> Config:
+    """A copy of `given` with every default, or an InputError that names each wrong key and value."""
+    schema = load_schema()
+    config = _with_defaults(copy.deepcopy(dict(given)), schema)
+    problems = [line for error in _Validator(schema).iter_errors(config) for line in _explain(error)]
+    problems = problems or list(_conflicts(config))
+    if problems:
+        raise InputError("\n".join(f"config: {problem}" for problem in problems))
+    resolve_backbones(config["backbones"])
+    return config
+
+
+def _with_defaults(value: Any, schema: dict[str, Any]) -> Any:
+    if schema.get("type") != "object" or "properties" not in schema:
+        return value
+    if value is None:  # a section whose lines are all commented out
+        value = {}
+    if isinstance(value, dict):
+        for key, entry in schema["properties"].items():
+            if "default" in entry:
+                value.setdefault(key, copy.deepcopy(entry["default"]))
+            elif "properties" in entry:
+                value[key] = _with_defaults(value.get(key), entry)
+    return value
+
+
+def _explain(error: ValidationError) -> Iterator[str]:
+    place = [str(part) for part in error.absolute_path]
+    if error.validator == "additionalProperties":
+        assert isinstance(error.schema, dict) and isinstance(error.instance, dict)
+        known = list(error.schema["properties"])
+        for key in (str(key) for key in error.instance if key not in known):
+            close = get_close_matches(key.strip().lower(), known, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Known here: {', '.join(known)}."
+            yield f"unknown key {'.'.join([*place, key])!r}. {hint}"
+    else:
+        is_number = isinstance(error.instance, int | float)
+        hint = " Put it in quotes." if error.validator_value == "string" and is_number else ""
+        yield f"{'.'.join(place)}: {error.message}.{hint}"
+
+
+def _conflicts(config: Config) -> Iterator[str]:
+    """Problems that lie between keys, which a schema explains badly."""
+    cohort = config["cohort"]
+    if cohort["source"] == "folder":
+        if "path" not in cohort:
+            yield "cohort.path is missing: give the folder that holds the DICOM files."
+        elif not Path(cohort["path"]).expanduser().is_dir():
+            yield f"cohort.path: {cohort['path']!r} is not a folder (looked from {Path.cwd()})."
+        else:
+            cohort["path"] = str(Path(cohort["path"]).expanduser())
+    elif "path" in cohort:
+        yield f"cohort.path is set, but cohort.source is {cohort['source']!r}. Set source to 'folder'."
+    low, high = config["input"]["window"]
+    if low >= high:
+        yield f"input.window: {low} is not below {high}. Give the lowest and highest value, not level and width."

@@ -1,0 +1,1 @@
+"""Scores meet masks here, and only here."""

@@ -1,0 +1,56 @@
+"""Lesion masks on the patch grid."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.masks import open_mask
+from lesionprobe.imaging.view import View
+from lesionprobe.jobs import progress
+from lesionprobe.shards import slice_keys
+from lesionprobe.storage import put_array, write_store
+
+POSITIVE, NEGATIVE, UNJUDGED = 1, 0, -1
+
+
+def patch_labels(
+    readers: np.ndarray, view: View, grid: int, min_overlap: float = 0.0, min_readers: int = 1
+) -> np.ndarray:
+    """int8 (grid²,) from the number of outlines over each voxel of a source slice.
+
+    A patch that an outline touches, but too little or with too few readers, counts neither way.
+    """
+    labels = np.where(view.coverage(readers > 0, grid) > 0, UNJUDGED, NEGATIVE).astype(np.int8)
+    labels[view.coverage(readers >= min_readers, grid) > min_overlap] = POSITIVE
+    return labels.ravel()
+
+
+def write_patch_masks(
+    slices: pd.DataFrame,
+    labelled: Mapping[str, bool],
+    images: Mapping[str, str | Path],
+    masks: Mapping[str, str | Path],
+    grid: int,
+    min_overlap: float,
+    min_readers: int,
+    destination: str | Path,
+) -> None:
+    """Store `labels` and `organ` (the share of each patch; NaN without an organ mask): (1, slices, patches)."""
+    slices = slices.reset_index(drop=True)
+    labels = np.full((1, len(slices), grid**2), UNJUDGED, dtype=np.int8)
+    organ = np.full(labels.shape, np.nan, dtype=np.float32)
+    for series, rows in progress(slices.groupby("series"), "patch masks"):
+        image = open_image(images[series])
+        mask, view = open_mask(masks[series], image), View.of(image.grid)
+        for row, index in rows.slice_index.items():
+            if labelled[series]:
+                labels[0, row] = patch_labels(mask.readers(index), view, grid, min_overlap, min_readers)
+            if (outline := mask.organ(index)) is not None:
+                organ[0, row] = view.coverage(outline, grid).ravel()
+    with write_store(destination, "patch_masks") as store:
+        store.attrs.update(slices=slice_keys(slices), min_overlap=min_overlap, min_readers=min_readers)
+        put_array(store, "labels", labels)
+        put_array(store, "organ", organ)

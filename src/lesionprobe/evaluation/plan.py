@@ -1,0 +1,79 @@
+"""Which slices are embedded, and what each seed does with them.
+
+The pool is drawn blind to masks, and it alone feeds banks and selectors. Evaluation slices that the pool
+missed go into shards of their own, so a changed mask never changes the pool's embeddings.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.jobs import log
+from lesionprobe.scoring.sampling import draw, split_patients
+from lesionprobe.shards import slice_keys
+from lesionprobe.tables import table_text, write_if_changed
+
+SHARD_SLICES = 512
+
+
+def plan_slices(
+    slices: pd.DataFrame, settings: Mapping[str, Any], seeds: Sequence[int]
+) -> dict[str, pd.DataFrame]:
+    """Lists of slices by name: `pool`, `extra`, and `{split}-{seed}.{bank, selector, evaluation}`.
+
+    `slices` is the table of all ingested slices, and `settings` the config's `depth` section.
+    """
+    pool = draw(slices, settings["pool_slices"], "pool")
+    pooled = np.isin(slice_keys(slices), slice_keys(pool))
+    plan = {"pool": pool}
+    extras = []
+    for split in settings["splits"]:
+        bank_patients, scored_patients = split_patients(pool.patient, split, settings["holdout_share"])
+        # Patients that the pool missed are in no bank, so they can be evaluated under either split.
+        scored = ~slices.patient.isin(bank_patients - scored_patients)
+        lesions = draw(slices[scored & (slices.lesion_voxels > 0)], settings["lesion_slices"], "lesions")
+        clean = scored & (slices.lesion_voxels == 0)
+        top_up = draw(slices[clean & ~pooled], max(len(lesions) - (clean & pooled).sum(), 0), "top-up")
+        negatives = pd.concat([slices[clean & pooled], top_up])
+        unlabelled = slices[scored & pooled & slices.lesion_voxels.isna()]
+        extras += [lesions, top_up]
+        counts = len(lesions), len(negatives), len(unlabelled)
+        log.info("%s: %d lesion slices, %d without to draw from, %d unlabelled", split, *counts)
+        for seed in seeds:
+            selector = draw(pool[pool.patient.isin(scored_patients)], settings["selector_slices"], f"see{seed}")
+            evaluation = pd.concat([lesions, draw(negatives, len(lesions), f"negatives{seed}"), unlabelled])
+            plan[f"{split}-{seed}.bank"] = pool[pool.patient.isin(bank_patients)]
+            plan[f"{split}-{seed}.selector"] = selector
+            # Without a lesion in the cohort there is nothing to evaluate, but heat maps still need scores.
+            plan[f"{split}-{seed}.evaluation"] = _distinct(evaluation) if len(evaluation) else selector
+    extra = _distinct(pd.concat(extras))
+    plan["extra"] = extra[~np.isin(slice_keys(extra), slice_keys(pool))]
+    return plan
+
+
+def write_plan(plan: Mapping[str, pd.DataFrame], checksums: Mapping[str, str], folder: Path) -> pd.DataFrame:
+    """Write each list that has changed, the pool and the extras in shards. Returns the (shard, series) pairs.
+
+    A shard's list carries the checksums of its images, so that changed pixels are embedded again.
+    """
+    members = []
+    for name, slices in plan.items():
+        if name in ("pool", "extra"):
+            for shard, part in _shards(name, slices.assign(checksum=slices.series.map(checksums))):
+                write_if_changed(folder / f"{shard}.tsv", table_text(part))
+                members += [(shard, series) for series in part.series.unique()]
+        else:
+            write_if_changed(folder / f"{name}.tsv", table_text(slices))
+    return pd.DataFrame(members, columns=["shard", "series"])
+
+
+def _distinct(slices: pd.DataFrame) -> pd.DataFrame:
+    return draw(slices.drop_duplicates(["series", "slice_index"]), len(slices), "all")
+
+
+def _shards(name: str, slices: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    for number, start in enumerate(range(0, len(slices), SHARD_SLICES)):
+        yield f"{name}{number:03}", slices[start : start + SHARD_SLICES]

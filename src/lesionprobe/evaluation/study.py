@@ -1,0 +1,67 @@
+"""The scores of one backbone under one split, over all seeds, with their truth."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lesionprobe.evaluation.truth import Labels, Truth
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.statistics.auroc import Ranking
+from lesionprobe.statistics.intervals import Estimate, jackknife
+
+# Not a scorer but a control: `knn` judged against masks flipped left to right.
+MIRRORED = "knn_mirrored_masks"
+
+
+@dataclass(frozen=True)
+class SeedMean:
+    """The mean AUROC of several seeds. A patient is resampled in all seeds at once."""
+
+    rankings: Sequence[Ranking]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.rankings[0].positives
+
+    def __call__(self, weights: np.ndarray) -> np.ndarray:
+        return np.mean([ranking.weighted(weights) for ranking in self.rankings], axis=0)
+
+    def by_seed(self) -> np.ndarray:
+        return np.concatenate([ranking.weighted(np.ones((1, len(self.sizes)))) for ranking in self.rankings])
+
+    def estimate(self) -> Estimate:
+        return jackknife(self, self.sizes, share=True)
+
+    def minus(self, other: "SeedMean") -> Estimate:
+        """The paired difference."""
+        return jackknife(lambda weights: self(weights) - other(weights), self.sizes)
+
+
+class Study:
+    def __init__(self, labels: Labels, seeds: Sequence[int], stores: Sequence[str | Path]) -> None:
+        self.seeds = list(seeds)
+        self.scores = [Scores.open(store) for store in stores]
+        self.truths = labels.of_seeds([scores.slices for scores in self.scores])
+        self.regions = list(self.truths[0].regions)
+        self.patients = self.truths[0].patients
+
+    def runs(self) -> Iterator[tuple[int, Truth, Scores]]:
+        return zip(self.seeds, self.truths, self.scores, strict=True)
+
+    def blocks(self, scorer: str = "knn") -> list[int]:
+        return self.scores[0].blocks(scorer)
+
+    def entries(self) -> list[tuple[str, int]]:
+        """Every scorer and block, and the mirrored control."""
+        return [*self.scores[0].maps, *((MIRRORED, block) for block in self.blocks())]
+
+    def pairs(self, scorer: str, block: int) -> list[tuple[Truth, np.ndarray]]:
+        """For each seed, the truth and the scores (slices, patches)."""
+        if scorer == MIRRORED:
+            return [(truth.mirrored(), values) for truth, values in self.pairs("knn", block)]
+        return [(truth, scores.maps[scorer, block]) for _, truth, scores in self.runs()]
+
+    def mean(self, scorer: str, block: int, region: str) -> SeedMean:
+        return SeedMean([truth.rank(values, region) for truth, values in self.pairs(scorer, block)])

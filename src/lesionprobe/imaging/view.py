@@ -1,0 +1,86 @@
+"""The one geometric path from a source slice to what a backbone sees, for images and masks alike."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lesionprobe.imaging.geometry import Grid
+
+# For a sagittal, a coronal and an axial plane: the LPS directions of the picture's right and down.
+_STANDARD = (((0, 1, 0), (0, 0, -1)), ((1, 0, 0), (0, 0, -1)), ((1, 0, 0), (0, 1, 0)))
+
+
+@dataclass(frozen=True)
+class View:
+    """Turns a slice to radiological orientation and centres it in a square, true to its proportions in mm.
+
+    An axial slice then has the patient's left on the right and the back at the bottom. Turning is by flips
+    and transposition only, so an oblique slice takes the nearest such orientation. `shape` (pixels) and
+    `spacing` (mm) are those of the turned slice, as (down, right).
+    """
+
+    shape: tuple[int, int]
+    spacing: tuple[float, float] = (1.0, 1.0)
+    transpose: bool = False
+    flip_down: bool = False
+    flip_right: bool = False
+
+    @classmethod
+    def of(cls, grid: Grid) -> Self:
+        right, down = np.array(_STANDARD[int(np.argmax(np.abs(grid.normal)))])
+        axes = [
+            (grid.rows, grid.spacing[0], np.asarray(grid.column_direction)),
+            (grid.columns, grid.spacing[1], np.asarray(grid.row_direction)),
+        ]
+        transpose = bool(abs(axes[0][2] @ right) > abs(axes[1][2] @ right))
+        (height, down_mm, along_down), (width, right_mm, along_right) = axes[::-1] if transpose else axes
+        flips = bool(along_down @ down < 0), bool(along_right @ right < 0)
+        return cls((height, width), (down_mm, right_mm), transpose, *flips)
+
+    @property
+    def side_mm(self) -> float:
+        return max(count * step for count, step in zip(self.shape, self.spacing, strict=True))
+
+    def upright(self, values: np.ndarray) -> np.ndarray:
+        """A source slice (rows, columns) in the standard orientation, not resampled."""
+        turned = values.T if self.transpose else values
+        return turned[:: -1 if self.flip_down else 1, :: -1 if self.flip_right else 1]
+
+    def picture(self, values: np.ndarray, size: int, fill: float = 0.0) -> np.ndarray:
+        """A source slice as float32 (size, size): bilinear, antialiased, with `fill` beyond its edges."""
+        down, right = (self._interpolation(axis, size) for axis in (0, 1))
+        square = down @ np.ascontiguousarray(self.upright(values), dtype=np.float32) @ right.T
+        return np.where(np.outer(down.any(axis=1), right.any(axis=1)), square, np.float32(fill))
+
+    def coverage(self, mask: np.ndarray, grid: int) -> np.ndarray:
+        """The exact share of each patch's area, (grid, grid), that a source mask covers.
+
+        The areas are intersected, not resampled, so a lesion of one voxel is never lost.
+        """
+        down, right = (self._overlap(axis, grid) for axis in (0, 1))
+        return down @ np.ascontiguousarray(self.upright(mask), dtype=np.float64) @ right.T
+
+    def _edges(self, axis: int, cells: int) -> np.ndarray:
+        """Edges of the square's cells along an axis, in pixels from the slice's first edge."""
+        return self.shape[axis] / 2 + np.linspace(-0.5, 0.5, cells + 1) * self.side_mm / self.spacing[axis]
+
+    def _interpolation(self, axis: int, cells: int) -> np.ndarray:
+        edges = self._edges(axis, cells)
+        centres = (edges[:-1, None] + edges[1:, None]) / 2
+        reach = max(edges[1] - edges[0], 1.0)
+        weights = np.maximum(1 - np.abs(np.arange(self.shape[axis]) + 0.5 - centres) / reach, 0)
+        weights *= (centres >= 0) & (centres <= self.shape[axis])
+        return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
+
+    def _overlap(self, axis: int, cells: int) -> np.ndarray:
+        edges = self._edges(axis, cells)
+        starts = np.arange(self.shape[axis])
+        lengths = np.minimum(edges[1:, None], starts + 1) - np.maximum(edges[:-1, None], starts)
+        # Rounding must not make a pixel touch the patch next to it.
+        return np.where(lengths > 1e-6, lengths, 0) / (edges[1] - edges[0])
+
+
+def square_coverage(mask: np.ndarray, grid: int) -> np.ndarray:
+    """`View.coverage` of a mask that is already an upright square."""
+    return View((len(mask), len(mask))).coverage(mask, grid)

@@ -1,0 +1,52 @@
+"""The reference tokens that queries are compared with. A bank names patches, so all backbones share it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.jobs import log
+from lesionprobe.scoring.sampling import IDENTITY
+from lesionprobe.shards import Shards
+from lesionprobe.storage import Store, put_array, write_store
+
+_SLICES_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Bank:
+    """`chosen` (slices, patches) marks the patches of `slices` that are in the bank."""
+
+    slices: pd.DataFrame
+    chosen: np.ndarray
+
+    @classmethod
+    def draw(cls, slices: pd.DataFrame, grid: int, size: int, seed: int) -> Self:
+        """`size` patches, uniformly and without replacement, or all if `slices` have no more."""
+        chosen = np.zeros((len(slices), grid**2), dtype=bool)
+        if size > chosen.size:
+            log.info("The pool has %d tokens, fewer than %d, so every seed has this bank.", chosen.size, size)
+        chosen.flat[np.random.default_rng(seed).permutation(chosen.size)[:size]] = True
+        return cls(slices[IDENTITY], chosen)
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        store = Store(path, "bank")
+        return cls(pd.DataFrame(store.attrs["slices"]), store.load("chosen"))
+
+    def save(self, path: str | Path) -> None:
+        with write_store(path, "bank") as store:
+            store.attrs["slices"] = self.slices.to_dict("list")
+            put_array(store, "chosen", self.chosen)
+
+    @property
+    def patients(self) -> np.ndarray:
+        """The patient of each token, (tokens,)."""
+        return np.repeat(self.slices.patient.to_numpy(str), self.chosen.sum(axis=1))
+
+    def read(self, shards: Shards, name: str, layer: int = 0) -> np.ndarray:
+        """The bank's rows of a per-patch array: (tokens, ...)."""
+        parts = (slice(at, at + _SLICES_AT_ONCE) for at in range(0, len(self.slices), _SLICES_AT_ONCE))
+        return np.concatenate([shards.read(name, self.slices[part], layer)[self.chosen[part]] for part in parts])

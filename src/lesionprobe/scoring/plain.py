@@ -1,0 +1,60 @@
+"""What can be said of a patch with no model: its pixels, its share of body and lung, and how blob-like it is.
+
+These are stored like a backbone's tokens, with one block, so that the controls run through the same code.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from lesionprobe.imaging.pictures import Scaling, each_slice, picture
+from lesionprobe.imaging.regions import body_and_lung
+from lesionprobe.imaging.view import View, square_coverage
+from lesionprobe.jobs import progress
+from lesionprobe.shards import CHUNK_SLICES, slice_keys
+from lesionprobe.storage import add_array, put_array, write_store
+
+PATCH_PIXELS = 16
+BLOB_RADII_MM = (2.0, 3.0, 4.5, 7.0, 12.0)
+
+
+def raw_patches(square: np.ndarray, grid: int) -> np.ndarray:
+    """A square picture as (grid², pixels of a patch), in the order of a backbone's tokens."""
+    side = len(square) // grid
+    return square.reshape(grid, side, grid, side).swapaxes(1, 2).reshape(grid**2, side**2)
+
+
+def blob_response(square: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """The strongest scale-normalised Laplacian of Gaussian over nodule sizes, for bright blobs only."""
+    sigmas = np.array(BLOB_RADII_MM) / np.sqrt(2) / pixel_mm
+    responses = [-(sigma**2) * ndimage.gaussian_laplace(square, sigma) for sigma in sigmas]
+    return np.maximum(np.max(responses, axis=0), 0)
+
+
+def describe_slices(
+    slices: pd.DataFrame, images: Mapping[str, str | Path], grid: int, scaling: Scaling, destination: str | Path
+) -> None:
+    """Store `tokens` (1, slices, patches, 256) and, if all is CT, `body`, `lung` and `blob` (1, slices, patches)."""
+    size = grid * PATCH_PIXELS
+    pixels = []
+    anatomy: dict[str, list[np.ndarray]] = {"body": [], "lung": [], "blob": []}
+    for image, index in progress(each_slice(slices, images), "masks of body and lung", len(slices)):
+        square = picture(image, index, size, scaling)
+        pixels.append(raw_patches(square, grid))
+        if image.modality == "CT":
+            view = View.of(image.grid)
+            body, lung = body_and_lung(image.read(index), view)
+            blobs = blob_response(square, view.side_mm / size) * (square_coverage(lung, size) >= 0.5)
+            anatomy["body"].append(square_coverage(body, grid).ravel())
+            anatomy["lung"].append(square_coverage(lung, grid).ravel())
+            anatomy["blob"].append(raw_patches(blobs, grid).max(axis=1))
+    tokens = np.array([pixels], dtype=np.float16)
+    with write_store(destination, "embeddings") as store:
+        store.attrs["slices"] = slice_keys(slices)
+        add_array(store, "tokens", tokens.shape, tokens.dtype, (1, CHUNK_SLICES, *tokens.shape[2:]))[...] = tokens
+        for name, maps in anatomy.items():
+            if len(maps) == len(slices):
+                put_array(store, name, np.array([maps], dtype=np.float32))

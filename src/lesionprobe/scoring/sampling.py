@@ -1,0 +1,38 @@
+"""Draws that never look at a mask: the pool, the split, and the slices that a selector sees.
+
+A draw ranks by a hash of each item's name. So it does not depend on the order of files, and a new scan
+displaces a few slices instead of reshuffling all.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.errors import InputError
+from lesionprobe.shards import slice_keys
+
+IDENTITY = ["patient", "series", "slice_index"]
+
+
+def draw(slices: pd.DataFrame, count: int, salt: str) -> pd.DataFrame:
+    """At most `count` rows, sorted by series and slice, with only the columns that name a slice."""
+    chosen = slices[IDENTITY].iloc[_order(slice_keys(slices), salt)[:count]]
+    return chosen.sort_values(["series", "slice_index"], ignore_index=True)
+
+
+def split_patients(patients: Iterable[str], split: str, holdout_share: float) -> tuple[set[str], set[str]]:
+    """The patients of the bank and the patients that are scored. Under `crossfit` both are everyone."""
+    everyone = sorted(set(patients))
+    if len(everyone) < 2:
+        raise InputError("A patient is scored against other patients, so the cohort needs at least two.")
+    if split == "crossfit":
+        return set(everyone), set(everyone)
+    count = min(max(round(holdout_share * len(everyone)), 1), len(everyone) - 1)
+    scored = {everyone[index] for index in _order(everyone, "holdout")[:count]}
+    return set(everyone) - scored, scored
+
+
+def _order(names: Iterable[str], salt: str) -> np.ndarray:
+    return np.argsort([hashlib.sha256(f"{salt}/{name}".encode()).hexdigest() for name in names])

@@ -1,0 +1,42 @@
+"""Patch scores by scorer and block, and their store."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.scoring.sampling import IDENTITY
+from lesionprobe.storage import Store, put_array, write_store
+
+
+class Scores:
+    """`maps[scorer, block]` is float32 (slices, patches), for the rows of `slices`."""
+
+    def __init__(self, slices: pd.DataFrame, patches: int) -> None:
+        self.slices = slices[IDENTITY].reset_index(drop=True)
+        self.patches = patches
+        self.maps: dict[tuple[str, int], np.ndarray] = {}
+
+    def add(self, scorer: str, block: int, values: np.ndarray) -> None:
+        self.maps[scorer, block] = values.astype(np.float32).reshape(len(self.slices), self.patches)
+
+    def blocks(self, scorer: str) -> list[int]:
+        return sorted(block for name, block in self.maps if name == scorer)
+
+    def save(self, path: str | Path) -> None:
+        """An array a scorer, (blocks, slices, patches). The attribute `blocks` numbers its first axis."""
+        blocks = {scorer: self.blocks(scorer) for scorer, _ in self.maps}
+        with write_store(path, "scores") as store:
+            store.attrs.update(slices=self.slices.to_dict("list"), patches=self.patches, blocks=blocks)
+            for scorer, numbers in blocks.items():
+                put_array(store, scorer, np.stack([self.maps[scorer, block] for block in numbers]), 1)
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        store = Store(path, "scores")
+        scores = cls(pd.DataFrame(store.attrs["slices"]), store.attrs["patches"])
+        for scorer, numbers in store.attrs["blocks"].items():
+            for block, values in zip(numbers, store.load(scorer), strict=True):
+                scores.add(scorer, block, values)
+        return scores

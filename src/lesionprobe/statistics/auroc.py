@@ -1,0 +1,95 @@
+"""AUROC, with DeLong's interval over patches and a jackknife interval over patients."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from lesionprobe.statistics.intervals import Estimate, jackknife
+
+
+class Ranking:
+    """How scores rank positives against negatives. Ties count half.
+
+    `scores`, boolean `labels` and `patients` (codes below `patient_count`) are all (patches,). Without a
+    positive or a negative, every result is NaN.
+    """
+
+    def __init__(self, scores: np.ndarray, labels: np.ndarray, patients: np.ndarray, patient_count: int) -> None:
+        if not np.isfinite(scores).all():
+            raise ValueError("scores must be finite")
+        self._positive, self._negative = scores[labels], scores[~labels]
+        self._positive_patient, self._negative_patient = patients[labels], patients[~labels]
+        self.positives = np.bincount(self._positive_patient, minlength=patient_count)
+        self.negatives = np.bincount(self._negative_patient, minlength=patient_count)
+        self.defined = bool(labels.any() and not labels.all())
+
+    def weighted(self, weights: np.ndarray) -> np.ndarray:
+        """The AUROC (resamples,) with patients weighted by `weights` (resamples, patients)."""
+        with np.errstate(invalid="ignore"):
+            won = ((weights @ self._wins) * weights).sum(axis=1)
+            return won / ((weights @ self.positives) * (weights @ self.negatives))
+
+    def over_patients(self) -> Estimate:
+        return jackknife(self.weighted, self.positives, share=True)
+
+    def within_patients(self) -> np.ndarray:
+        """Each patient's own AUROC, (patients,)."""
+        with np.errstate(invalid="ignore"):
+            return np.diag(self._wins) / (self.positives * self.negatives)
+
+    def delong(self, minus: "Ranking | None" = None, level: float = 0.95) -> Estimate:
+        """The AUROC, or its paired difference from another scorer's on the same patches."""
+        if not self.defined:
+            return Estimate(np.nan)
+        placements = self._placements
+        if minus is not None:
+            placements = tuple(own - other for own, other in zip(placements, minus._placements, strict=True))
+        value = float(placements[0].mean())
+        if min(map(len, placements)) < 2:
+            return Estimate(value)
+        variance = sum(part.var(ddof=1) / len(part) for part in placements)
+        reach = special.ndtri((1 + level) / 2) * np.sqrt(variance)
+        return Estimate(value, max(value - reach, 0.0 if minus is None else -1.0), min(value + reach, 1.0))
+
+    def average_precision(self) -> float:
+        """The mean, over positives, of the precision among all patches that score at least as high."""
+        if not self.defined:
+            return np.nan
+        hits, alarms = (
+            len(scores) - np.searchsorted(np.sort(scores), self._positive)
+            for scores in (self._positive, self._negative)
+        )
+        return float(np.mean(hits / (hits + alarms)))
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """The corners of the ROC curve: false and true positive rates, from (0, 0) to (1, 1)."""
+        thresholds = np.unique(self._positive)[::-1]
+        rates = []
+        for scores in (np.sort(self._negative), np.sort(self._positive)):
+            below = np.stack([np.searchsorted(scores, thresholds, side) for side in ("right", "left")], axis=1)
+            rates.append(np.r_[0, 1 - below.ravel() / len(scores), 1])
+        return rates[0], rates[1]
+
+    @cached_property
+    def _placements(self) -> tuple[np.ndarray, ...]:
+        """For each positive, the share of negatives below it. For each negative, of positives above it."""
+        return (
+            _count_below(self._negative, self._positive) / len(self._negative),
+            1 - _count_below(self._positive, self._negative) / len(self._positive),
+        )
+
+    @cached_property
+    def _wins(self) -> np.ndarray:
+        """Pairs won by the positives of one patient (row) over the negatives of another (column)."""
+        grouped = self._negative[np.argsort(self._negative_patient, kind="stable")]
+        columns = [
+            np.bincount(self._positive_patient, _count_below(own, self._positive), len(self.positives))
+            for own in np.split(grouped, np.cumsum(self.negatives)[:-1])
+        ]
+        return np.stack(columns, axis=1)
+
+
+def _count_below(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(reference)
+    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2

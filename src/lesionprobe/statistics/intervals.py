@@ -1,0 +1,67 @@
+"""95% intervals over patients, for any statistic of per-patient weights.
+
+Patches of one patient are not independent, so the patient is the unit. A statistic maps weights
+(resamples, patients) to values (resamples,): weight 1 is the cohort as it is, 0 leaves a patient out.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+Statistic = Callable[[np.ndarray], np.ndarray]
+
+
+class Estimate(NamedTuple):
+    """A value and its interval. The limits are NaN where the cohort is too small to give one."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+
+
+def jackknife(statistic: Statistic, sizes: np.ndarray, level: float = 0.95, share: bool = False) -> Estimate:
+    """Leave one patient out, with Student's t. For smooth statistics.
+
+    `sizes` (patients,) is what each patient brings, such as positive patches. The degrees of freedom come
+    from their effective number, since three patients with most of the lesions are not ten. A `share`, such
+    as an AUROC, gets its interval on the logit scale, so that it stays within 0 and 1.
+    """
+    count = len(sizes)
+    value = float(statistic(np.ones((1, count)))[0])
+    if np.count_nonzero(sizes) < 2:
+        return Estimate(value)
+    left_out = statistic(1 - np.eye(count))
+    error = np.sqrt((count - 1) * np.var(left_out))
+    reach = special.stdtrit(_freedom(sizes), (1 + level) / 2) * error
+    if not share:
+        return Estimate(value, value - reach, value + reach)
+    if value in (0, 1):
+        return Estimate(value, value, value)
+    limits = special.expit(special.logit(value) + np.array([-reach, reach]) / (value * (1 - value)))
+    return Estimate(value, *limits.tolist())
+
+
+def bootstrap(statistic: Statistic, sizes: np.ndarray, resamples: int = 2000) -> Estimate:
+    """Resample patients. For ranks, maxima and regrets, on which a jackknife fails.
+
+    Plain percentiles are too narrow in a small cohort, so they are widened to match Student's t.
+    """
+    count = len(sizes)
+    value = float(statistic(np.ones((1, count)))[0])
+    if np.count_nonzero(sizes) < 2:
+        return Estimate(value)
+    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
+    values = statistic(weights[weights @ sizes > 0].astype(float))
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return Estimate(value)
+    tail = special.ndtr(special.stdtrit(_freedom(sizes), 0.025) * np.sqrt(count / (count - 1)))
+    low, high = np.quantile(values, [tail, 1 - tail])
+    return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def _freedom(sizes: np.ndarray) -> float:
+    """Kish's effective number of patients, less one."""
+    return max(float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum()) - 1, 1.0)
