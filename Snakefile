@@ -14,8 +14,30 @@ if not workflow.config_settings.configfiles and Path("config.yaml").is_file():
 
 include: "rules/common.smk"
 include: "rules/ingest.smk"
+include: "rules/depth_inputs.smk"
+include: "rules/embed.smk"
+include: "rules/score.smk"
+include: "rules/evaluate.smk"
+include: "rules/figures.smk"
 
 
 rule ingest:
     input:
         COHORT.values(),
+
+
+rule localize:
+    input:
+        tables("auroc", "depth"),
+
+
+rule figures:
+    input:
+        figure("fig1_layer_ablation"),
+
+
+rule all:
+    default_target: True
+    input:
+        rules.localize.input,
+        rules.figures.input,

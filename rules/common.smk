@@ -1,5 +1,6 @@
 """The checked config, and the names that all stages share."""
 
+import re
 import sys
 
 from lesionprobe.backbones.catalog import NO_BACKBONE, common_grid, resolve_backbones
@@ -20,3 +21,25 @@ COHORT = {
     "series": "results/tables/series.tsv",
     "slices": "results/tables/slices.tsv",
 }
+
+
+wildcard_constraints:
+    backbone="|".join(map(re.escape, BACKBONES)),
+    source="|".join(map(re.escape, [*BACKBONES, NO_BACKBONE])),
+    shard=r"(pool|extra)\d+",
+    split="crossfit|holdout",
+    seed=r"\d+",
+    purpose="evaluation|selector",
+
+
+def tables(*names):
+    return [f"results/tables/{name}.tsv" for name in names]
+
+
+def figure(name):
+    return multiext(f"results/figures/{name}", ".png", ".pdf")
+
+
+def pick(section, *keys):
+    """Only the settings that a rule reads, so that the others do not rerun it."""
+    return {key: config[section][key] for key in keys}

@@ -34,7 +34,7 @@ checkpoint scan_cohort:
     params:
         folder=COHORT_FOLDER,
         listing=cohort_listing,
-        settings=cohort_settings("ignore", "exclude", "tolerance_mm"),
+        settings=pick("cohort", "ignore", "exclude", "tolerance_mm"),
         code=code("imaging.scan"),
     conda:
         ENV
@@ -68,7 +68,7 @@ rule ingest_mask:
     log:
         "results/logs/ingest_mask/{series}.log",
     params:
-        settings=cohort_settings(
+        settings=pick("cohort", 
             "lesion_segments", "organ_segments", "fractional_threshold", "repair_orientation", "tolerance_mm"
         ),
         code=code("imaging.dicom_seg"),
@@ -108,7 +108,7 @@ rule check_cohort:
     log:
         "results/logs/check_cohort.log",
     params:
-        settings=cohort_settings("lesion_segments", "organ_segments"),
+        settings=pick("cohort", "lesion_segments", "organ_segments"),
         code=code("imaging.cohort"),
     conda:
         ENV

@@ -9,10 +9,6 @@ IS_PHANTOM = config["cohort"]["source"] == "phantom"
 COHORT_FOLDER = PHANTOM if IS_PHANTOM else config["cohort"]["path"]
 
 
-def cohort_settings(*keys):
-    return {key: config["cohort"][key] for key in keys}
-
-
 def cohort_listing(wildcards):
     """A user's files are no rule's output, so their names, sizes and times stand in for them."""
     return "" if IS_PHANTOM else folder_digest(COHORT_FOLDER)

@@ -5,7 +5,19 @@ from pathlib import Path
 import pandas as pd
 
 # Columns that come from users' files: read as text, so that patient 007 does not become 7.
-TEXT_COLUMNS = ("patient", "series", "series_uid", "sop_instance_uid", "reason", "scanner", "segments", "group")
+TEXT_COLUMNS = (
+    "patient",
+    "series",
+    "series_uid",
+    "sop_instance_uid",
+    "reason",
+    "scanner",
+    "segments",
+    "group",
+    "checksum",
+    "file",
+    "backbone",
+)
 
 # A spreadsheet runs a cell that starts with one of these; a leading apostrophe marks it as text.
 _ACTIVE = r"[=+\-@\t\r']"

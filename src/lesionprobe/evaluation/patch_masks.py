@@ -1,6 +1,6 @@
 """Lesion masks on the patch grid."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,7 @@ def patch_labels(
 
 def write_patch_masks(
     slices: pd.DataFrame,
-    labelled: Mapping[str, bool],
+    labelled: Container[str],
     images: Mapping[str, str | Path],
     masks: Mapping[str, str | Path],
     grid: int,
@@ -46,7 +46,7 @@ def write_patch_masks(
         image = open_image(images[series])
         mask, view = open_mask(masks[series], image), View.of(image.grid)
         for row, index in rows.slice_index.items():
-            if labelled[series]:
+            if series in labelled:
                 labels[0, row] = patch_labels(mask.readers(index), view, grid, min_overlap, min_readers)
             if (outline := mask.organ(index)) is not None:
                 organ[0, row] = view.coverage(outline, grid).ravel()

@@ -22,7 +22,7 @@ SHARD_SLICES = 512
 def plan_slices(
     slices: pd.DataFrame, settings: Mapping[str, Any], seeds: Sequence[int]
 ) -> dict[str, pd.DataFrame]:
-    """Lists of slices by name: `pool`, `extra`, and `{split}-{seed}.{bank, selector, evaluation}`.
+    """Lists of slices by name: `pool`, `extra`, both as `sampled`, and `{split}-{seed}.{bank, selector, evaluation}`.
 
     `slices` is the table of all ingested slices, and `settings` the config's `depth` section.
     """
@@ -43,7 +43,9 @@ def plan_slices(
         counts = len(lesions), len(negatives), len(unlabelled)
         log.info("%s: %d lesion slices, %d without to draw from, %d unlabelled", split, *counts)
         for seed in seeds:
-            selector = draw(pool[pool.patient.isin(scored_patients)], settings["selector_slices"], f"see{seed}")
+            selector = draw(
+                pool[pool.patient.isin(scored_patients)], settings["selector_slices"], f"see{seed}"
+            )
             evaluation = pd.concat([lesions, draw(negatives, len(lesions), f"negatives{seed}"), unlabelled])
             plan[f"{split}-{seed}.bank"] = pool[pool.patient.isin(bank_patients)]
             plan[f"{split}-{seed}.selector"] = selector
@@ -51,6 +53,7 @@ def plan_slices(
             plan[f"{split}-{seed}.evaluation"] = _distinct(evaluation) if len(evaluation) else selector
     extra = _distinct(pd.concat(extras))
     plan["extra"] = extra[~np.isin(slice_keys(extra), slice_keys(pool))]
+    plan["sampled"] = _distinct(pd.concat([pool, extra]))
     return plan
 
 

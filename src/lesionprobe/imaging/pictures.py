@@ -1,6 +1,6 @@
 """Slices as a backbone takes them: upright squares with values from 0 to 1."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -39,3 +39,8 @@ def each_slice(slices: pd.DataFrame, stores: Mapping[str, str | Path]) -> Iterat
         image = open_image(stores[series])
         for _, index in rows:
             yield image, int(index)
+
+
+def by_series(stores: Iterable[str | Path]) -> dict[str, Path]:
+    """Paths of image or mask stores, keyed by the series whose folder they lie in."""
+    return {Path(store).parent.name: Path(store) for store in stores}

@@ -20,6 +20,10 @@ class Estimate(NamedTuple):
     low: float = np.nan
     high: float = np.nan
 
+    def columns(self, name: str) -> dict[str, float]:
+        """As cells of a table."""
+        return {name: self.value, "ci_low": self.low, "ci_high": self.high}
+
 
 def jackknife(statistic: Statistic, sizes: np.ndarray, level: float = 0.95, share: bool = False) -> Estimate:
     """Leave one patient out, with Student's t. For smooth statistics.

@@ -1,0 +1,79 @@
+# From a cohort to the tokens of its sampled slices.
+
+
+checkpoint sample_slices:
+    """Choose the slices to embed, and what each seed does with them. The lists lie beside the index."""
+    input:
+        **COHORT,
+    output:
+        "results/samples/index.tsv",
+    log:
+        "results/logs/sample_slices.log",
+    params:
+        settings=pick("depth", "splits", "holdout_share", "pool_slices", "selector_slices", "lesion_slices"),
+        seeds=SEEDS,
+        code=code("evaluation.plan"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/sample_slices.py"
+
+
+rule prepare_weights:
+    """Download or read a backbone's weights, check them, and load them strictly."""
+    input:
+        local_weights,
+    output:
+        "results/weights/{backbone}.safetensors",
+    log:
+        "results/logs/prepare_weights/{backbone}.log",
+    params:
+        backbone=backbone_of,
+        code=code("backbones.weights"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/prepare_weights.py"
+
+
+rule embed:
+    """The tokens and attention of every block, for one shard of slices."""
+    input:
+        slices=sample("{shard}"),
+        images=series_stores("image"),
+        weights="results/weights/{backbone}.safetensors",
+    output:
+        directory("results/embeddings/{backbone}/{shard}.zarr"),
+    log:
+        "results/logs/embed/{backbone}/{shard}.log",
+    params:
+        backbone=backbone_of,
+        grid=GRID,
+        scaling=scaling_of,
+        compute=pick("compute", "device", "precision"),
+        mirrored=False,
+        code=code("backbones.embedding"),
+    threads: 16
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/embed.py"
+
+
+rule describe_slices:
+    """Raw patches, body and lung, for the regions and for the scorers without a model."""
+    input:
+        slices=sample("{shard}"),
+        images=series_stores("image"),
+    output:
+        directory("results/embeddings/none/{shard}.zarr"),
+    log:
+        "results/logs/describe_slices/{shard}.log",
+    params:
+        grid=GRID,
+        scaling=scaling_of,
+        code=code("scoring.plain"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/describe_slices.py"

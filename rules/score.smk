@@ -1,0 +1,59 @@
+# From tokens to patch scores. No rule here has a mask among its inputs.
+
+
+rule draw_bank:
+    """Name the patches of one seed's bank."""
+    input:
+        sample("{split}-{seed}.bank"),
+    output:
+        directory("results/banks/{split}-{seed}.zarr"),
+    log:
+        "results/logs/draw_bank/{split}-{seed}.log",
+    params:
+        grid=GRID,
+        size=DEPTH["bank_tokens"],
+        code=code("scoring.bank"),
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/draw_bank.py"
+
+
+rule score_blocks:
+    """Score one seed's slices at every block of a backbone."""
+    input:
+        slices=sample("{split}-{seed}.{purpose}"),
+        bank="results/banks/{split}-{seed}.zarr",
+        tokens=embeddings("{backbone}"),
+    output:
+        directory("results/scores/{backbone}/{split}-{seed}.{purpose}.zarr"),
+    log:
+        "results/logs/score_blocks/{backbone}/{split}-{seed}.{purpose}.log",
+    params:
+        settings=pick("depth", "k", "rank") | pick("compute", "device"),
+        code=code("scoring.scorers"),
+    threads: 16
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/score_blocks.py"
+
+
+rule score_controls:
+    """Score one seed's slices without a model."""
+    input:
+        slices=sample("{split}-{seed}.{purpose}"),
+        bank="results/banks/{split}-{seed}.zarr",
+        plain=embeddings(NO_BACKBONE),
+    output:
+        directory("results/scores/none/{split}-{seed}.{purpose}.zarr"),
+    log:
+        "results/logs/score_controls/{split}-{seed}.{purpose}.log",
+    params:
+        settings=pick("depth", "k") | pick("compute", "device"),
+        code=code("scoring.scorers"),
+    threads: 16
+    conda:
+        ENV
+    script:
+        "../workflow_scripts/score_controls.py"

@@ -1,0 +1,15 @@
+"""Write a table from its parts."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.cohort_label import cohort_label
+from lesionprobe.evaluation.gather import gather
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table, write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    cohort = cohort_label(read_table(snakemake.input.slices).patient)
+    write_table(gather(snakemake.input.parts, cohort), snakemake.output[0])

@@ -1,0 +1,17 @@
+"""Write a backbone's scores for one seed."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.scorers import score_blocks
+from lesionprobe.shards import Shards
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    tokens, bank = Shards(snakemake.input.tokens), Bank.open(snakemake.input.bank)
+    scores = score_blocks(tokens, bank, read_table(snakemake.input.slices), **snakemake.params.settings)
+    scores.save(snakemake.output[0])

@@ -1,0 +1,17 @@
+"""Write the control scores for one seed."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.scorers import score_controls
+from lesionprobe.shards import Shards
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    plain, bank = Shards(snakemake.input.plain), Bank.open(snakemake.input.bank)
+    slices, seed = read_table(snakemake.input.slices), int(snakemake.wildcards.seed)
+    score_controls(plain, bank, slices, seed=seed, **snakemake.params.settings).save(snakemake.output[0])
