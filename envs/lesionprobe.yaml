@@ -1,6 +1,9 @@
+name: lesionprobe
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.11
   - pip
+  - pip:
+      - --requirement requirements.txt

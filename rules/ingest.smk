@@ -14,11 +14,11 @@ rule make_phantom:
         directory(PHANTOM),
     log:
         "results/logs/make_phantom.log",
+    conda:
+        ENV
     params:
         settings=config["cohort"]["phantom"],
         code=code("imaging.phantom_dicom"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/make_phantom.py"
 
@@ -31,13 +31,13 @@ checkpoint scan_cohort:
         cohort="results/manifests/cohort.json",
     log:
         "results/logs/scan_cohort.log",
+    conda:
+        ENV
     params:
         folder=COHORT_FOLDER,
         listing=cohort_listing,
         settings=pick("cohort", "ignore", "exclude", "tolerance_mm"),
         code=code("imaging.scan"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/scan_cohort.py"
 
@@ -50,10 +50,10 @@ rule ingest_image:
         directory("results/stores/{series}/image.zarr"),
     log:
         "results/logs/ingest_image/{series}.log",
-    params:
-        code=code("imaging.dicom_image"),
     conda:
         ENV
+    params:
+        code=code("imaging.dicom_image"),
     script:
         "../workflow_scripts/ingest_image.py"
 
@@ -67,13 +67,18 @@ rule ingest_mask:
         directory("results/stores/{series}/mask.zarr"),
     log:
         "results/logs/ingest_mask/{series}.log",
-    params:
-        settings=pick("cohort", 
-            "lesion_segments", "organ_segments", "fractional_threshold", "repair_orientation", "tolerance_mm"
-        ),
-        code=code("imaging.dicom_seg"),
     conda:
         ENV
+    params:
+        settings=pick(
+            "cohort",
+            "lesion_segments",
+            "organ_segments",
+            "fractional_threshold",
+            "repair_orientation",
+            "tolerance_mm",
+        ),
+        code=code("imaging.dicom_seg"),
     script:
         "../workflow_scripts/ingest_mask.py"
 
@@ -89,11 +94,11 @@ rule tabulate_cohort:
         slices="results/tables/slices.tsv",
     log:
         "results/logs/tabulate_cohort.log",
+    conda:
+        ENV
     params:
         missing_mask=config["cohort"]["missing_mask"],
         code=code("imaging.cohort"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/tabulate_cohort.py"
 
@@ -107,10 +112,10 @@ rule check_cohort:
         "results/tables/cohort.txt",
     log:
         "results/logs/check_cohort.log",
+    conda:
+        ENV
     params:
         settings=pick("cohort", "lesion_segments", "organ_segments"),
         code=code("imaging.cohort"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/check_cohort.py"

@@ -9,12 +9,12 @@ rule draw_bank:
         directory("results/banks/{split}-{seed}.zarr"),
     log:
         "results/logs/draw_bank/{split}-{seed}.log",
+    conda:
+        ENV
     params:
         grid=GRID,
         size=DEPTH["bank_tokens"],
         code=code("scoring.bank"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/draw_bank.py"
 
@@ -29,12 +29,12 @@ rule score_blocks:
         directory("results/scores/{backbone}/{split}-{seed}.{purpose}.zarr"),
     log:
         "results/logs/score_blocks/{backbone}/{split}-{seed}.{purpose}.log",
+    conda:
+        ENV
+    threads: 16
     params:
         settings=pick("depth", "k", "rank") | pick("compute", "device"),
         code=code("scoring.scorers"),
-    threads: 16
-    conda:
-        ENV
     script:
         "../workflow_scripts/score_blocks.py"
 
@@ -49,11 +49,11 @@ rule score_controls:
         directory("results/scores/none/{split}-{seed}.{purpose}.zarr"),
     log:
         "results/logs/score_controls/{split}-{seed}.{purpose}.log",
+    conda:
+        ENV
+    threads: 16
     params:
         settings=pick("depth", "k") | pick("compute", "device"),
         code=code("scoring.scorers"),
-    threads: 16
-    conda:
-        ENV
     script:
         "../workflow_scripts/score_controls.py"

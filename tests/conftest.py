@@ -10,3 +10,19 @@ def shared_data():
     if not SHARED.is_dir():
         pytest.skip("the real sample data is not at ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def weights_of(tmp_path_factory):
+    """Prepares a backbone's weights once. The pretrained ones are downloaded, as a user's are."""
+    from lesionprobe.backbones.weights import prepare_weights
+
+    folder = tmp_path_factory.mktemp("weights")
+
+    def prepared(backbone):
+        path = folder / f"{backbone.name}.safetensors"
+        if not path.exists():
+            prepare_weights(backbone, path)
+        return path
+
+    return prepared

@@ -38,7 +38,7 @@ def write_patch_masks(
     min_readers: int,
     destination: str | Path,
 ) -> None:
-    """Store `labels` and `organ` (the share of each patch; NaN without an organ mask): (1, slices, patches)."""
+    """Store `labels` and `organ` (a patch's share; NaN without an organ mask): (1, slices, patches)."""
     slices = slices.reset_index(drop=True)
     labels = np.full((1, len(slices), grid**2), UNJUDGED, dtype=np.int8)
     organ = np.full(labels.shape, np.nan, dtype=np.float32)

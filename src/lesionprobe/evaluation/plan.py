@@ -22,7 +22,7 @@ SHARD_SLICES = 512
 def plan_slices(
     slices: pd.DataFrame, settings: Mapping[str, Any], seeds: Sequence[int]
 ) -> dict[str, pd.DataFrame]:
-    """Lists of slices by name: `pool`, `extra`, both as `sampled`, and `{split}-{seed}.{bank, selector, evaluation}`.
+    """Lists of slices: `pool`, `extra`, both as `sampled`, and `{split}-{seed}.{bank,selector,evaluation}`.
 
     `slices` is the table of all ingested slices, and `settings` the config's `depth` section.
     """

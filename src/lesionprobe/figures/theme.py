@@ -1,4 +1,4 @@
-"""One look for all figures: journal widths, colour-blind-safe colours, and the cohort on the figure's face."""
+"""One look for all figures: journal width, colour-blind-safe colours, and the cohort on each one's face."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -1,0 +1,23 @@
+import pytest
+from workdir import Workdir
+
+SMALL = {
+    "cohort": {"phantom": {"patients": 4, "slices": 8, "size": 128}},
+    "backbones": ["dinov2-small"],
+    "seeds": [0, 1],
+    "input": {"size": 112},
+    "depth": {"pool_slices": 20, "bank_tokens": 1024, "selector_slices": 8, "rank": 16},
+}
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The whole default workflow on a small phantom, with real weights. Tests change only copies of it."""
+    workdir = Workdir(tmp_path_factory.mktemp("finished"), SMALL)
+    workdir.run()
+    return workdir
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return finished.copy(tmp_path / "copy")

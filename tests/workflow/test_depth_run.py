@@ -1,0 +1,72 @@
+"""What a finished run holds, and what makes it run again."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from workdir import ROOT
+
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.shards import Shards
+
+
+def test_the_table_has_every_scorer_block_region_and_seed(finished):
+    auroc = finished.table("auroc")
+    for scorer in ("knn", "residual", "attention"):
+        rows = auroc[auroc.scorer == scorer]
+        expected = pd.MultiIndex.from_product([range(1, 13), ["all", "body", "lung"], [0, 1]])
+        assert sorted(zip(rows.block, rows.region, rows.seed, strict=True)) == list(expected)
+    assert set(auroc.query("scorer == 'random'")[["backbone", "block"]].itertuples(False)) == {("none", 0)}
+    assert ((auroc.ci_low <= auroc.auroc) & (auroc.auroc <= auroc.ci_high)).all()
+    assert ((auroc.delong_low <= auroc.auroc) & (auroc.auroc <= auroc.delong_high)).all()
+    assert auroc.cohort.str.contains("synthetic").all()
+
+
+def test_the_table_follows_from_the_stores(finished):
+    results = finished.path / "results"
+    scores = Scores.open(results / "scores/dinov2-small/crossfit-1.evaluation.zarr")
+    labels = Shards([results / "patch_masks.zarr"], "patch_masks").read("labels", scores.slices)
+    (row,) = (
+        finished.table("auroc")
+        .query("scorer == 'knn' & block == 5 & seed == 1 & region == 'all'")
+        .itertuples()
+    )
+    assert row.auroc == pytest.approx(roc_auc_score(labels.ravel(), scores.maps["knn", 5].ravel()))
+    assert (row.n_positive, row.n_negative) == (labels.sum(), labels.size - labels.sum())
+    assert 2 * labels.any(axis=1).sum() == len(labels)
+
+
+def test_the_planted_nodules_lie_in_the_lung(finished):
+    auroc = finished.table("auroc")
+    assert (auroc.n_positive_outside == 0).all()
+    assert np.all(auroc.query("scorer == 'lung_fraction' & region == 'all'").auroc > 0.8)
+
+
+def test_a_second_run_does_nothing(finished):
+    assert finished.pending() == set()
+
+
+def test_a_deleted_figure_is_the_only_thing_made_again(copy):
+    (copy.path / "results/figures/fig1_layer_ablation.png").unlink()
+    assert copy.pending() == {"plot_depth", "all"}
+
+
+@pytest.mark.parametrize(
+    ("module", "first", "spared"),
+    [
+        ("scoring/scorers.py", "score_blocks", {"embed", "describe_slices", "patch_masks", "draw_bank"}),
+        ("figures/depth.py", "plot_depth", {"embed", "score_blocks", "evaluate_scores"}),
+        ("backbones/encoder.py", "embed", {"ingest_image", "describe_slices", "score_controls"}),
+    ],
+)
+def test_editing_the_library_reruns_only_what_uses_it(copy, tmp_path, module, first, spared):
+    for folder in ("src", "configs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    with (tmp_path / "src/lesionprobe" / module).open("a") as file:
+        file.write("\nEDITED = True\n")
+    copy.environment["PYTHONPATH"] = str(tmp_path / "src")
+    pending = copy.pending()
+    assert first in pending
+    assert not pending & spared
