@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from lesionprobe.errors import InputError
-from lesionprobe.jobs import progress
-from lesionprobe.scoring.search.plain import PlainSearch
-from lesionprobe.scoring.search.rows import READ_ROWS, Rows, read_all, read_rows, spans
+from lesionprobe.hardware import pick_device
+from lesionprobe.scoring.search.exact import exact_search
+from lesionprobe.scoring.search.rows import Rows
 
 METHODS = ("exact",)
+DEVICES = ("auto", "cpu", "cuda")
 
 
 def knn_distance(
@@ -29,7 +29,7 @@ def knn_distance(
     `bank` is (n_bank, width) and `queries` (n_queries, width): numpy or zarr arrays of float16, float32 or
     float64. The bank is held in memory and the queries are streamed. With `bank_groups`, (n_bank,), and
     `query_groups`, (n_queries,), both integers or both strings, a query skips the rows of its own group.
-    `device` is "cpu", "cuda", "cuda:N", or "auto" for CUDA where present.
+    `device` is "cpu", "cuda", or "auto" for CUDA where present. Distances are within a relative 1e-4.
     """
     batches = _search(bank, queries, k, method, bank_groups, query_groups, device)
     means = [batch.mean(1, dtype=np.float64).astype(np.float32) for batch in batches]
@@ -63,16 +63,14 @@ def _search(
     """Check the arguments, then yield distances, (batch, k), for consecutive batches of queries."""
     if method not in METHODS:
         raise InputError(f"Unknown search method {method!r}. Choose from: {', '.join(METHODS)}.")
+    if device not in DEVICES:
+        raise InputError(f"Unknown device {device!r}. Choose from: {', '.join(DEVICES)}.")
     _check_arrays(bank, queries, k)
     k = int(k)
     bank_codes, query_codes = _group_codes(bank_groups, query_groups, bank.shape[0], queries.shape[0], k)
-    target = _choose_device(device)
-    if queries.shape[0] == 0:
-        return
-    index = PlainSearch(read_all(bank, "bank"), bank_codes, target)
-    for span in progress(spans(queries.shape[0], READ_ROWS), "nearest neighbours"):
-        codes = None if query_codes is None else query_codes[span]
-        yield index.search(read_rows(queries, span, "queries"), codes, k).numpy()
+    target = pick_device(device)
+    if queries.shape[0]:
+        yield from exact_search(bank, queries, k, bank_codes, query_codes, target)
 
 
 def _check_arrays(bank: Rows, queries: Rows, k: int) -> None:
@@ -95,7 +93,7 @@ def _check_arrays(bank: Rows, queries: Rows, k: int) -> None:
 
 def _group_codes(
     bank_groups: ArrayLike | None, query_groups: ArrayLike | None, n_bank: int, n_queries: int, k: int
-) -> tuple[torch.Tensor, torch.Tensor] | tuple[None, None]:
+) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
     """Integer codes, (n_bank,) and (n_queries,), that are equal where the group labels are."""
     if bank_groups is None and query_groups is None:
         return None, None
@@ -114,7 +112,7 @@ def _group_codes(
             f"k is {k}, but only {outside.min()} bank rows lie outside group "
             f"{of_queries[outside.argmin()].item()!r}. Lower k or add other groups to the bank."
         )
-    return torch.from_numpy(codes[:n_bank]), torch.from_numpy(codes[n_bank:])
+    return codes[:n_bank], codes[n_bank:]
 
 
 def _labels(groups: ArrayLike, rows: int, name: str) -> np.ndarray:
@@ -127,18 +125,3 @@ def _labels(groups: ArrayLike, rows: int, name: str) -> np.ndarray:
     if rows and labels.dtype.kind not in "iuUS":
         raise InputError(f"{name} must hold integers or strings, not {labels.dtype}.")
     return labels.astype(str if labels.dtype.kind in "US" else np.int64)
-
-
-def _choose_device(device: str) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    unknown = InputError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
-    try:
-        target = torch.device(device)
-    except (RuntimeError, TypeError):
-        raise unknown from None
-    if target.type not in ("cpu", "cuda"):
-        raise unknown
-    if target.type == "cuda" and (target.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"Device {device!r} is not available. Use 'cpu' or 'auto'.")
-    return target

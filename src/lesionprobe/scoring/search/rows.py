@@ -1,4 +1,4 @@
-"""Reading rows from numpy and zarr arrays, a bounded number at a time."""
+"""Reading rows from numpy and zarr arrays."""
 
 from typing import Any, Protocol
 
@@ -6,8 +6,6 @@ import numpy as np
 import torch
 
 from lesionprobe.errors import InputError
-
-READ_ROWS = 16384
 
 
 class Rows(Protocol):
@@ -27,23 +25,24 @@ def spans(total: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, total)) for start in range(0, total, step)]
 
 
-def read_rows(source: Rows, span: slice, name: str) -> torch.Tensor:
-    """A finite, contiguous copy of `source[span]`, (rows, width), in the source's precision."""
-    rows = torch.from_numpy(np.array(source[span], dtype=_native(source), order="C"))
+def read_rows(source: Rows, span: slice, name: str) -> tuple[torch.Tensor, float]:
+    """The finite rows `source[span]`, (rows, width), and their largest absolute value.
+
+    They keep the source's precision and may share its memory, so they must not be written to.
+    """
+    array = np.require(source[span], np.dtype(source.dtype).newbyteorder("="), ["C", "A", "E"])
+    if array.flags.writeable and min(array.strides) > 0:
+        rows = torch.from_numpy(array)
+    else:  # torch takes neither as it is
+        rows = torch.from_numpy(array.copy())
     # The extremes carry any NaN or infinity, and cost far less than a mask.
-    if not torch.stack(rows.aminmax()).isfinite().all():
+    largest = torch.stack(rows.aminmax()).abs().max()
+    if not largest.isfinite():
         first = span.start + int(rows.isfinite().all(1).logical_not().nonzero()[0])
         raise InputError(f"Row {first} of {name} holds NaN or infinity. All values must be finite.")
-    return rows
+    return rows, float(largest)
 
 
-def read_all(source: Rows, name: str) -> torch.Tensor:
-    """A finite copy of the whole of `source`, (rows, width), in the source's precision."""
-    rows = torch.from_numpy(np.empty(source.shape, _native(source)))
-    for span in spans(len(rows), READ_ROWS):
-        rows[span] = read_rows(source, span, name)
-    return rows
-
-
-def _native(source: Rows) -> np.dtype:
-    return np.dtype(source.dtype).newbyteorder("=")
+def widen(rows: torch.Tensor) -> torch.Tensor:
+    """`rows` in float32, or in float64 where they already are."""
+    return rows.to(torch.promote_types(rows.dtype, torch.float32))
