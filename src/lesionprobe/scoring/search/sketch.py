@@ -10,10 +10,10 @@ from lesionprobe.scoring.search.products import UNDERFLOW, pick_product, roundof
 from lesionprobe.scoring.search.rows import spans, widen
 
 COMPONENTS = 123  # with the residual and four columns for the lengths, the product is 128 wide
-SPLIT_COMPONENTS = 48
+SPLIT_COMPONENTS = 24
 SAMPLE_ROWS = 4096
 QUERY_TILE = 512
-BANK_TILE = 2048
+BANK_TILE = 4 * LEAF_ROWS
 
 
 class Sketches:
@@ -30,7 +30,7 @@ class Sketches:
         sample = widen(bank[torch.randperm(len(bank), generator=generator)[:SAMPLE_ROWS]])
         self.centre = sample.mean(0)
         self.axes = self._principal_axes((sample - self.centre).float(), generator)
-        columns = torch.empty(len(bank), len(self.axes) + 5, dtype=dtype)
+        columns = torch.empty(len(bank) + -len(bank) % LEAF_ROWS, len(self.axes) + 5, dtype=dtype)
         errors = torch.empty(len(bank), dtype=torch.float32)
 
         def fill(span: slice) -> None:
@@ -38,9 +38,11 @@ class Sketches:
             columns[span] = torch.cat([-2 * sketch, torch.ones_like(length), length], 1)
 
         list(pool.map(fill, spans(len(bank), QUERY_TILE)))
-        leading = columns[:, : min(SPLIT_COMPONENTS, len(self.axes))]
+        leading = columns[: len(bank), : min(SPLIT_COMPONENTS, len(self.axes))]
         self.order = torch.from_numpy(leaf_order(leading.float().numpy()))
-        self.columns = columns[self.order.flatten()]
+        for span in spans(columns.shape[1], 32):  # in strips, so that no second copy is held
+            columns[:, span] = columns[self.order.flatten(), span]
+        self.columns = columns
         self.errors = errors[self.order].amax(1, keepdim=True)
 
     def lower_bounds(self, queries: torch.Tensor, skip: np.ndarray | None) -> np.ndarray:
