@@ -1,4 +1,4 @@
-"""lesionprobe: where do lesions live in a frozen vision transformer?"""
+# lesionprobe: where do lesions live in a frozen vision transformer?
 
 from pathlib import Path
 

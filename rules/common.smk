@@ -1,4 +1,4 @@
-"""The checked config, and the names that all stages share."""
+# The checked config, and the names that all stages share.
 
 import re
 import sys

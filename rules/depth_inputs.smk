@@ -1,4 +1,4 @@
-"""What the rules of the depth study read."""
+# What the rules of the depth study read.
 
 import csv
 from dataclasses import asdict
@@ -55,7 +55,10 @@ def seed_scores(source, purpose="evaluation"):
 def table_parts(wildcards):
     sources = TABLE_SOURCES[wildcards.table]
     return expand(
-        "results/parts/{source}/{split}/{table}.tsv", source=sources, split=DEPTH["splits"], table=wildcards.table
+        "results/parts/{source}/{split}/{table}.tsv",
+        source=sources,
+        split=DEPTH["splits"],
+        table=wildcards.table,
     )
 
 

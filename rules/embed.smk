@@ -9,12 +9,12 @@ checkpoint sample_slices:
         "results/samples/index.tsv",
     log:
         "results/logs/sample_slices.log",
+    conda:
+        ENV
     params:
         settings=pick("depth", "splits", "holdout_share", "pool_slices", "selector_slices", "lesion_slices"),
         seeds=SEEDS,
         code=code("evaluation.plan"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/sample_slices.py"
 
@@ -27,11 +27,11 @@ rule prepare_weights:
         "results/weights/{backbone}.safetensors",
     log:
         "results/logs/prepare_weights/{backbone}.log",
+    conda:
+        ENV
     params:
         backbone=backbone_of,
         code=code("backbones.weights"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/prepare_weights.py"
 
@@ -46,6 +46,9 @@ rule embed:
         directory("results/embeddings/{backbone}/{shard}.zarr"),
     log:
         "results/logs/embed/{backbone}/{shard}.log",
+    conda:
+        ENV
+    threads: 16
     params:
         backbone=backbone_of,
         grid=GRID,
@@ -53,9 +56,6 @@ rule embed:
         compute=pick("compute", "device", "precision"),
         mirrored=False,
         code=code("backbones.embedding"),
-    threads: 16
-    conda:
-        ENV
     script:
         "../workflow_scripts/embed.py"
 
@@ -69,11 +69,11 @@ rule describe_slices:
         directory("results/embeddings/none/{shard}.zarr"),
     log:
         "results/logs/describe_slices/{shard}.log",
+    conda:
+        ENV
     params:
         grid=GRID,
         scaling=scaling_of,
         code=code("scoring.plain"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/describe_slices.py"

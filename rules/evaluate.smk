@@ -12,12 +12,12 @@ rule patch_masks:
         directory("results/patch_masks.zarr"),
     log:
         "results/logs/patch_masks.log",
+    conda:
+        ENV
     params:
         grid=GRID,
         settings=pick("depth", "min_overlap", "min_readers"),
         code=code("evaluation.patch_masks"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/patch_masks.py"
 
@@ -32,12 +32,12 @@ rule evaluate_scores:
         depth="results/parts/{source}/{split}/depth.tsv",
     log:
         "results/logs/evaluate_scores/{source}/{split}.log",
+    conda:
+        ENV
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
         code=code("evaluation.auroc_table"),
-    conda:
-        ENV
     script:
         "../workflow_scripts/evaluate_scores.py"
 
@@ -53,9 +53,9 @@ rule gather_table:
         "results/logs/gather_table/{table}.log",
     wildcard_constraints:
         table="|".join(TABLE_SOURCES),
-    params:
-        code=code("evaluation.gather"),
     conda:
         ENV
+    params:
+        code=code("evaluation.gather"),
     script:
         "../workflow_scripts/gather_table.py"

@@ -9,9 +9,9 @@ rule plot_depth:
         figure("fig1_layer_ablation"),
     log:
         "results/logs/plot_depth.log",
-    params:
-        code=code("figures.depth"),
     conda:
         ENV
+    params:
+        code=code("figures.depth"),
     script:
         "../workflow_scripts/plot_depth.py"

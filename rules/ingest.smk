@@ -34,7 +34,7 @@ checkpoint scan_cohort:
     conda:
         ENV
     params:
-        folder=COHORT_FOLDER,
+        folder=cohort_folder,
         listing=cohort_listing,
         settings=pick("cohort", "ignore", "exclude", "tolerance_mm"),
         code=code("imaging.scan"),

@@ -1,4 +1,4 @@
-"""What the rules of ingest.smk read."""
+# What the rules of ingest.smk read.
 
 import json
 
@@ -6,12 +6,15 @@ from lesionprobe.imaging.listing import folder_digest
 
 PHANTOM = "results/phantom"
 IS_PHANTOM = config["cohort"]["source"] == "phantom"
-COHORT_FOLDER = PHANTOM if IS_PHANTOM else config["cohort"]["path"]
+
+
+def cohort_folder(wildcards):
+    return PHANTOM if IS_PHANTOM else config["cohort"]["path"]
 
 
 def cohort_listing(wildcards):
     """A user's files are no rule's output, so their names, sizes and times stand in for them."""
-    return "" if IS_PHANTOM else folder_digest(COHORT_FOLDER)
+    return "" if IS_PHANTOM else folder_digest(cohort_folder(wildcards))
 
 
 def manifest_of(kind):

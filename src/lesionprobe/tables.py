@@ -27,7 +27,7 @@ def table_text(table: pd.DataFrame) -> str:
     """The table as TSV, with text cells that a spreadsheet would run marked by an apostrophe."""
     safe = table.copy()
     for name in safe.columns.intersection(TEXT_COLUMNS):
-        safe[name] = safe[name].fillna("").astype(str).str.replace(f"^({_ACTIVE})", r"'\1", regex=True)
+        safe[name] = safe[name].astype("string").fillna("").str.replace(f"^({_ACTIVE})", r"'\1", regex=True)
     return safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n")
 
 

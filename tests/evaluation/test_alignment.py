@@ -74,7 +74,7 @@ def test_too_little_overlap_or_agreement_counts_neither_way():
 
 def test_pixels_that_are_not_square_keep_their_true_shape():
     view = View((100, 200), spacing=(2.0, 0.5))
-    assert view.coverage(np.ones((100, 200), bool), 4).tolist() == [[0, 1, 1, 0]] * 4
+    np.testing.assert_allclose(view.coverage(np.ones((100, 200), bool), 4), [[0, 1, 1, 0]] * 4)
 
 
 def test_body_and_lung_follow_their_recipe():

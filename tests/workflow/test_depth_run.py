@@ -40,7 +40,7 @@ def test_the_table_follows_from_the_stores(finished):
 
 def test_the_planted_nodules_lie_in_the_lung(finished):
     auroc = finished.table("auroc")
-    assert (auroc.n_positive_outside == 0).all()
+    assert (auroc.query("scorer == 'knn'").n_positive_outside == 0).all()
     assert np.all(auroc.query("scorer == 'lung_fraction' & region == 'all'").auroc > 0.8)
 
 

@@ -108,7 +108,7 @@ class _SegReader:
                 f"its frame of reference ({self.frame_of_reference or 'none'}) is not the image's "
                 f"({self.image.grid.frame_of_reference or 'none'})"
             )
-        in_file: Counter[int] = Counter()
+        in_file: Counter[int | None] = Counter()
         for number, segment, pixels in self._pieces():
             if segment not in self.outlines:
                 raise InputError(
@@ -118,7 +118,7 @@ class _SegReader:
                 self.outlines[segment].add(*self._place(self.frames[number], pixels))
             except InputError as error:
                 raise InputError(f"frame {number + 1}: {error}") from error
-            in_file[segment] += np.count_nonzero(pixels)
+            in_file[segment] += int(pixels.sum())
         for segment, outline in self.outlines.items():
             if outline.voxels != in_file[segment]:
                 raise InputError(

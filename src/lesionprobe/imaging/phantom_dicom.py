@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import highdicom as hd
 import numpy as np
@@ -68,42 +69,41 @@ def _ct_slice(patient: str, chest: Chest, index: int, new_uid: Callable[[str], s
     image = Dataset()
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    image.update(
-        {
-            "SOPClassUID": uid.CTImageStorage,
-            "SOPInstanceUID": new_uid(f"slice {index}"),
-            "StudyInstanceUID": new_uid("study"),
-            "SeriesInstanceUID": new_uid("ct series"),
-            "FrameOfReferenceUID": new_uid("frame of reference"),
-            "Modality": "CT",
-            "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
-            "PatientID": patient,
-            "PatientName": "SYNTHETIC^PHANTOM",
-            "PatientBirthDate": "",
-            "PatientSex": "",
-            "PatientPosition": "HFS",
-            "StudyDate": _DATE,
-            "StudyTime": _TIME,
-            "StudyID": "1",
-            "AccessionNumber": "",
-            "ReferringPhysicianName": "",
-            "StudyDescription": "SYNTHETIC chest phantom",
-            "SeriesDescription": "SYNTHETIC chest CT",
-            "Manufacturer": "lesionprobe",
-            "ManufacturerModelName": "SYNTHETIC phantom",
-            "SeriesNumber": 1,
-            "AcquisitionNumber": 1,
-            "InstanceNumber": len(chest.hu) - index,  # From the head down, as most scanners count.
-            "PositionReferenceIndicator": "",
-            "KVP": "",
-            "ImagePositionPatient": grid.origins[index].tolist(),
-            "ImageOrientationPatient": [*grid.row_direction.tolist(), *grid.column_direction.tolist()],
-            "PixelSpacing": list(grid.spacing),
-            "SliceThickness": THICKNESS_MM,
-            "RescaleSlope": 1,
-            "RescaleIntercept": -1024,
-        }
-    )
+    tags: dict[str, Any] = {
+        "SOPClassUID": uid.CTImageStorage,
+        "SOPInstanceUID": new_uid(f"slice {index}"),
+        "StudyInstanceUID": new_uid("study"),
+        "SeriesInstanceUID": new_uid("ct series"),
+        "FrameOfReferenceUID": new_uid("frame of reference"),
+        "Modality": "CT",
+        "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
+        "PatientID": patient,
+        "PatientName": "SYNTHETIC^PHANTOM",
+        "PatientBirthDate": "",
+        "PatientSex": "",
+        "PatientPosition": "HFS",
+        "StudyDate": _DATE,
+        "StudyTime": _TIME,
+        "StudyID": "1",
+        "AccessionNumber": "",
+        "ReferringPhysicianName": "",
+        "StudyDescription": "SYNTHETIC chest phantom",
+        "SeriesDescription": "SYNTHETIC chest CT",
+        "Manufacturer": "lesionprobe",
+        "ManufacturerModelName": "SYNTHETIC phantom",
+        "SeriesNumber": 1,
+        "AcquisitionNumber": 1,
+        "InstanceNumber": len(chest.hu) - index,  # From the head down, as most scanners count.
+        "PositionReferenceIndicator": "",
+        "KVP": "",
+        "ImagePositionPatient": grid.origins[index].tolist(),
+        "ImageOrientationPatient": [*grid.row_direction.tolist(), *grid.column_direction.tolist()],
+        "PixelSpacing": list(grid.spacing),
+        "SliceThickness": THICKNESS_MM,
+        "RescaleSlope": 1,
+        "RescaleIntercept": -1024,
+    }
+    image.update(tags)
     stored = (chest.hu[index] + 1024).astype(np.uint16)
     image.set_pixel_data(stored, "MONOCHROME2", 12, generate_instance_uid=False)
     return image

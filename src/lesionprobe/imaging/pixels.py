@@ -35,6 +35,9 @@ def decode(path: Path, frames: Sequence[int]) -> Iterator[np.ndarray]:
             expected = get_expected_length(dataset)
             if length < expected or (length > expected + 1 and int(dataset.get("NumberOfFrames") or 1) > 1):
                 raise InputError(f"it has {length} bytes of pixel data, and its header implies {expected}")
+            if dataset.BitsAllocated == 1:
+                yield from _unpack(dataset, frames)
+                return
         streamed = path.stat().st_size > _STREAM_ABOVE_BYTES and not syntax.is_deflated
         for values in iter_pixels(path if streamed else dataset, indices=frames, raw=True):
             if values.shape != (dataset.Rows, dataset.Columns):
@@ -45,6 +48,15 @@ def decode(path: Path, frames: Sequence[int]) -> Iterator[np.ndarray]:
     except Exception as error:  # Each decoder has errors of its own.
         cause = " ".join(str(error).split())
         raise InputError(f"its pixel data ({encoding}) is cut off or cannot be decoded: {cause}") from error
+
+
+def _unpack(dataset: Dataset, frames: Sequence[int]) -> Iterator[np.ndarray]:
+    """One-bit frames may start inside a byte, where pydicom's frame-by-frame decoder loses its place."""
+    packed, size = np.frombuffer(dataset.PixelData, np.uint8), dataset.Rows * dataset.Columns
+    for frame in frames:
+        start, skip = divmod(frame * size, 8)
+        bits = np.unpackbits(packed[start : start + size // 8 + 2], bitorder="little")
+        yield bits[skip : skip + size].reshape(dataset.Rows, dataset.Columns)
 
 
 def _syntax(dataset: Dataset) -> uid.UID:
