@@ -18,6 +18,8 @@ include: "rules/depth_inputs.smk"
 include: "rules/embed.smk"
 include: "rules/score.smk"
 include: "rules/evaluate.smk"
+include: "rules/mechanism.smk"
+include: "rules/claims.smk"
 include: "rules/figures.smk"
 
 
@@ -28,16 +30,28 @@ rule ingest:
 
 rule localize:
     input:
-        tables("auroc", "depth"),
+        LOCALIZE,
+
+
+rule mechanism:
+    input:
+        tables("mechanism", "cross_objective", "cause"),
+
+
+rule claims:
+    input:
+        rules.judge_claims.output,
+        LOCALIZE,
+        rules.mechanism.input,
 
 
 rule figures:
     input:
-        figure("fig1_layer_ablation"),
+        [figure(name) for name in DEPTH_FIGURES],
 
 
 rule all:
     default_target: True
     input:
-        rules.localize.input,
+        rules.claims.input,
         rules.figures.input,

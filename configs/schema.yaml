@@ -145,6 +145,8 @@ properties:
       pool_slices: {description: The most slices in the label-free pool., type: integer, minimum: 2, default: 1024}
       bank_tokens: {description: The most tokens in a bank., type: integer, minimum: 256, default: 32768}
       selector_slices: {description: Slices that a selector sees., type: integer, minimum: 1, default: 64}
+      probe_slices: {description: "Slices for invariance, position and globalization.", type: integer, minimum: 2, default: 64}
+      cause_block: {description: The block that the test of cause changes., type: integer, minimum: 1, default: 2}
       lesion_slices:
         description: The most lesion slices to evaluate. As many are drawn from those without.
         type: integer

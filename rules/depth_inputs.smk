@@ -7,8 +7,34 @@ DEPTH = config["depth"]
 SEEDS = config["seeds"]
 SOURCES = [*BACKBONES, NO_BACKBONE]
 
-# For each table that `gather_table` joins, the sources that contribute a part.
-TABLE_SOURCES = {"auroc": SOURCES, "depth": SOURCES}
+
+def part_folders(sources, splits):
+    return [f"results/parts/{source}/{split}" for source in sources for split in splits]
+
+
+# For each table that `gather_table` joins, the folders of its parts.
+TABLE_PARTS = {
+    **dict.fromkeys(["auroc", "depth", "patients", "subgroups"], part_folders(SOURCES, DEPTH["splits"])),
+    **dict.fromkeys(
+        ["selector_values", "selection", "selectors", "gate1", "dice", "roc", "cross_objective"],
+        part_folders(BACKBONES, DEPTH["splits"]),
+    ),
+    **dict.fromkeys(["variants", "cause"], part_folders(BACKBONES, DEPTH["splits"][:1])),
+    "findings": part_folders(SOURCES, DEPTH["splits"][:1]),
+    "mechanism": [f"results/parts/{source}" for source in SOURCES],
+}
+LOCALIZE = [
+    *tables("auroc", "depth", "patients", "subgroups", "selector_values", "selection", "selectors"),
+    *expand(
+        "results/patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
+    ),
+    "results/reports/gate1.md",
+]
+DEPTH_FIGURES = [
+    *("fig1_layer_ablation", "fig2_gate1_roc", "fig3_selectors", "fig4_mechanism"),
+    *(f"fig5_heat_maps_{backbone}" for backbone in BACKBONES),
+    *("fig6_cross_objective", "fig7_cause"),
+]
 
 
 def shard_members():
@@ -27,11 +53,11 @@ def sample(name):
     return path
 
 
-def series_stores(kind):
-    """The image or mask stores of the job's shard, or of all shards."""
+def series_stores(kind, of=None):
+    """The image or mask stores of one shard, or of all."""
 
     def paths(wildcards):
-        series = {series for shard, series in shard_members() if wildcards.get("shard", shard) == shard}
+        series = {series for shard, series in shard_members() if not of or shard == of.format(**wildcards)}
         return [f"results/stores/{name}/{kind}.zarr" for name in sorted(series)]
 
     return paths
@@ -42,7 +68,8 @@ def embeddings(source, blind=False):
 
     def paths(wildcards):
         pool_only = blind or wildcards.get("purpose") == "selector"
-        shards = {shard for shard, _ in shard_members() if shard.startswith("pool") or not pool_only}
+        kinds = ("pool",) if pool_only else ("pool", "extra")
+        shards = {shard for shard, _ in shard_members() if shard.startswith(kinds)}
         return [f"results/embeddings/{source.format(**wildcards)}/{shard}.zarr" for shard in sorted(shards)]
 
     return paths
@@ -53,13 +80,19 @@ def seed_scores(source, purpose="evaluation"):
 
 
 def table_parts(wildcards):
-    sources = TABLE_SOURCES[wildcards.table]
-    return expand(
-        "results/parts/{source}/{split}/{table}.tsv",
-        source=sources,
-        split=DEPTH["splits"],
-        table=wildcards.table,
-    )
+    return [f"{folder}/{wildcards.table}.tsv" for folder in TABLE_PARTS[wildcards.table]]
+
+
+def finding_tables(wildcards):
+    if wildcards.source == NO_BACKBONE:
+        return {}
+    folder = f"results/parts/{wildcards.source}"
+    by_split = {name: f"{folder}/{wildcards.split}/{name}.tsv" for name in ("selectors", "cross_objective")}
+    return {**by_split, "mechanism": f"{folder}/mechanism.tsv"}
+
+
+def mirrored_embeddings(wildcards):
+    return [] if wildcards.source == NO_BACKBONE else [f"results/embeddings/{wildcards.source}/mirrored.zarr"]
 
 
 def backbone_of(wildcards):

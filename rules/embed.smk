@@ -12,7 +12,15 @@ checkpoint sample_slices:
     conda:
         ENV
     params:
-        settings=pick("depth", "splits", "holdout_share", "pool_slices", "selector_slices", "lesion_slices"),
+        settings=pick(
+            "depth",
+            "splits",
+            "holdout_share",
+            "pool_slices",
+            "selector_slices",
+            "probe_slices",
+            "lesion_slices",
+        ),
         seeds=SEEDS,
         code=code("evaluation.plan"),
     script:
@@ -40,7 +48,7 @@ rule embed:
     """The tokens and attention of every block, for one shard of slices."""
     input:
         slices=sample("{shard}"),
-        images=series_stores("image"),
+        images=series_stores("image", "{shard}"),
         weights="results/weights/{backbone}.safetensors",
     output:
         directory("results/embeddings/{backbone}/{shard}.zarr"),
@@ -64,7 +72,7 @@ rule describe_slices:
     """Raw patches, body and lung, for the regions and for the scorers without a model."""
     input:
         slices=sample("{shard}"),
-        images=series_stores("image"),
+        images=series_stores("image", "{shard}"),
     output:
         directory("results/embeddings/none/{shard}.zarr"),
     log:

@@ -42,6 +42,115 @@ rule evaluate_scores:
         "../workflow_scripts/evaluate_scores.py"
 
 
+rule evaluate_groups:
+    """AUROC by patient, scanner and slice thickness."""
+    input:
+        **TRUTH,
+        scores=seed_scores("{source}"),
+        series=COHORT["series"],
+    output:
+        patients="results/parts/{source}/{split}/patients.tsv",
+        subgroups="results/parts/{source}/{split}/subgroups.tsv",
+    log:
+        "results/logs/evaluate_groups/{source}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        seeds=SEEDS,
+        code=code("evaluation.groups"),
+    script:
+        "../workflow_scripts/evaluate_groups.py"
+
+
+rule evaluate_selection:
+    """The regret of each selector, and its choice on slices without a lesion."""
+    input:
+        **TRUTH,
+        scores=seed_scores("{backbone}"),
+        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+        tokens=embeddings("{backbone}"),
+    output:
+        selection="results/parts/{backbone}/{split}/selection.tsv",
+        selectors="results/parts/{backbone}/{split}/selectors.tsv",
+    log:
+        "results/logs/evaluate_selection/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        seeds=SEEDS,
+        slices=DEPTH["selector_slices"],
+        code=code("evaluation.selection"),
+    script:
+        "../workflow_scripts/evaluate_selection.py"
+
+
+rule evaluate_gate:
+    """Gate 1, at the last and at the label-free block."""
+    input:
+        **TRUTH,
+        scores=seed_scores("{backbone}"),
+        controls=seed_scores(NO_BACKBONE),
+        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+    output:
+        gate1="results/parts/{backbone}/{split}/gate1.tsv",
+        dice="results/parts/{backbone}/{split}/dice.tsv",
+        roc="results/parts/{backbone}/{split}/roc.tsv",
+    log:
+        "results/logs/evaluate_gate/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        seeds=SEEDS,
+        code=code("evaluation.gate", "scoring.selectors"),
+    script:
+        "../workflow_scripts/evaluate_gate.py"
+
+
+rule evaluate_variants:
+    """The exploratory variants against attention."""
+    input:
+        **TRUTH,
+        scores=seed_scores("{backbone}"),
+        controls=seed_scores(NO_BACKBONE),
+        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+        variants="results/scores/{backbone}/{split}.variants.zarr",
+    output:
+        variants="results/parts/{backbone}/{split}/variants.tsv",
+    log:
+        "results/logs/evaluate_variants/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        seeds=SEEDS,
+        code=code("evaluation.gate", "scoring.selectors"),
+    script:
+        "../workflow_scripts/evaluate_variants.py"
+
+
+rule export_patches:
+    """Every scored patch with its label, as Parquet."""
+    input:
+        **TRUTH,
+        scores=seed_scores("{source}"),
+        slices=COHORT["slices"],
+    output:
+        [f"results/patches/{{source}}/{{split}}-{seed}.parquet" for seed in SEEDS],
+    log:
+        "results/logs/export_patches/{source}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        seeds=SEEDS,
+        code=code("evaluation.export", "evaluation.study"),
+    script:
+        "../workflow_scripts/export_patches.py"
+
+
 rule gather_table:
     """Join the parts of a table, and name the backbone, split and cohort in each row."""
     input:
@@ -52,7 +161,7 @@ rule gather_table:
     log:
         "results/logs/gather_table/{table}.log",
     wildcard_constraints:
-        table="|".join(TABLE_SOURCES),
+        table="|".join(TABLE_PARTS),
     conda:
         ENV
     params:

@@ -15,3 +15,103 @@ rule plot_depth:
         code=code("figures.depth"),
     script:
         "../workflow_scripts/plot_depth.py"
+
+
+rule plot_gate:
+    """ROC curves of Gate 1."""
+    input:
+        tables("roc"),
+    output:
+        figure("fig2_gate1_roc"),
+    log:
+        "results/logs/plot_gate.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.gate"),
+    script:
+        "../workflow_scripts/plot_gate.py"
+
+
+rule plot_selectors:
+    """Each selector's statistic and regret."""
+    input:
+        tables("selector_values", "selectors"),
+    output:
+        figure("fig3_selectors"),
+    log:
+        "results/logs/plot_selectors.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.selectors"),
+    script:
+        "../workflow_scripts/plot_selectors.py"
+
+
+rule plot_mechanism:
+    """AUROC against invariance, position and globalization."""
+    input:
+        tables("mechanism", "depth"),
+    output:
+        figure("fig4_mechanism"),
+    log:
+        "results/logs/plot_mechanism.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.mechanism"),
+    script:
+        "../workflow_scripts/plot_mechanism.py"
+
+
+rule plot_heat_maps:
+    """A backbone's scores by block over a few slices, with the outline."""
+    input:
+        scores=f"results/scores/{{backbone}}/{DEPTH['splits'][0]}-{SEEDS[0]}.evaluation.zarr",
+        slices=COHORT["slices"],
+        images=series_stores("image"),
+        masks=series_stores("mask"),
+    output:
+        figure("fig5_heat_maps_{backbone}"),
+    log:
+        "results/logs/plot_heat_maps/{backbone}.log",
+    conda:
+        ENV
+    params:
+        scaling=scaling_of,
+        code=code("figures.heat_maps", "evaluation.examples"),
+    script:
+        "../workflow_scripts/plot_heat_maps.py"
+
+
+rule plot_cross_objective:
+    """All backbones side by side."""
+    input:
+        tables("cross_objective", "mechanism", "depth"),
+    output:
+        figure("fig6_cross_objective"),
+    log:
+        "results/logs/plot_cross_objective.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.mechanism"),
+    script:
+        "../workflow_scripts/plot_cross_objective.py"
+
+
+rule plot_cause:
+    """AUROC after removing flip differences, beside the controls."""
+    input:
+        tables("cause"),
+    output:
+        figure("fig7_cause"),
+    log:
+        "results/logs/plot_cause.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.mechanism"),
+    script:
+        "../workflow_scripts/plot_cause.py"

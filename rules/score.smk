@@ -57,3 +57,44 @@ rule score_controls:
         code=code("scoring.scorers"),
     script:
         "../workflow_scripts/score_controls.py"
+
+
+rule choose_blocks:
+    """Every selector's statistic and choice, from pool slices alone."""
+    input:
+        scores=seed_scores("{backbone}", "selector"),
+        tokens=embeddings("{backbone}", blind=True),
+    output:
+        "results/parts/{backbone}/{split}/selector_values.tsv",
+    log:
+        "results/logs/choose_blocks/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        seeds=SEEDS,
+        code=code("scoring.selectors"),
+    script:
+        "../workflow_scripts/choose_blocks.py"
+
+
+rule score_variants:
+    """The exploratory variants of Gate 1, under the first seed, at the last and the label-free block."""
+    input:
+        slices=sample(f"{{split}}-{SEEDS[0]}.evaluation"),
+        bank=f"results/banks/{{split}}-{SEEDS[0]}.zarr",
+        tokens=embeddings("{backbone}"),
+        plain=embeddings(NO_BACKBONE),
+        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+    output:
+        directory("results/scores/{backbone}/{split}.variants.zarr"),
+    log:
+        "results/logs/score_variants/{backbone}/{split}.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        seed=SEEDS[0],
+        settings=pick("depth", "k", "rank") | pick("compute", "device"),
+        code=code("scoring.variants", "scoring.selectors"),
+    script:
+        "../workflow_scripts/score_variants.py"

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -11,11 +12,10 @@ _PACKAGE = Path(__file__).resolve().parent
 _INERT = {"errors", "jobs"}
 
 
-@cache
-def code(*modules: str) -> str:
+def code(*modules: str, data: Iterable[str] = ()) -> str:
     """A hash of `modules` (dotted names under `lesionprobe`) and of all that they import from the package.
 
-    Comments and layout do not count.
+    Comments and layout do not count. `data` names other files of the package that the modules read.
     """
     seen: set[str] = set()
     waiting = set(modules)
@@ -23,7 +23,10 @@ def code(*modules: str) -> str:
         name = waiting.pop()
         seen.add(name)
         waiting |= _parse(name)[1] - seen - _INERT
-    return hashlib.sha256("".join(_parse(name)[0] for name in sorted(seen)).encode()).hexdigest()[:16]
+    texts = [_parse(name)[0] for name in sorted(seen)] + [
+        (_PACKAGE / name).read_text("utf-8") for name in data
+    ]
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
 
 
 def _source(name: str) -> Path:

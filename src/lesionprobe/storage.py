@@ -75,7 +75,7 @@ class Store:
         if not (self.path / "zarr.json").is_file():
             raise InputError(f"{path} is not a lesionprobe store. If it exists, delete it and run again.")
         self._group = zarr.open_group(self.path, mode="r")
-        self.attrs: dict[str, Any] = self._group.attrs.asdict()
+        self.attrs: dict[str, Any] = dict(self._group.attrs)
         if self.attrs.get("kind") != kind:
             raise InputError(f"{path} is a store of kind {self.attrs.get('kind')!r}, not {kind!r}.")
         if self.attrs["format_version"] > FORMAT_VERSION:

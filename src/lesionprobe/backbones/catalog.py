@@ -95,7 +95,9 @@ BUILT_IN = {
             norm_eps=1e-12,
             **_IMAGENET,
         ),
-        Backbone("vit-base-untrained", "vit_base_patch16_224", "none", untrained=True, mean=_HALF, std=_HALF),
+        Backbone(
+            "vit-base-untrained", "vit_base_patch16_224", "untrained", untrained=True, mean=_HALF, std=_HALF
+        ),
         Backbone(
             "meddinov3",
             "vit_base_patch16_dinov3",

@@ -1,5 +1,7 @@
 """AUROC by seed, and its mean over seeds."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from lesionprobe.evaluation.truth import Truth
 from lesionprobe.statistics.auroc import Ranking
 
 
-def auroc_row(truth: Truth, ranking: Ranking, region: str) -> dict[str, object]:
+def auroc_row(truth: Truth, ranking: Ranking, region: str) -> dict[str, Any]:
     """AUROC with both intervals, average precision and counts."""
     over_patients, delong = ranking.over_patients(), ranking.delong()
     return {

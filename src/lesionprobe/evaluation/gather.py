@@ -1,4 +1,4 @@
-"""Join the parts of a table, which jobs write as `{backbone}/{split}/{table}.tsv`."""
+"""Join the parts of a table, which jobs write as `parts/{backbone}[/{split}]/{table}.tsv`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,8 +11,9 @@ from lesionprobe.tables import read_table
 def gather(parts: Iterable[str | Path], cohort: str) -> pd.DataFrame:
     tables = []
     for path in map(Path, parts):
+        folders = path.parent.parts[path.parts.index("parts") + 1 :]
         table = read_table(path)
-        table.insert(0, "backbone", path.parent.parent.name)
-        table.insert(1, "split", path.parent.name)
+        for place, (column, name) in enumerate(zip(("backbone", "split"), folders, strict=False)):
+            table.insert(place, column, name)
         tables.append(table.assign(cohort=cohort))
     return pd.concat(tables, ignore_index=True)

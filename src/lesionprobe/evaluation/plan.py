@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.jobs import log
-from lesionprobe.scoring.sampling import draw, split_patients
+from lesionprobe.scoring.sampling import draw, draw_across_patients, split_patients
 from lesionprobe.shards import slice_keys
 from lesionprobe.tables import table_text, write_if_changed
 
@@ -22,13 +22,14 @@ SHARD_SLICES = 512
 def plan_slices(
     slices: pd.DataFrame, settings: Mapping[str, Any], seeds: Sequence[int]
 ) -> dict[str, pd.DataFrame]:
-    """Lists of slices: `pool`, `extra`, both as `sampled`, and `{split}-{seed}.{bank,selector,evaluation}`.
+    """Lists of slices by name.
 
+    They are `pool`, `extra`, both as `sampled`, `probe`, and `{split}-{seed}.{bank,selector,evaluation}`.
     `slices` is the table of all ingested slices, and `settings` the config's `depth` section.
     """
     pool = draw(slices, settings["pool_slices"], "pool")
     pooled = np.isin(slice_keys(slices), slice_keys(pool))
-    plan = {"pool": pool}
+    plan = {"pool": pool, "probe": draw_across_patients(pool, settings["probe_slices"], "probe")}
     extras = []
     for split in settings["splits"]:
         bank_patients, scored_patients = split_patients(pool.patient, split, settings["holdout_share"])
@@ -64,7 +65,7 @@ def write_plan(plan: Mapping[str, pd.DataFrame], checksums: Mapping[str, str], f
     """
     members = []
     for name, slices in plan.items():
-        if name in ("pool", "extra"):
+        if name in ("pool", "extra", "probe"):
             for shard, part in _shards(name, slices.assign(checksum=slices.series.map(checksums))):
                 write_if_changed(folder / f"{shard}.tsv", table_text(part))
                 members += [(shard, series) for series in part.series.unique()]
@@ -78,5 +79,8 @@ def _distinct(slices: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shards(name: str, slices: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    if name == "probe":  # Its mirror images are embedded as one shard.
+        yield name, slices
+        return
     for number, start in enumerate(range(0, len(slices), SHARD_SLICES)):
         yield f"{name}{number:03}", slices[start : start + SHARD_SLICES]

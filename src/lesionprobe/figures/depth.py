@@ -11,8 +11,8 @@ from lesionprobe.figures import theme
 
 def plot_depth(depth: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     """A panel per backbone and region of `depth.tsv`, for the first split."""
+    depth = theme.first_split(depth)
     first = depth.iloc[0]
-    depth = depth[depth.split == first.split]
     controls, models = depth[depth.block == 0], depth[depth.block > 0]
     backbones, regions = models.backbone.unique(), models.region.unique()
     title = f"AUROC by block ({first.split}, {first.grid} × {first.grid} patches). "
@@ -28,7 +28,7 @@ def plot_depth(depth: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
             row[0].set_ylabel("AUROC")
         for axes in grid[-1]:
             axes.set_xlabel("block")
-        grid[0, 0].set_ylim(min(0.4, depth.auroc.min() - 0.03), 1.01)
+        grid[0, 0].set_ylim(theme.auroc_limits(depth))
         theme.legend_below(figure)
 
 

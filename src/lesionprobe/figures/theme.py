@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 WIDTH_INCHES = 7.2  # two columns of a journal page
 PALETTE = sns.color_palette("colorblind", 10)
 MARKERS = "osD^vP*X"
+ZERO_LINE: dict[str, Any] = {"color": "0.5", "linewidth": 0.6, "zorder": 0}
 REGION_TITLES = {"all": "all patches", "body": "in the body", "lung": "in the lung", "organ": "in the organ"}
 
 # Colour, line and marker each tell scorers apart, so that a print in grey can be read too.
@@ -34,7 +36,6 @@ _RC = {
     **sns.plotting_context("paper"),
     **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
     **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), 7),
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.sans-serif": ["DejaVu Sans"],
@@ -74,12 +75,12 @@ def numbered_style(number: int, label: str) -> dict[str, Any]:
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if entries:
-        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 
 
 def block_axis(axes: Axes, last: int) -> None:
@@ -89,3 +90,39 @@ def block_axis(axes: Axes, last: int) -> None:
 
 def say_empty(axes: Axes, text: str = "no labelled lesion\nto evaluate") -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
+
+
+def first_split(table: pd.DataFrame) -> pd.DataFrame:
+    """Figures show the first split of the config. The tables have all."""
+    return table[table.split == table.split.iloc[0]]
+
+
+def widest_and_narrowest(table: pd.DataFrame) -> list[str]:
+    """The region `all`, and the last one of the config if there is another."""
+    regions = table.region.unique()
+    return list(dict.fromkeys([regions[0], regions[-1]]))
+
+
+def forest(axes: Axes, labels: Iterable[str], values: pd.Series, lows: pd.Series, highs: pd.Series) -> None:
+    """A labelled line for each estimate, from the top down."""
+    places = np.arange(len(values))
+    axes.axvline(0, **ZERO_LINE)
+    axes.hlines(places, lows, highs, color=PALETTE[0], linewidth=1)
+    axes.plot(values, places, "o", color=PALETTE[0])
+    axes.set_yticks(places, list(labels))
+    axes.set_ylim(len(values) - 0.5, -0.5)
+    if values.isna().all():
+        say_empty(axes)
+
+
+def draw_outline(axes: Axes, mask: np.ndarray, extent: tuple[float, float, float, float]) -> None:
+    """The edge of a mask that lies as `imshow` would lay it over `extent`."""
+    if mask.any():
+        level = [float(mask.max()) / 2]
+        axes.contour(mask[::-1], level, colors="#00e5ff", linewidths=0.6, extent=extent, origin="lower")
+        axes.set(xlim=extent[:2], ylim=extent[2:])
+
+
+def auroc_limits(depth: pd.DataFrame) -> tuple[float, float]:
+    """Room for every AUROC of `depth.tsv`, and for the band of `knn`."""
+    return pd.Series([0.45, depth.auroc.min(), depth[depth.scorer == "knn"].ci_low.min()]).min() - 0.03, 1.01

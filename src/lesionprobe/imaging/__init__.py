@@ -1,0 +1,1 @@
+"""Images and masks, from the files that users have to checked stores."""

@@ -192,11 +192,11 @@ def _describe_image(dataset: Dataset, header: Header) -> None:
     if "ModalityLUTSequence" in dataset:
         raise InputError("its values go through a modality lookup table, which is not supported")
     header.scanner = f"{text(dataset, 'Manufacturer')} {text(dataset, 'ManufacturerModelName')}".strip()
-    groups = [
+    own, shared = [
         (dataset.get(name) or [Dataset()])[0]
         for name in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence")
     ]
-    thickness = _number(_macro("PixelMeasuresSequence", *groups, dataset), "SliceThickness")
+    thickness = _number(_macro("PixelMeasuresSequence", own, shared, dataset), "SliceThickness")
     header.thickness_mm = thickness if thickness > 0 else None
     header.order = (_number(dataset, "AcquisitionNumber"), _number(dataset, "InstanceNumber"))
 

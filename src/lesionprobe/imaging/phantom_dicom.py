@@ -103,7 +103,8 @@ def _ct_slice(patient: str, chest: Chest, index: int, new_uid: Callable[[str], s
         "RescaleSlope": 1,
         "RescaleIntercept": -1024,
     }
-    image.update(tags)
+    for keyword, value in tags.items():
+        setattr(image, keyword, value)
     stored = (chest.hu[index] + 1024).astype(np.uint16)
     image.set_pixel_data(stored, "MONOCHROME2", 12, generate_instance_uid=False)
     return image

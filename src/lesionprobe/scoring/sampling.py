@@ -22,6 +22,19 @@ def draw(slices: pd.DataFrame, count: int, salt: str) -> pd.DataFrame:
     return chosen.sort_values(["series", "slice_index"], ignore_index=True)
 
 
+def draw_across_patients(slices: pd.DataFrame, count: int, salt: str) -> pd.DataFrame:
+    """As `draw`, but no patient gives a second slice before all have given one."""
+    shuffled = slices.iloc[_order(slice_keys(slices), salt)]
+    turns = shuffled.groupby("patient").cumcount().to_numpy()
+    return draw(shuffled.iloc[np.argsort(turns, kind="stable")[:count]], count, salt)
+
+
+def two_folds(patients: Iterable[str]) -> dict[str, int]:
+    """Each patient's half of the cohort, 0 or 1."""
+    everyone = sorted(set(patients))
+    return {everyone[index]: turn % 2 for turn, index in enumerate(_order(everyone, "folds"))}
+
+
 def split_patients(patients: Iterable[str], split: str, holdout_share: float) -> tuple[set[str], set[str]]:
     """The patients of the bank and the patients that are scored. Under `crossfit` both are everyone."""
     everyone = sorted(set(patients))

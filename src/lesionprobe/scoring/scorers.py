@@ -34,6 +34,10 @@ class Comparison:
         rows = queries.reshape(-1, queries.shape[2])
         return cls(bank.read(tokens, "tokens", layer), bank.patients, rows, patients, device)
 
+    def subset(self, bank_rows: np.ndarray | slice, query_rows: np.ndarray) -> Self:
+        bank = self.bank[bank_rows], self.bank_patients[bank_rows]
+        return type(self)(*bank, self.queries[query_rows], self.query_patients[query_rows], self.device)
+
     def distances(self, k: int) -> np.ndarray:
         """To the k nearest bank tokens: (queries, k), ascending."""
         return nearest_distances(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.scoring.sampling import IDENTITY
+from lesionprobe.shards import slice_keys
 from lesionprobe.storage import Store, put_array, write_store
 
 
@@ -23,6 +24,13 @@ class Scores:
 
     def blocks(self, scorer: str) -> list[int]:
         return sorted(block for name, block in self.maps if name == scorer)
+
+    def of(self, slices: pd.DataFrame) -> "Scores":
+        """The scores of some of the slices."""
+        rows = pd.Series(self.slices.index, slice_keys(self.slices))[slice_keys(slices)].to_numpy()
+        part = Scores(slices, self.patches)
+        part.maps = {key: values[rows] for key, values in self.maps.items()}
+        return part
 
     def save(self, path: str | Path) -> None:
         """An array a scorer, (blocks, slices, patches). The attribute `blocks` numbers its first axis."""

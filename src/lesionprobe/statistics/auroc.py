@@ -15,7 +15,9 @@ class Ranking:
     positive or a negative, every result is NaN.
     """
 
-    def __init__(self, scores: np.ndarray, labels: np.ndarray, patients: np.ndarray, patient_count: int) -> None:
+    def __init__(
+        self, scores: np.ndarray, labels: np.ndarray, patients: np.ndarray, patient_count: int
+    ) -> None:
         if not np.isfinite(scores).all():
             raise ValueError("scores must be finite")
         self._positive, self._negative = scores[labels], scores[~labels]
@@ -32,6 +34,12 @@ class Ranking:
 
     def over_patients(self) -> Estimate:
         return jackknife(self.weighted, self.positives, share=True)
+
+    def minus(self, other: "Ranking", level: float = 0.95) -> Estimate:
+        """The paired difference from another scorer on the same patches, with its interval over patients."""
+        return jackknife(
+            lambda weights: self.weighted(weights) - other.weighted(weights), self.positives, level
+        )
 
     def within_patients(self) -> np.ndarray:
         """Each patient's own AUROC, (patients,)."""
@@ -67,7 +75,9 @@ class Ranking:
         thresholds = np.unique(self._positive)[::-1]
         rates = []
         for scores in (np.sort(self._negative), np.sort(self._positive)):
-            below = np.stack([np.searchsorted(scores, thresholds, side) for side in ("right", "left")], axis=1)
+            below = np.stack(
+                [np.searchsorted(scores, thresholds, side) for side in ("right", "left")], axis=1
+            )
             rates.append(np.r_[0, 1 - below.ravel() / len(scores), 1])
         return rates[0], rates[1]
 

@@ -4,7 +4,7 @@ Patches of one patient are not independent, so the patient is the unit. A statis
 (resamples, patients) to values (resamples,): weight 1 is the cohort as it is, 0 leaves a patient out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,16 @@ class Estimate(NamedTuple):
     def columns(self, name: str) -> dict[str, float]:
         """As cells of a table."""
         return {name: self.value, "ci_low": self.low, "ci_high": self.high}
+
+    def named(self, name: str) -> dict[str, float]:
+        """As cells of a table that holds several estimates in a row."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    @classmethod
+    def read(cls, row: Mapping[str, float], name: str) -> "Estimate":
+        """The inverse of `columns` and of `named`."""
+        prefix = name if f"{name}_low" in row else "ci"
+        return cls(row[name], row[f"{prefix}_low"], row[f"{prefix}_high"])
 
 
 def jackknife(statistic: Statistic, sizes: np.ndarray, level: float = 0.95, share: bool = False) -> Estimate:
@@ -47,6 +57,15 @@ def jackknife(statistic: Statistic, sizes: np.ndarray, level: float = 0.95, shar
     return Estimate(value, *limits.tolist())
 
 
+def mean_over_patients(values: np.ndarray, patients: np.ndarray, share: bool = False) -> Estimate:
+    """The plain mean of `values` (items,), where `patients` (items,) says whose each one is."""
+    if not len(values):
+        return Estimate(np.nan)
+    codes = np.unique(patients, return_inverse=True)[1]
+    sums, counts = np.bincount(codes, values), np.bincount(codes)
+    return jackknife(lambda weights: (weights @ sums) / (weights @ counts), counts, share=share)
+
+
 def bootstrap(statistic: Statistic, sizes: np.ndarray, resamples: int = 2000) -> Estimate:
     """Resample patients. For ranks, maxima and regrets, on which a jackknife fails.
 
@@ -54,7 +73,7 @@ def bootstrap(statistic: Statistic, sizes: np.ndarray, resamples: int = 2000) ->
     """
     count = len(sizes)
     value = float(statistic(np.ones((1, count)))[0])
-    if np.count_nonzero(sizes) < 2:
+    if np.count_nonzero(sizes) < 2 or np.isnan(value):
         return Estimate(value)
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
     values = statistic(weights[weights @ sizes > 0].astype(float))

@@ -1,0 +1,55 @@
+# The papers' claims and the Gate 1 report.
+
+
+rule collect_findings:
+    """A source's results, under the names that claims refer to."""
+    input:
+        unpack(finding_tables),
+        **TRUTH,
+        scores=seed_scores("{source}"),
+    output:
+        "results/parts/{source}/{split}/findings.tsv",
+    log:
+        "results/logs/collect_findings/{source}/{split}.log",
+    conda:
+        ENV
+    params:
+        seeds=SEEDS,
+        code=code("claims.findings"),
+    script:
+        "../workflow_scripts/collect_findings.py"
+
+
+rule judge_claims:
+    """Each claim of the papers beside our value, as a table and a page."""
+    input:
+        depth="results/tables/findings.tsv",
+        coupling="results/tables/cross_objective.tsv",
+    output:
+        table="results/tables/claims.tsv",
+        page="results/reports/claims.md",
+    log:
+        "results/logs/judge_claims.log",
+    conda:
+        ENV
+    params:
+        studies=config["studies"],
+        code=code("claims.page", data=["claims/papers.tsv"]),
+    script:
+        "../workflow_scripts/judge_claims.py"
+
+
+rule report_gate:
+    """PASS or FAIL, from the numbers."""
+    input:
+        tables("gate1", "dice", "variants"),
+    output:
+        "results/reports/gate1.md",
+    log:
+        "results/logs/report_gate.log",
+    conda:
+        ENV
+    params:
+        code=code("evaluation.gate_page"),
+    script:
+        "../workflow_scripts/report_gate.py"

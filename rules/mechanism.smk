@@ -1,0 +1,98 @@
+# Why AUROC changes with depth. Only the last two rules meet a mask.
+
+
+use rule embed as embed_mirrored with:
+    input:
+        slices=sample("probe"),
+        images=series_stores("image", "probe"),
+        weights="results/weights/{backbone}.safetensors",
+    output:
+        directory("results/embeddings/{backbone}/mirrored.zarr"),
+    log:
+        "results/logs/embed/{backbone}/mirrored.log",
+    params:
+        mirrored=True,
+
+
+rule probe_blocks:
+    """Flip invariance, position and globalization of every block. For raw pixels, position alone."""
+    input:
+        slices=sample("probe"),
+        tokens=embeddings("{source}", blind=True),
+        mirrored=mirrored_embeddings,
+    output:
+        mechanism="results/parts/{source}/mechanism.tsv",
+        by_slice="results/parts/{source}/probes.tsv",
+    log:
+        "results/logs/probe_blocks/{source}.log",
+    conda:
+        ENV
+    params:
+        grid=GRID,
+        code=code("mechanism.probes"),
+    script:
+        "../workflow_scripts/probe_blocks.py"
+
+
+rule intervene:
+    """Remove flip differences from an early block, or as much of something else, and score again."""
+    input:
+        slices=sample(f"{{split}}-{SEEDS[0]}.evaluation"),
+        bank=f"results/banks/{{split}}-{SEEDS[0]}.zarr",
+        probe=sample("probe"),
+        tokens=embeddings("{backbone}"),
+        mirrored="results/embeddings/{backbone}/mirrored.zarr",
+    output:
+        scores=directory("results/scores/{backbone}/{split}.intervention.zarr"),
+        removals="results/parts/{backbone}/{split}/removals.tsv",
+    log:
+        "results/logs/intervene/{backbone}/{split}.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        settings=pick("depth", "k", "cause_block") | pick("compute", "device"),
+        code=code("mechanism.intervention"),
+    script:
+        "../workflow_scripts/intervene.py"
+
+
+rule evaluate_cause:
+    """AUROC after each removal."""
+    input:
+        **TRUTH,
+        scores="results/scores/{backbone}/{split}.intervention.zarr",
+        removals="results/parts/{backbone}/{split}/removals.tsv",
+    output:
+        "results/parts/{backbone}/{split}/cause.tsv",
+    log:
+        "results/logs/evaluate_cause/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        code=code("mechanism.cause"),
+    script:
+        "../workflow_scripts/evaluate_cause.py"
+
+
+rule evaluate_coupling:
+    """A backbone's rows of the cross-objective table."""
+    input:
+        **TRUTH,
+        scores=seed_scores("{backbone}"),
+        controls=seed_scores(NO_BACKBONE),
+        probes="results/parts/{backbone}/probes.tsv",
+    output:
+        "results/parts/{backbone}/{split}/cross_objective.tsv",
+    log:
+        "results/logs/evaluate_coupling/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        regions=DEPTH["regions"],
+        seeds=SEEDS,
+        backbone=backbone_of,
+        code=code("mechanism.coupling"),
+    script:
+        "../workflow_scripts/evaluate_coupling.py"

@@ -1,0 +1,44 @@
+"""A few scored slices, with their pictures and outlines, for the heat maps."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.masks import open_mask
+from lesionprobe.imaging.pictures import Scaling, picture
+from lesionprobe.imaging.view import View
+from lesionprobe.scoring.sampling import IDENTITY, draw
+from lesionprobe.scoring.scores import Scores
+
+_SIZE = 448
+
+
+class Example(NamedTuple):
+    """`picture` and `outline` (the share of each pixel in a lesion) are upright squares."""
+
+    patient: str
+    picture: np.ndarray
+    outline: np.ndarray
+
+
+def choose_examples(scores: Scores, all_slices: pd.DataFrame, count: int = 4) -> pd.DataFrame:
+    """The largest lesion slice of patients drawn blind to their scores. Without lesions, any slices."""
+    slices = scores.slices.merge(all_slices, on=IDENTITY).sort_values("lesion_voxels", kind="stable")
+    lesions = slices[slices.lesion_voxels > 0]
+    return draw(
+        (lesions if len(lesions) else slices).drop_duplicates("patient", keep="last"), count, "examples"
+    )
+
+
+def read_examples(
+    slices: pd.DataFrame, images: Mapping[str, Path], masks: Mapping[str, Path], scaling: Scaling
+) -> Iterator[Example]:
+    for row in slices.itertuples():
+        image = open_image(images[row.series])
+        lesion = open_mask(masks[row.series], image).readers(row.slice_index) > 0
+        outline = View.of(image.grid).coverage(lesion, _SIZE)
+        yield Example(row.patient, picture(image, row.slice_index, _SIZE, scaling), outline)

@@ -1,0 +1,114 @@
+"""Gate 1: does rarity find lesions better than the last block's class attention?"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.evaluation.auroc_table import auroc_row
+from lesionprobe.evaluation.dice import dice_by_size
+from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.truth import Truth
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.statistics.auroc import Ranking
+from lesionprobe.statistics.intervals import Estimate
+
+CANDIDATES = ("knn", "residual")
+CORRECTED_LEVEL = 1 - 0.05 / len(CANDIDATES)
+_CURVE_POINTS = 200
+
+
+class Gate:
+    """The contestants of one backbone, at its last block and at each seed's `label_free` block."""
+
+    def __init__(self, study: Study, controls: Study, label_free: Mapping[int, int]) -> None:
+        self._study, self._controls = study, controls
+        self._last = study.blocks()[-1]
+        self._choices = {
+            "last": [self._last] * len(study.seeds),
+            "label_free": [label_free[seed] for seed in study.seeds],
+        }
+
+    def table(self) -> pd.DataFrame:
+        """A row per block choice, scorer, region and seed."""
+        rows = []
+        for name, blocks, pairs in self._contests():
+            for run, (seed, block, (truth, values)) in enumerate(
+                zip(self._study.seeds, blocks, pairs, strict=True)
+            ):
+                ranking = truth.rank(values, name["region"])
+                row = {**name, "seed": seed, "block": block, **auroc_row(truth, ranking, name["region"])}
+                row |= self._against_attention(ranking, run, name["region"])
+                passes = name["scorer"] in CANDIDATES and row["corrected_low"] > 0
+                rows.append({**row, "passes": passes})
+        return pd.DataFrame(rows)
+
+    def dice(self) -> pd.DataFrame:
+        rows = [
+            {**name, "size": size, **estimate.columns("dice"), "n_slices": count}
+            for name, _, pairs in self._contests()
+            for size, (estimate, count) in dice_by_size(pairs, name["region"]).items()
+        ]
+        return pd.DataFrame(rows)
+
+    def curves(self) -> pd.DataFrame:
+        """The first seed's ROC curves, thinned for drawing."""
+        parts = []
+        for name, blocks, ((truth, values), *_) in self._contests():
+            ranking = truth.rank(values, name["region"])
+            false, true = ranking.curve() if ranking.defined else np.full((2, 1), np.nan)
+            kept = np.unique(np.linspace(0, len(false) - 1, _CURVE_POINTS).round().astype(int))
+            rates = {"false_positive_rate": false[kept], "true_positive_rate": true[kept]}
+            parts.append(pd.DataFrame({**name, "block": blocks[0], **rates}))
+        return pd.concat(parts)
+
+    def variants(self, scores: Scores) -> pd.DataFrame:
+        """The rows of `scores`, which are the first seed's. They are exploratory, and decide nothing."""
+        truth = self._study.truths[0]
+        rows = []
+        for choice, (block, *_) in self._choices.items():
+            for scorer in (scorer for scorer, own in scores.maps if own == block):
+                variant, _, setting = scorer.partition("@")
+                name = {"block_choice": choice, "variant": variant, "setting": setting, "block": block}
+                for region in truth.regions:
+                    ranking = truth.rank(scores.maps[scorer, block], region)
+                    rows.append(
+                        name | auroc_row(truth, ranking, region) | self._against_attention(ranking, 0, region)
+                    )
+        return pd.DataFrame(rows)
+
+    def _contests(self) -> Iterator[tuple[dict[str, str], list[int], list[tuple[Truth, np.ndarray]]]]:
+        """The name of a contestant, and for each seed its block, truth and scores."""
+        study, count = self._study, len(self._study.seeds)
+        for choice, blocks in self._choices.items():
+            entries = [(study, scorer, blocks) for scorer in CANDIDATES]
+            entries += [(study, "attention", [self._last] * count)] * bool(study.blocks("attention"))
+            entries += [(self._controls, scorer, [0] * count) for scorer, _ in self._controls.scores[0].maps]
+            for source, scorer, own in entries:
+                pairs = [source.pairs(scorer, block)[run] for run, block in enumerate(own)]
+                for region in study.regions:
+                    yield {"block_choice": choice, "region": region, "scorer": scorer}, own, pairs
+
+    def _against_attention(self, ranking: Ranking, run: int, region: str) -> dict[str, Any]:
+        plain = corrected = delong = Estimate(np.nan)
+        if self._study.blocks("attention"):
+            truth, values = self._study.pairs("attention", self._last)[run]
+            attention = truth.rank(values, region)
+            plain, corrected = ranking.minus(attention), ranking.minus(attention, CORRECTED_LEVEL)
+            delong = ranking.delong(attention)
+        return {
+            **plain.named("difference"),
+            "corrected_low": corrected.low,
+            "corrected_high": corrected.high,
+            "difference_delong_low": delong.low,
+            "difference_delong_high": delong.high,
+        }
+
+
+def verdict(rows: pd.DataFrame) -> str:
+    """For one backbone, split, block choice and region: one candidate must pass under every seed."""
+    rows = rows[rows.scorer.isin(CANDIDATES)]
+    if rows.corrected_low.isna().any():
+        return "NO VERDICT"
+    return "PASS" if rows.groupby("scorer").passes.all().any() else "FAIL"

@@ -1,0 +1,1 @@
+"""Why localization changes with depth: invariance, position, and an intervention."""

@@ -1,0 +1,127 @@
+"""Make a block's tokens more flip-invariant, or spoil them as much in another way, and score again.
+
+Directions are found on one half of the patients and used on the other, with no mask.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, stats
+from sklearn.preprocessing import normalize
+
+from lesionprobe.errors import InputError
+from lesionprobe.jobs import log, progress
+from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.sampling import two_folds
+from lesionprobe.scoring.scorers import Comparison
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.shards import Shards
+
+COMPONENTS = (2, 8, 32)
+CONTROLS = ("leading", "random")
+
+
+class Removal(NamedTuple):
+    """Takes `amounts` (count,), from 0 to 1, of orthonormal `directions` (width, count) out of tokens.
+
+    `variance_share` is how much of the tokens' variance goes with them.
+    """
+
+    mean: np.ndarray
+    directions: np.ndarray
+    amounts: np.ndarray
+    variance_share: float
+
+    def __call__(self, tokens: np.ndarray) -> np.ndarray:
+        """(..., width) at unit length again."""
+        flat = tokens.reshape(-1, len(self.mean)).astype(np.float32)
+        directions = self.directions.astype(np.float32)
+        flat -= (flat - self.mean) @ directions @ (directions * self.amounts.astype(np.float32)).T
+        return normalize(flat, copy=False).reshape(tokens.shape)
+
+
+def find_removals(tokens: np.ndarray, mirrored: np.ndarray) -> dict[str, Removal]:
+    """By `{kind}@{components}`, from tokens (slices, patches, width) of slices and of their mirror images.
+
+    `flip` takes the leading components of the flip differences. The controls take the same variance from
+    directions orthogonal to those: the `leading` ones, or `random` ones. They are missing if less is left.
+    """
+    width = tokens.shape[2]
+    flat = tokens.reshape(-1, width).astype(np.float64)
+    differences = flat - mirror_patches(mirrored).reshape(-1, width)
+    mean, covariance = flat.mean(axis=0).astype(np.float32), np.cov(flat, rowvar=False)
+    covariance /= covariance.trace()
+    axes = _by_variance(differences.T @ differences)
+    removals = {"none@0": Removal(mean, axes[:, :0], np.ones(0), 0.0)}
+    for count in (count for count in COMPONENTS if count < width - 1):
+        flip, rest = axes[:, :count], axes[:, count:]
+        share = float((flip.T @ covariance @ flip).trace())
+        removals[f"flip@{count}"] = Removal(mean, flip, np.ones(count), share)
+        turns = _by_variance(rest.T @ covariance @ rest), stats.ortho_group.rvs(width - count, random_state=0)
+        for kind, turn in zip(CONTROLS, turns, strict=True):
+            others = rest @ turn
+            variances = (covariance @ others * others).sum(axis=0)
+            if variances.sum() > share:
+                whole = int(np.searchsorted(variances.cumsum(), share))
+                # The last direction is only shrunk, so that the variances match exactly.
+                part = 1 - np.sqrt(1 - (share - variances[:whole].sum()) / variances[whole])
+                removals[f"{kind}@{count}"] = Removal(
+                    mean, others[:, : whole + 1], np.r_[np.ones(whole), part], share
+                )
+    return removals
+
+
+def intervene(
+    tokens: Shards,
+    mirror_images: Shards,
+    probe_slices: pd.DataFrame,
+    bank: Bank,
+    slices: pd.DataFrame,
+    cause_block: int,
+    k: int,
+    device: str,
+) -> tuple[Scores, pd.DataFrame]:
+    """`knn` of `slices` after each removal, and a table of what each removal did to the tokens.
+
+    The directions come from `probe_slices`, which `mirror_images` holds flipped.
+    """
+    block, depth = cause_block, tokens.shape("tokens")[0]
+    if block > depth:
+        raise InputError(f"depth.cause_block is {block}, but this backbone has {depth} blocks.")
+    comparison = Comparison.read(tokens, bank, slices, block - 1, device)
+    probe, mirrored = (shards.read("tokens", probe_slices, block - 1) for shards in (tokens, mirror_images))
+    patients = probe_slices.patient
+    fold_of = two_folds(patients)
+    folds = patients.map(fold_of).to_numpy()
+    query_folds = pd.Series(comparison.query_patients).map(fold_of).fillna(0).to_numpy()
+    removals = [find_removals(probe[folds != fold], mirrored[folds != fold]) for fold in (0, 1)]
+    names = [name for name in removals[0] if name in removals[1]]
+    log.info("Removals that both halves of the patients allow: %s", ", ".join(names))
+    scores = Scores(slices, probe.shape[1])
+    rows = []
+    for name in progress(names, "removing directions"):
+        values = np.empty(len(query_folds), np.float32)
+        effects = defaultdict(list)
+        for fold, removal in enumerate(own[name] for own in removals):
+            part = comparison.subset(slice(None), query_folds == fold)
+            values[query_folds == fold] = replace(
+                part, bank=removal(part.bank), queries=removal(part.queries)
+            ).knn(k)
+            pair = removal(probe[folds == fold]), removal(mirrored[folds == fold])
+            effects["directions"].append(removal.amounts.sum())
+            effects["variance_share"].append(removal.variance_share)
+            effects["flip_invariance"] += flip_invariance(*pair).tolist()
+            effects["flip_invariance_centred"] += flip_invariance(*pair, centred=True).tolist()
+        scores.add(name, block, values)
+        kind, _, count = name.partition("@")
+        means = {effect: np.mean(found) for effect, found in effects.items()}
+        rows.append({"block": block, "removed": kind, "components": int(count), **means})
+    return scores, pd.DataFrame(rows)
+
+
+def _by_variance(moments: np.ndarray) -> np.ndarray:
+    return linalg.eigh(moments)[1][:, ::-1]

@@ -1,0 +1,69 @@
+"""Choose a block without labels: each selector takes the block at which its statistic is largest."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from lesionprobe.errors import InputError
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.shards import Shards
+
+SELECTED_SCORERS = ("knn", "residual")
+
+
+def tail_gap(scores: np.ndarray) -> float:
+    low, middle, high = np.quantile(scores, [0.01, 0.5, 0.99])
+    return (high - middle) / (middle - low) if middle > low else np.nan
+
+
+def bimodality(scores: np.ndarray) -> float:
+    """Sarle's coefficient: 1/3 for a normal distribution, 5/9 for a uniform one, 1 for two spikes."""
+    count = len(scores)
+    correction = 3 * (count - 1) ** 2 / ((count - 2) * (count - 3))
+    return (stats.skew(scores, bias=False) ** 2 + 1) / (stats.kurtosis(scores, bias=False) + correction)
+
+
+def effective_rank(tokens: np.ndarray) -> float:
+    """RankMe of (rows, width): the exponential of the entropy of the singular values."""
+    tokens = tokens.astype(np.float64)
+    return float(np.exp(stats.entropy(np.sqrt(np.linalg.eigvalsh(tokens.T @ tokens).clip(0)))))
+
+
+_OF_SCORES: dict[str, Callable[[np.ndarray], float]] = {
+    "tail_gap": tail_gap,
+    "bimodality": bimodality,
+    "kurtosis": stats.kurtosis,
+}
+
+
+def selector_values(scores: Scores, tokens: Shards) -> pd.DataFrame:
+    """Columns scorer, selector, block, value and chosen. A fixed choice has one row, without a value."""
+    blocks = scores.blocks("knn")
+    width = tokens.shape("tokens")[-1]
+    ranks = [
+        effective_rank(tokens.read("tokens", scores.slices, block - 1).reshape(-1, width)) for block in blocks
+    ]
+    fixed = {"block_1": 1, "block_3": 3, "last": blocks[-1]}
+    rows: list[tuple[Any, ...]] = []
+    for scorer in SELECTED_SCORERS:
+        flat = [scores.maps[scorer, block].ravel().astype(float) for block in blocks]
+        curves = {name: [statistic(values) for values in flat] for name, statistic in _OF_SCORES.items()}
+        for name, values in {**curves, "effective_rank": ranks}.items():
+            if np.isnan(values).all():
+                raise InputError(f"{name} of {scorer} is undefined at every block. Are the slices blank?")
+            best = blocks[np.nanargmax(values)]
+            rows += [
+                (scorer, name, block, value, block == best)
+                for block, value in zip(blocks, values, strict=True)
+            ]
+        rows += [(scorer, name, block, np.nan, True) for name, block in fixed.items() if block in blocks]
+    return pd.DataFrame(rows, columns=["scorer", "selector", "block", "value", "chosen"])
+
+
+def label_free_blocks(values: pd.DataFrame) -> dict[int, int]:
+    """By seed, the block that tail gap chose for `knn`, from a table of `selector_values` with seeds."""
+    chosen = values[values.chosen & (values.scorer == "knn") & (values.selector == "tail_gap")]
+    return dict(zip(chosen.seed.tolist(), chosen.block.tolist(), strict=True))

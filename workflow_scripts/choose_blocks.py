@@ -1,0 +1,22 @@
+"""Write one backbone's label-free choices of block."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from lesionprobe.jobs import job
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.selectors import selector_values
+from lesionprobe.shards import Shards
+from lesionprobe.tables import write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    tokens = Shards(snakemake.input.tokens)
+    runs = zip(snakemake.params.seeds, map(Scores.open, snakemake.input.scores), strict=True)
+    write_table(
+        pd.concat(selector_values(scores, tokens).assign(seed=seed) for seed, scores in runs),
+        snakemake.output[0],
+    )

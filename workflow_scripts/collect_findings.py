@@ -1,0 +1,24 @@
+"""Write one source's findings."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.claims.findings import backbone_findings, control_findings, findings_table
+from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.truth import Labels
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table, write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, regions=[])
+    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
+    if snakemake.input.get("mechanism"):
+        tables = {
+            name: read_table(snakemake.input[name]) for name in ("selectors", "cross_objective", "mechanism")
+        }
+        findings = backbone_findings(study, tables)
+    else:
+        findings = control_findings(study)
+    write_table(findings_table(findings), snakemake.output[0])

@@ -1,0 +1,21 @@
+"""Write one backbone's part of the table of variants."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.evaluation.gate import Gate
+from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.truth import Labels
+from lesionprobe.jobs import job
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.selectors import label_free_blocks
+from lesionprobe.tables import read_table, write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
+    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
+    controls = Study(labels, snakemake.params.seeds, snakemake.input.controls)
+    gate = Gate(study, controls, label_free_blocks(read_table(snakemake.input.choices)))
+    write_table(gate.variants(Scores.open(snakemake.input.variants)), snakemake.output.variants)

@@ -1,0 +1,24 @@
+"""Write one backbone's scores after each removal of directions."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.mechanism.intervention import intervene
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.shards import Shards
+from lesionprobe.tables import read_table, write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    scores, removals = intervene(
+        Shards(snakemake.input.tokens),
+        Shards([snakemake.input.mirrored]),
+        read_table(snakemake.input.probe),
+        Bank.open(snakemake.input.bank),
+        read_table(snakemake.input.slices),
+        **snakemake.params.settings,
+    )
+    scores.save(snakemake.output.scores)
+    write_table(removals, snakemake.output.removals)

@@ -1,0 +1,14 @@
+"""Draw fig4_mechanism."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.figures.mechanism import plot_mechanism
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    mechanism, depth = map(read_table, snakemake.input)
+    plot_mechanism(mechanism, depth, snakemake.output)

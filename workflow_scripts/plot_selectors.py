@@ -1,0 +1,14 @@
+"""Draw fig3_selectors."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.figures.selectors import plot_selectors
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    selector_values, selectors = map(read_table, snakemake.input)
+    plot_selectors(selector_values, selectors, snakemake.output)

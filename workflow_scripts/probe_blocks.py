@@ -1,0 +1,17 @@
+"""Write one source's part of the mechanism table."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.mechanism.probes import mechanism_table, probe_slices
+from lesionprobe.shards import Shards
+from lesionprobe.tables import read_table, write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    mirrored = Shards(snakemake.input.mirrored) if snakemake.input.mirrored else None
+    by_slice = probe_slices(Shards(snakemake.input.tokens), mirrored, read_table(snakemake.input.slices))
+    write_table(by_slice, snakemake.output.by_slice)
+    write_table(mechanism_table(by_slice, snakemake.params.grid), snakemake.output.mechanism)

@@ -1,0 +1,14 @@
+"""Write the Gate 1 report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionprobe.evaluation.gate_page import gate_page
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    Path(snakemake.output[0]).write_text(gate_page(*map(read_table, snakemake.input)), encoding="utf-8")

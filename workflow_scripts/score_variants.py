@@ -1,0 +1,20 @@
+"""Write one backbone's scores of the exploratory variants."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.selectors import label_free_blocks
+from lesionprobe.scoring.variants import score_variants
+from lesionprobe.shards import Shards
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    tokens, plain = Shards(snakemake.input.tokens), Shards(snakemake.input.plain)
+    bank, slices = Bank.open(snakemake.input.bank), read_table(snakemake.input.slices)
+    label_free = label_free_blocks(read_table(snakemake.input.choices))[snakemake.params.seed]
+    blocks = label_free, tokens.shape("tokens")[0]
+    score_variants(tokens, plain, bank, slices, blocks, **snakemake.params.settings).save(snakemake.output[0])
