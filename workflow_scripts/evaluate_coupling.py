@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
-    controls = Study(labels, snakemake.params.seeds, snakemake.input.controls)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
+    controls = Study.open(labels, snakemake.params.seeds, snakemake.input.controls)
     probes = read_table(snakemake.input.probes)
     write_table(
         coupling_table(study, controls, probes, snakemake.params.backbone["objective"]), snakemake.output[0]

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
-    controls = Study(labels, snakemake.params.seeds, snakemake.input.controls)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
+    controls = Study.open(labels, snakemake.params.seeds, snakemake.input.controls)
     gate = Gate(study, controls, label_free_blocks(read_table(snakemake.input.choices)))
     write_table(gate.table(), snakemake.output.gate1)
     write_table(gate.dice(), snakemake.output.dice)

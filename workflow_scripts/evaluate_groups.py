@@ -13,6 +13,6 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
     write_table(patient_table(study), snakemake.output.patients)
     write_table(subgroup_table(study, read_table(snakemake.input.series)), snakemake.output.subgroups)

@@ -13,6 +13,6 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    by_seed, means = auroc_tables(Study(labels, snakemake.params.seeds, snakemake.input.scores))
+    by_seed, means = auroc_tables(Study.open(labels, snakemake.params.seeds, snakemake.input.scores))
     write_table(by_seed, snakemake.output.auroc)
     write_table(means, snakemake.output.depth)

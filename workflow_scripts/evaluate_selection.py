@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
     lesion_free = lesion_free_choices(study, Shards(snakemake.input.tokens), snakemake.params.slices)
     by_seed, summary = selection_tables(study, read_table(snakemake.input.choices), lesion_free)
     write_table(by_seed, snakemake.output.selection)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
-    controls = Study(labels, snakemake.params.seeds, snakemake.input.controls)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
+    controls = Study.open(labels, snakemake.params.seeds, snakemake.input.controls)
     gate = Gate(study, controls, label_free_blocks(read_table(snakemake.input.choices)))
     write_table(gate.variants(Scores.open(snakemake.input.variants)), snakemake.output.variants)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    study = Study(labels, snakemake.params.seeds, snakemake.input.scores)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
     slices = read_table(snakemake.input.slices)
     for (_, truth, scores), path in zip(study.runs(), snakemake.output, strict=True):
         patch_table(truth, scores, slices).to_parquet(path, index=False)

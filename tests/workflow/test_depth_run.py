@@ -38,6 +38,14 @@ def test_the_table_follows_from_the_stores(finished):
     assert 2 * labels.any(axis=1).sum() == len(labels)
 
 
+def test_the_parquet_file_gives_the_same_auroc(finished):
+    patches = pd.read_parquet(finished.path / "results/patches/dinov2-small/crossfit-1.parquet").query(
+        "in_lung"
+    )
+    row = finished.table("auroc").query("scorer == 'residual' & block == 2 & seed == 1 & region == 'lung'")
+    assert roc_auc_score(patches.label, patches.residual_2) == pytest.approx(row.auroc.item())
+
+
 def test_the_planted_nodules_lie_in_the_lung(finished):
     auroc = finished.table("auroc")
     assert (auroc.query("scorer == 'knn'").n_positive_outside == 0).all()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -40,12 +41,15 @@ class SeedMean:
 
 
 class Study:
-    def __init__(self, labels: Labels, seeds: Sequence[int], stores: Sequence[str | Path]) -> None:
-        self.seeds = list(seeds)
-        self.scores = [Scores.open(store) for store in stores]
-        self.truths = labels.of_seeds([scores.slices for scores in self.scores])
-        self.regions = list(self.truths[0].regions)
-        self.patients = self.truths[0].patients
+    def __init__(self, seeds: Sequence[int], scores: Sequence[Scores], truths: Sequence[Truth]) -> None:
+        self.seeds, self.scores, self.truths = seeds, scores, truths
+        self.regions = list(truths[0].regions)
+        self.patients = truths[0].patients
+
+    @classmethod
+    def open(cls, labels: Labels, seeds: Sequence[int], stores: Sequence[str | Path]) -> Self:
+        scores = [Scores.open(store) for store in stores]
+        return cls(seeds, scores, labels.of_seeds([own.slices for own in scores]))
 
     def runs(self) -> Iterator[tuple[int, Truth, Scores]]:
         return zip(self.seeds, self.truths, self.scores, strict=True)

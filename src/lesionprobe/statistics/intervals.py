@@ -86,5 +86,9 @@ def bootstrap(statistic: Statistic, sizes: np.ndarray, resamples: int = 2000) ->
 
 
 def _freedom(sizes: np.ndarray) -> float:
-    """Kish's effective number of patients, less one."""
-    return max(float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum()) - 1, 1.0)
+    """Kish's effective number of patients less one, or Satterthwaite's figure if that is lower.
+
+    The second holds when patients differ more than their patches do, so that variance goes with size squared.
+    """
+    first, second, fourth = (np.power(sizes, power, dtype=float).sum() for power in (1, 2, 4))
+    return max(min(first**2 / second - 1, second**2 / fourth), 1.0)

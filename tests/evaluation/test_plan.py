@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+
+from lesionprobe.config import resolve_config
+from lesionprobe.evaluation.plan import plan_slices
+
+NAMES = np.repeat([f"P{number}" for number in range(8)], 30)
+SLICES = pd.DataFrame(
+    {
+        "patient": NAMES,
+        "series": NAMES + np.tile(np.repeat(["a", "b"], 15), 8),
+        "slice_index": [*range(15)] * 16,
+        "lesion_voxels": np.random.default_rng(0).random(240) < 0.1,
+    }
+).astype({"lesion_voxels": float})
+SETTINGS = resolve_config(
+    {"depth": {"splits": ["crossfit", "holdout"], "pool_slices": 100, "selector_slices": 9}}
+)["depth"]
+
+
+def test_holdout_keeps_patients_apart_and_negatives_match_the_lesion_slices():
+    plan = plan_slices(SLICES, SETTINGS, [0, 1])
+    assert not set(plan["holdout-0.bank"].patient) & {
+        *plan["holdout-0.evaluation"].patient,
+        *plan["holdout-0.selector"].patient,
+    }
+    for name in ("crossfit-0", "crossfit-1", "holdout-0"):
+        evaluated = plan[f"{name}.evaluation"].merge(SLICES)
+        assert (
+            evaluated.lesion_voxels.sum()
+            == SLICES[SLICES.patient.isin(evaluated.patient)].lesion_voxels.sum()
+        )
+        assert evaluated.lesion_voxels.mean() == 0.5
+        assert len(evaluated.merge(plan["sampled"])) == len(evaluated)
+    assert not plan["crossfit-0.evaluation"].equals(plan["crossfit-1.evaluation"])
+
+
+def test_only_the_evaluation_depends_on_masks_and_nothing_on_the_order_of_rows():
+    plan = plan_slices(SLICES, SETTINGS, [0])
+    other = plan_slices(SLICES.assign(lesion_voxels=SLICES.lesion_voxels[::-1].to_numpy()), SETTINGS, [0])
+    differing = {
+        name
+        for name in plan
+        if not plan[name].reset_index(drop=True).equals(other[name].reset_index(drop=True))
+    }
+    assert differing == {"extra", "sampled", "crossfit-0.evaluation", "holdout-0.evaluation"}
+    shuffled = plan_slices(SLICES.sample(frac=1, random_state=0), SETTINGS, [0])
+    assert all(plan[name].equals(shuffled[name]) for name in plan)
