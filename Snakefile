@@ -26,6 +26,7 @@ include: "rules/figures.smk"
 rule ingest:
     input:
         COHORT.values(),
+        each_series("results/overlays/{}.png"),
 
 
 rule localize:
@@ -53,5 +54,10 @@ rule figures:
 rule all:
     default_target: True
     input:
+        each_series("results/overlays/{}.png"),
         rules.claims.input,
         rules.figures.input,
+
+
+onsuccess:
+    show_cohort_summary()

@@ -2,9 +2,10 @@
 # A config holds only what differs from the defaults. docs/configuration.md lists every key.
 
 cohort:
-  # phantom: synthetic scans, made on the spot. folder: your own DICOM and DICOM-SEG files.
+  # phantom: synthetic scans, made on the spot. folder: DICOM and DICOM-SEG files.
+  # sheet: a CSV or TSV that lists NIfTI, NRRD or PNG files. idc: a collection of the public archive.
   source: phantom
-  # path: my-study            # for a folder; relative to the working directory
+  # path: my-study            # a folder or a sheet, relative to the working directory
   # missing_mask: unlabelled  # or negative, if a scan without a mask is known to be free of lesions
 
 # Also dinov2-base, vit-base, mae-base, vit-base-untrained, meddinov3, or an entry of your own.

@@ -9,10 +9,10 @@ properties:
     properties:
       source:
         description: Where the scans come from.
-        enum: [phantom, folder]
+        enum: [phantom, folder, sheet, idc]
         default: phantom
       path:
-        description: The folder, relative to the working directory.
+        description: The folder or the sheet, relative to the working directory.
         type: string
         minLength: 1
       missing_mask:
@@ -52,6 +52,29 @@ properties:
         type: number
         exclusiveMinimum: 0
         default: 0.1
+      modality:
+        description: Of a sheet's images, whose files do not say. `auto` takes an image with air below −800 for CT.
+        enum: [auto, CT, MR, US, OT]
+        default: auto
+      idc:
+        type: object
+        additionalProperties: false
+        properties:
+          collection: {description: A collection of the archive., type: string, default: lidc_idri}
+          patients:
+            description: A list of ids, a number to draw, or null for all.
+            type: [array, integer, "null"]
+            items: {type: string}
+            minItems: 1
+            minimum: 1
+            default: null
+          seed: {description: Draws the patients., type: integer, minimum: 0, default: 0}
+          modality: {description: Of the image series., enum: [CT, MR], default: CT}
+          description: {description: Text that a series' description must hold., type: string, default: ""}
+          masks:
+            description: "Whose SEGs: the collection's `own`, an analysis result's id, or `none`."
+            type: string
+            default: own
       phantom:
         type: object
         additionalProperties: false
@@ -60,6 +83,12 @@ properties:
           slices: {description: Slices a patient., type: integer, minimum: 6, default: 16}
           size: {description: Rows and columns of a slice., type: integer, minimum: 64, default: 256}
           seed: {description: Draws the anatomy and the nodules., type: integer, minimum: 0, default: 0}
+  archive_endpoint:
+    description: The S3 server that holds the archive's buckets.
+    type: string
+    pattern: ^https?://
+    default: https://s3.amazonaws.com
+  download_retries: {description: Further attempts at a failed download., type: integer, minimum: 0, default: 3}
   studies:
     description: What the targets `claims`, `figures` and `all` cover.
     type: array
@@ -130,7 +159,7 @@ properties:
     additionalProperties: false
     properties:
       splits:
-        description: "`crossfit` scores each patient against all others; `holdout` keeps bank and evaluation patients apart."
+        description: "`crossfit` scores each patient against all others; `holdout` keeps bank and evaluation patients apart, and is the default for a sheet with a split."
         type: array
         items: {enum: [crossfit, holdout]}
         minItems: 1

@@ -1,19 +1,16 @@
 # The checked config, and the names that all stages share.
 
 import re
-import sys
 
 from lesionprobe.backbones.catalog import NO_BACKBONE, common_grid, resolve_backbones
 from lesionprobe.config import resolve_config
-from lesionprobe.errors import InputError
+from lesionprobe.errors import stop_on_mistake
 from lesionprobe.fingerprint import code
 
-try:
+with stop_on_mistake():
     config = resolve_config(config)
     BACKBONES = resolve_backbones(config["backbones"])
     GRID = common_grid(BACKBONES.values(), config["input"]["size"])
-except InputError as error:
-    sys.exit(f"lesionprobe: {error}")
 
 ENV = "../envs/lesionprobe.yaml"
 COHORT = {
@@ -43,3 +40,15 @@ def figure(name):
 def pick(section, *keys):
     """Only the settings that a rule reads, so that the others do not rerun it."""
     return {key: config[section][key] for key in keys}
+
+
+def scaling_of(wildcards):
+    """A backbone that was trained on a window of its own keeps it."""
+    own = BACKBONES[wildcards.backbone].window if "backbone" in wildcards.keys() else None
+    return {"method": config["input"]["scaling"], "window": own or config["input"]["window"]}
+
+
+def show_cohort_summary():
+    summary = Path(COHORT["summary"])
+    if summary.is_file():
+        logger.warning(summary.read_text(encoding="utf-8").strip())

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import asdict
+from functools import lru_cache
 
 DEPTH = config["depth"]
 SEEDS = config["seeds"]
@@ -37,10 +38,14 @@ DEPTH_FIGURES = [
 ]
 
 
+@lru_cache(maxsize=1)
+def read_members(text):
+    return [(row["shard"], row["series"]) for row in csv.DictReader(text.splitlines(), delimiter="\t")]
+
+
 def shard_members():
     """Pairs of a shard and a series with slices in it."""
-    with open(checkpoints.sample_slices.get().output[0], encoding="utf-8") as file:
-        return [(row["shard"], row["series"]) for row in csv.DictReader(file, delimiter="\t")]
+    return read_members(Path(checkpoints.sample_slices.get().output[0]).read_text(encoding="utf-8"))
 
 
 def sample(name):
@@ -101,12 +106,6 @@ def backbone_of(wildcards):
 
 def local_weights(wildcards):
     return BACKBONES[wildcards.backbone].weights or []
-
-
-def scaling_of(wildcards):
-    """A backbone that was trained on a window of its own keeps it."""
-    own = BACKBONES[wildcards.backbone].window if "backbone" in wildcards.keys() else None
-    return {"method": config["input"]["scaling"], "window": own or config["input"]["window"]}
 
 
 # What any job needs to judge scores.

@@ -1,7 +1,8 @@
-# From a folder of DICOM files to an image store and a mask store per series, and their tables.
+# From a cohort's files to an image store and a mask store per series, and their tables.
 
 
 include: "ingest_inputs.smk"
+include: "archive.smk"
 
 
 wildcard_constraints:
@@ -24,9 +25,9 @@ rule make_phantom:
 
 
 checkpoint scan_cohort:
-    """Read every header, and write the index and beside it two manifests per series."""
+    """Read the sheet or every DICOM header, and write the index and beside it two manifests per series."""
     input:
-        [PHANTOM] if IS_PHANTOM else [],
+        unpack(cohort_files),
     output:
         cohort="results/manifests/cohort.json",
     log:
@@ -34,10 +35,11 @@ checkpoint scan_cohort:
     conda:
         ENV
     params:
-        folder=cohort_folder,
+        source=SOURCE,
+        path=cohort_path,
         listing=cohort_listing,
-        settings=pick("cohort", "ignore", "exclude", "tolerance_mm"),
-        code=code("imaging.scan"),
+        settings=pick("cohort", "ignore", "exclude", "tolerance_mm", "modality"),
+        code=code("imaging.scan", "imaging.sheet"),
     script:
         "../workflow_scripts/scan_cohort.py"
 
@@ -53,13 +55,13 @@ rule ingest_image:
     conda:
         ENV
     params:
-        code=code("imaging.dicom_image"),
+        code=code("imaging.ingest_image"),
     script:
         "../workflow_scripts/ingest_image.py"
 
 
 rule ingest_mask:
-    """Lay the SEGs of one series on its grid."""
+    """Lay the masks of one series on its grid."""
     input:
         manifest=manifest_of("mask"),
         image="results/stores/{series}/image.zarr",
@@ -78,7 +80,7 @@ rule ingest_mask:
             "repair_orientation",
             "tolerance_mm",
         ),
-        code=code("imaging.dicom_seg"),
+        code=code("imaging.ingest_mask"),
     script:
         "../workflow_scripts/ingest_mask.py"
 
@@ -87,8 +89,8 @@ rule tabulate_cohort:
     """List every series and slice. It succeeds whatever was refused, so that the tables can say why."""
     input:
         cohort="results/manifests/cohort.json",
-        images=scanned_stores("image"),
-        masks=scanned_stores("mask"),
+        images=each_series("results/stores/{}/image.zarr"),
+        masks=each_series("results/stores/{}/mask.zarr"),
     output:
         series="results/tables/series.tsv",
         slices="results/tables/slices.tsv",
@@ -116,6 +118,24 @@ rule check_cohort:
         ENV
     params:
         settings=pick("cohort", "lesion_segments", "organ_segments"),
-        code=code("imaging.cohort"),
+        code=code("imaging.summary"),
     script:
         "../workflow_scripts/check_cohort.py"
+
+
+rule draw_overlay:
+    """The outline on the largest lesion slice of one series, to check by eye."""
+    input:
+        image="results/stores/{series}/image.zarr",
+        mask="results/stores/{series}/mask.zarr",
+    output:
+        "results/overlays/{series}.png",
+    log:
+        "results/logs/draw_overlay/{series}.log",
+    conda:
+        ENV
+    params:
+        scaling=scaling_of,
+        code=code("imaging.preview", "figures.overlay"),
+    script:
+        "../workflow_scripts/draw_overlay.py"

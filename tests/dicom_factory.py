@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from lesionprobe.imaging.cohort import check_cohort, tabulate_cohort
-from lesionprobe.imaging.dicom_image import ingest_image
-from lesionprobe.imaging.dicom_seg import MaskSettings, ingest_mask
+from lesionprobe.imaging.cohort import tabulate_cohort
 from lesionprobe.imaging.images import open_image
-from lesionprobe.imaging.masks import open_mask
+from lesionprobe.imaging.ingest_image import ingest_image
+from lesionprobe.imaging.ingest_mask import ingest_mask
+from lesionprobe.imaging.masks import MaskSettings, open_mask
 from lesionprobe.imaging.scan import scan_cohort
+from lesionprobe.imaging.sheet import scan_sheet
+from lesionprobe.imaging.summary import check_cohort
 from lesionprobe.tables import read_table
 
 AXIAL = (1, 0, 0, 0, 1, 0)
@@ -249,10 +251,13 @@ class Ingested:
 
 
 def ingest(folder, results, missing_mask="unlabelled", ignore=(), exclude=None, **settings):
-    """What the rules do, in one process."""
+    """What the rules do with a folder or a sheet, in one process."""
     settings = MaskSettings(**settings)
     index = results / "cohort.json"
-    scan_cohort(folder, index, ignore, exclude, settings.tolerance_mm)
+    if folder.is_file():
+        scan_sheet(folder, index, exclude=exclude)
+    else:
+        scan_cohort(folder, index, ignore, exclude, settings.tolerance_mm)
     keys = [entry["series"] for entry in json.loads(index.read_text())["series"]]
     images, masks = ([results / key / f"{kind}.zarr" for key in keys] for kind in ("image", "mask"))
     for key, image, mask in zip(keys, images, masks, strict=True):

@@ -1,9 +1,9 @@
-"""Check the cohort, and print and keep its summary."""
+"""Check the cohort, and keep its summary."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.cohort import check_cohort
+from lesionprobe.imaging.summary import check_cohort
 from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
@@ -12,4 +12,3 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     summary = check_cohort(snakemake.input.cohort, snakemake.input.series, **snakemake.params.settings)
     Path(snakemake.output[0]).write_text(summary, encoding="utf-8")
-    print(summary, end="")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.dicom_image import ingest_image
+from lesionprobe.imaging.ingest_image import ingest_image
 from lesionprobe.jobs import job
 
 if TYPE_CHECKING:

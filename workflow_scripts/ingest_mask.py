@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.dicom_seg import MaskSettings, ingest_mask
+from lesionprobe.imaging.ingest_mask import ingest_mask
+from lesionprobe.imaging.masks import MaskSettings
 from lesionprobe.jobs import job
 
 if TYPE_CHECKING:

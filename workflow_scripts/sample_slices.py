@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    plan = plan_slices(read_table(snakemake.input.slices), snakemake.params.settings, snakemake.params.seeds)
     series = read_table(snakemake.input.series).query("checksum != ''")
+    sides = series.dropna(subset="split").set_index("patient").split.to_dict()
+    plan = plan_slices(
+        read_table(snakemake.input.slices), snakemake.params.settings, snakemake.params.seeds, sides
+    )
     index = Path(snakemake.output[0])
-    write_table(write_plan(plan, dict(zip(series.series, series.checksum, strict=True)), index.parent), index)
+    write_table(write_plan(plan, series.set_index("series").checksum.to_dict(), index.parent), index)

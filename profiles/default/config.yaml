@@ -1,2 +1,3 @@
-# Snakemake reads this profile unasked. A killed run then resumes with the same command.
-rerun-incomplete: true
+# Snakemake reads this profile unasked.
+rerun-incomplete: true  # A killed run resumes with the same command.
+keep-going: true  # A failed download does not stop the others.

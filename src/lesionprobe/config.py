@@ -11,6 +11,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from lesionprobe.backbones.catalog import resolve_backbones
 from lesionprobe.errors import InputError
+from lesionprobe.imaging.sheet import read_entries
 
 Config = dict[str, Any]
 
@@ -40,6 +41,10 @@ def resolve_config(given: Mapping[str, Any]) -> Config:
     if problems:
         raise InputError("\n".join(f"config: {problem}" for problem in problems))
     resolve_backbones(config["backbones"])
+    if config["cohort"]["source"] == "sheet":
+        has_split = any(entry.split for entry in read_entries(config["cohort"]["path"]))
+        if has_split and "splits" not in (given.get("depth") or {}):
+            config["depth"]["splits"] = ["holdout"]
     return config
 
 
@@ -74,16 +79,25 @@ def _explain(error: ValidationError) -> Iterator[str]:
 
 def _conflicts(config: Config) -> Iterator[str]:
     """Problems that lie between keys, which a schema explains badly."""
-    cohort = config["cohort"]
-    if cohort["source"] == "folder":
-        if "path" not in cohort:
-            yield "cohort.path is missing: give the folder that holds the DICOM files."
-        elif not Path(cohort["path"]).expanduser().is_dir():
-            yield f"cohort.path: {cohort['path']!r} is not a folder (looked from {Path.cwd()})."
-        else:
-            cohort["path"] = str(Path(cohort["path"]).expanduser())
-    elif "path" in cohort:
-        yield f"cohort.path is set, but cohort.source is {cohort['source']!r}. Set source to 'folder'."
+    yield from _path_problems(config["cohort"], "cohort")
     low, high = config["input"]["window"]
     if low >= high:
-        yield f"input.window: {low} is not below {high}. Give the lowest and highest value, not level and width."
+        yield (
+            f"input.window: {low} is not below {high}. Give the lowest and highest value, not level and "
+            "width."
+        )
+
+
+def _path_problems(cohort: Config, key: str) -> Iterator[str]:
+    source = cohort["source"]
+    if source not in ("folder", "sheet"):
+        if "path" in cohort:
+            yield f"{key}.path is set, but {key}.source is {source!r}. Set source to 'folder' or 'sheet'."
+    elif "path" not in cohort:
+        yield f"{key}.path is missing: give the {source}."
+    else:
+        path = Path(cohort["path"]).expanduser()
+        if not (path.is_dir() if source == "folder" else path.is_file()):
+            kind = "folder" if source == "folder" else "file"
+            yield f"{key}.path: {cohort['path']!r} is not a {kind} (looked from {Path.cwd()})."
+        cohort["path"] = str(path)

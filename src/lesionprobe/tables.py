@@ -17,6 +17,7 @@ TEXT_COLUMNS = (
     "checksum",
     "file",
     "backbone",
+    "modality",
 )
 
 # A spreadsheet runs a cell that starts with one of these; a leading apostrophe marks it as text.
@@ -43,10 +44,3 @@ def read_table(path: str | Path) -> pd.DataFrame:
     for name in table.columns.intersection(TEXT_COLUMNS):
         table[name] = table[name].fillna("").str.removeprefix("'")
     return table
-
-
-def write_if_changed(path: Path, text: str) -> None:
-    """Leave an unchanged file's time alone, so that what depends on it is not made again."""
-    if not path.exists() or path.read_text(encoding="utf-8") != text:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")

@@ -7,7 +7,7 @@ import zarr
 from lesionprobe.errors import InputError
 from lesionprobe.imaging.geometry import Grid, slice_widths
 from lesionprobe.imaging.images import SeriesInfo, open_image, write_image
-from lesionprobe.imaging.masks import Outline, open_mask, write_mask
+from lesionprobe.imaging.masks import MaskSettings, Outline, open_mask, write_mask
 
 
 def axial(heights, size=48):
@@ -28,7 +28,7 @@ def ball(tmp_path):
     outline = Outline("ball", 1, "ball")
     for index, pixels in enumerate(inside):
         outline.add(index, pixels)
-    write_mask(tmp_path / "mask.zarr", image, [outline])
+    write_mask(tmp_path / "mask.zarr", image, [outline], MaskSettings())
     return image
 
 

@@ -11,21 +11,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesionprobe.imaging.listing import write_if_changed
 from lesionprobe.jobs import log
-from lesionprobe.scoring.sampling import draw, draw_across_patients, split_patients
+from lesionprobe.scoring.sampling import draw, draw_across_patients, given_split, split_patients
 from lesionprobe.shards import slice_keys
-from lesionprobe.tables import table_text, write_if_changed
+from lesionprobe.tables import table_text
 
 SHARD_SLICES = 512
 
 
 def plan_slices(
-    slices: pd.DataFrame, settings: Mapping[str, Any], seeds: Sequence[int]
+    slices: pd.DataFrame,
+    settings: Mapping[str, Any],
+    seeds: Sequence[int],
+    given: Mapping[str, str] | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Lists of slices by name.
 
     They are `pool`, `extra`, both as `sampled`, `probe`, and `{split}-{seed}.{bank,selector,evaluation}`.
-    `slices` is the table of all ingested slices, and `settings` the config's `depth` section.
+    `slices` is the table of all ingested slices, and `settings` the config's `depth` section. `given` holds
+    each patient's side of the holdout split, where a sheet names it.
     """
     pool = draw(slices, settings["pool_slices"], "pool")
     pooled = np.isin(slice_keys(slices), slice_keys(pool))
@@ -33,6 +38,8 @@ def plan_slices(
     extras = []
     for split in settings["splits"]:
         bank_patients, scored_patients = split_patients(pool.patient, split, settings["holdout_share"])
+        if given and split == "holdout":
+            bank_patients, scored_patients = given_split(pool.patient, given)
         # Patients that the pool missed are in no bank, so they can be evaluated under either split.
         scored = ~slices.patient.isin(bank_patients - scored_patients)
         lesions = draw(slices[scored & (slices.lesion_voxels > 0)], settings["lesion_slices"], "lesions")

@@ -1,7 +1,6 @@
-"""The tables of series and slices, and the check that stands between them and any evaluation."""
+"""The tables of series and slices."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,24 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionprobe.errors import InputError
 from lesionprobe.imaging import images, masks
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.masks import Mask, matches
+from lesionprobe.imaging.masks import Mask
 from lesionprobe.jobs import progress
 from lesionprobe.storage import Store
-from lesionprobe.tables import read_table, write_table
+from lesionprobe.tables import write_table
 
 SERIES_COLUMNS = (
     *("patient", "series", "series_uid", "modality", "status", "reason", "slices", "lesion_voxels"),
-    *("labelled", "segments", "scanner", "thickness_mm", "checksum", "file"),
+    *("labelled", "segments", "scanner", "thickness_mm", "checksum", "file", "split"),
 )
 SLICE_COLUMNS = (
     *("patient", "series", "series_uid", "slice_index", "sop_instance_uid", "position_mm"),
     *("lesion_voxels", "lesion_row", "lesion_col", "lesion_mean"),
 )
-_SEPARATOR = " | "
-_SHOWN = 20  # Lines of one kind in the summary. The table has them all.
+SEPARATOR = " | "
 
 Row = dict[str, Any]
 
@@ -60,11 +57,16 @@ def tabulate_cohort(
         mask = Mask(store, image)
         labelled = mask.labelled or missing_mask == "negative"
         own = list(_slice_rows(entry["series"], image, mask, labelled))
-        notes = [*entry["notes"], *sorted(set(mask.notes.values()))]
-        if mask.labelled and not any(annotation.is_lesion for annotation in mask.annotations):
-            notes.append("none of its segments is a lesion, so it counts as negative")
+        notes = [*entry["notes"], *image.notes, *sorted(set(mask.notes.values()))]
+        if mask.annotations and not any(annotation.is_lesion for annotation in mask.annotations):
+            notes.append(
+                "none of its segments is a lesion, so it counts as "
+                f"{'negative' if labelled else 'unlabelled'}"
+            )
         row.update(
             status="ok",
+            modality=image.modality,
+            split=entry.get("split", ""),
             reason="; ".join(notes),
             slices=len(own),
             lesion_voxels=sum(piece["lesion_voxels"] for piece in own) if labelled else None,
@@ -81,60 +83,6 @@ def tabulate_cohort(
     counts = {"slices": "Int64", "lesion_voxels": "Int64"}
     write_table(pd.DataFrame(rows, columns=SERIES_COLUMNS).astype(counts), series_path)
     write_table(pd.DataFrame(slices, columns=SLICE_COLUMNS).astype({"lesion_voxels": "Int64"}), slices_path)
-
-
-def check_cohort(
-    index_path: str | Path,
-    series_path: str | Path,
-    lesion_segments: Sequence[str] = (),
-    organ_segments: Sequence[str] = (),
-) -> str:
-    """A summary of what was read.
-
-    Raises:
-        InputError: a damaged file may be any series' SEG, no series is usable, or a filter matches nothing.
-    """
-    index = json.loads(Path(index_path).read_text(encoding="utf-8"))
-    table = read_table(series_path)
-    usable = table[(table.status == "ok") & (table.modality != "SEG")]
-    labels = Counter(label for cell in usable.segments if cell for label in cell.split(_SEPARATOR))
-    if index["blocking"]:
-        raise InputError(
-            "These files are too damaged to tell which series they belong to, and a series that lost its "
-            "SEG could pass as free of lesions. Replace them, or name them in cohort.ignore:\n"
-            + "\n".join(_shorten(index["blocking"]))
-        )
-    details = []
-    noted = usable[usable.reason != ""]
-    for title, lines in (
-        ("Refused", _reasons(table[table.status == "refused"])),
-        ("Skipped", _reasons(table[table.status == "skipped"])),
-        ("Read with a note", _reasons(noted)),
-    ):
-        details += [f"{title}: {len(lines)}", *_shorten(lines)] if lines else []
-    if usable.empty:
-        opening = f"No usable CT or MR series was found in {index['folder']}; see {series_path}."
-        raise InputError("\n".join([opening, *details]))
-    for key, patterns in (("lesion_segments", lesion_segments), ("organ_segments", organ_segments)):
-        for pattern in patterns:
-            if not any(matches(label, [pattern]) for label in labels):
-                opening = f"The pattern {pattern!r} in cohort.{key} matches no segment. The segments are:"
-                raise InputError("\n".join([opening, *(_shorten(sorted(labels)) or ["  none"]), *details]))
-    names = [
-        f"{label}: {_role(label, lesion_segments, organ_segments)}, in {count} series"
-        for label, count in labels.most_common()
-    ]
-    voxels = usable.lesion_voxels
-    lines = [
-        f"Read {len(usable)} series of {usable.patient.nunique()} patients from {index['folder']}: "
-        f"{int(usable.slices.sum())} slices.",
-        f"{(voxels > 0).sum()} series have lesions, {(voxels == 0).sum()} have none, and "
-        f"{voxels.isna().sum()} are unlabelled.",
-        f"Segment names: {len(names)}",
-        *_shorten(names),
-        *details,
-    ]
-    return "\n".join(lines) + "\n"
 
 
 def _slice_rows(key: str, image: Image, mask: Mask, labelled: bool) -> Iterator[Row]:
@@ -170,15 +118,7 @@ def _seg_row(seg: Row, mask: Mask) -> Row:
 
 
 def _labels(annotations: Sequence[masks.Annotation]) -> str:
-    return _SEPARATOR.join(sorted({annotation.label for annotation in annotations}))
-
-
-def _role(label: str, lesion_segments: Sequence[str], organ_segments: Sequence[str]) -> str:
-    if matches(label, lesion_segments):
-        return "lesion"
-    if matches(label, organ_segments):
-        return "organ"
-    return "unused" if lesion_segments else "lesion"
+    return SEPARATOR.join(sorted({annotation.label for annotation in annotations}))
 
 
 def _printable(row: Row) -> Row:
@@ -189,13 +129,3 @@ def _printable(row: Row) -> Row:
         else value
         for name, value in row.items()
     }
-
-
-def _reasons(table: pd.DataFrame) -> list[str]:
-    rows = table[["patient", "modality", "reason"]].fillna("").astype(str)
-    return [" ".join(filter(None, row)) for row in rows.itertuples(index=False)]
-
-
-def _shorten(lines: Sequence[str]) -> list[str]:
-    more = [f"and {len(lines) - _SHOWN} more in series.tsv"] if len(lines) > _SHOWN else []
-    return [f"  {line}" for line in [*lines[:_SHOWN], *more]]

@@ -1,35 +1,24 @@
 """Read the DICOM series of a manifest into an image store."""
 
-import json
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lesionprobe.errors import InputError
 from lesionprobe.imaging.geometry import Grid
-from lesionprobe.imaging.images import KIND, SeriesInfo, write_image
-from lesionprobe.imaging.listing import check_unchanged
+from lesionprobe.imaging.images import SeriesInfo, write_image
 from lesionprobe.imaging.pixels import decode
-from lesionprobe.imaging.stores import write_refusal
-from lesionprobe.jobs import log
 
 
-def ingest_image(manifest_path: str | Path, output: str | Path) -> None:
-    """Write the store, which for a series that cannot be read holds only the reason."""
-    manifest = json.loads(Path(manifest_path).read_text(encoding="utf-8"))
-    problem = manifest["problem"]
-    if not problem:
-        info = SeriesInfo(**manifest["series"])
-        check_unchanged(Path(info.source["folder"]), manifest["files"])
-        try:
-            write_image(output, Grid(**manifest["grid"]), info, lambda: _slices(info, manifest["rescale"]))
-        except InputError as error:
-            problem = str(error)
-    if problem:
-        log.warning("refused: %s", problem)
-        write_refusal(output, KIND, problem)
+def write_series(manifest: dict[str, Any], output: str | Path) -> None:
+    """Raises InputError if the series cannot be used."""
+    if manifest["problem"]:
+        raise InputError(manifest["problem"])
+    info = SeriesInfo(**manifest["series"])
+    write_image(output, Grid(**manifest["grid"]), info, lambda: _slices(info, manifest["rescale"]))
 
 
 def _slices(info: SeriesInfo, rescale: list[list[float]]) -> Iterator[np.ndarray]:

@@ -1,78 +1,35 @@
-"""Lay the DICOM-SEG files of a manifest on their image, frame by frame, and write the mask store."""
+"""Lay a DICOM-SEG file on its image, frame by frame."""
 
-import json
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
 from pydicom import Dataset
 
 from lesionprobe.errors import InputError
-from lesionprobe.imaging import images, masks
 from lesionprobe.imaging.geometry import Plane, locate
 from lesionprobe.imaging.headers import Frame, read_frames, text
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.listing import check_unchanged
-from lesionprobe.imaging.masks import Outline, write_mask
+from lesionprobe.imaging.masks import MaskSettings, Outline
 from lesionprobe.imaging.pixels import decode
-from lesionprobe.imaging.stores import write_refusal
-from lesionprobe.jobs import log
-from lesionprobe.storage import Store
 
 _BACKGROUND_CODE = "125040"
 
 
-@dataclass(frozen=True)
-class MaskSettings:
-    """The keys of the same names in the config's `cohort`."""
-
-    lesion_segments: Sequence[str] = ()
-    organ_segments: Sequence[str] = ()
-    fractional_threshold: float = 0.5
-    repair_orientation: bool = False
-    tolerance_mm: float = 0.1
-
-
-def ingest_mask(
-    manifest_path: str | Path, image_path: str | Path, output: str | Path, settings: MaskSettings
-) -> None:
-    """Write the store. If any SEG is refused, it holds only the reasons, by file, in `problems`."""
-    store = Store(image_path, images.KIND)
-    if store.attrs["status"] != "ok":
-        return write_refusal(output, masks.KIND, store.attrs["reason"], problems={})
-    image = Image(store)
-    manifest = json.loads(Path(manifest_path).read_text(encoding="utf-8"))
-    folder = Path(manifest["folder"])
-    check_unchanged(folder, [seg["file"] for seg in manifest["segs"]])
-    outlines: list[Outline] = []
-    notes, problems = {}, {}
-    for seg in manifest["segs"]:
-        name = seg["file"][0]
-        try:
-            if seg["problem"]:
-                raise InputError(seg["problem"])
-            reader = _SegReader(folder, name, image, settings)
-            outlines += reader.read()
-            notes[name] = "; ".join(sorted(reader.notes))
-        except InputError as error:
-            problems[name] = f"{name}: {error}"
-    if problems:
-        reason = "; ".join(problems.values())
-        log.warning("refused: %s", reason)
-        return write_refusal(output, masks.KIND, reason, problems=problems)
-    write_mask(
-        output,
-        image,
-        outlines if manifest["segs"] else None,
-        settings.lesion_segments,
-        settings.organ_segments,
-        {name: note for name, note in notes.items() if note},
-    )
+def read_seg(
+    folder: Path, entry: dict[str, Any], image: Image, settings: MaskSettings
+) -> tuple[list[Outline], str]:
+    """The segments of one file of a manifest, and a note of what was done beyond plain reading."""
+    if entry["problem"]:
+        raise InputError(entry["problem"])
+    reader = _SegReader(folder, entry["file"][0], image, settings)
+    return reader.read(), "; ".join(sorted(reader.notes))
 
 
 class _SegReader:

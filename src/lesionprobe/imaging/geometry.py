@@ -17,6 +17,7 @@ from lesionprobe.errors import InputError
 MAX_SIDE = 8192
 MAX_SLICES = 20_000
 MAX_FRAMES = 250_000
+MAX_VOXELS = 4_000_000_000  # of a file that is read whole
 
 _DIRECTION_ERROR = 0.01  # Some scanners write direction cosines with three decimals.
 

@@ -12,7 +12,7 @@ import zarr
 
 from lesionprobe.errors import InputError
 from lesionprobe.imaging.geometry import Grid
-from lesionprobe.imaging.stores import accepted
+from lesionprobe.imaging.refusals import accepted
 from lesionprobe.storage import Store, add_array, write_store
 
 KIND = "image"
@@ -35,6 +35,7 @@ class SeriesInfo:
     scanner: str = ""
     thickness_mm: float | None = None
     source: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 class Image:
@@ -58,6 +59,7 @@ class Image:
         self.sop_instance_uids = info.sop_instance_uids
         self.scanner = info.scanner
         self.source = info.source
+        self.notes = info.notes
         steps = np.diff(self.grid.positions)
         self.thickness_mm = info.thickness_mm or (float(np.median(steps)) if len(steps) else math.nan)
         self.checksum: str = attrs["checksum"]

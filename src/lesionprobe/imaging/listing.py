@@ -1,6 +1,7 @@
-"""The files of a cohort's folder. Snakemake calls this at every start, so it imports nothing heavy."""
+"""A cohort's files, and whether they changed. Snakemake loads this at every start, so it stays light."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -64,3 +65,20 @@ def check_unchanged(folder: Path, files: Iterable[Iterable]) -> None:
         file = File(*entry)
         if describe(folder, file.path) != file:
             raise InputError(f"{folder / file.path} has changed since the folder was scanned. Run again.")
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    """Leave an unchanged file's time alone, so that what depends on it is not made again."""
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
+def series_key(series_uid: str) -> str:
+    """The folder name of a series: safe in a path, whatever the UID holds."""
+    return hashlib.sha256(series_uid.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def received_files(receipts: Iterable[str | Path]) -> list[str]:
+    """The files that downloads have recorded, relative to the receipts' folder."""
+    return [name for receipt in receipts for name in json.loads(Path(receipt).read_text(encoding="utf-8"))]

@@ -16,10 +16,22 @@ import numpy as np
 from lesionprobe.errors import InputError
 from lesionprobe.imaging.geometry import Grid, slice_widths
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.stores import accepted
+from lesionprobe.imaging.refusals import accepted
 from lesionprobe.storage import Store, put_array, write_store
 
 KIND = "mask"
+ORGAN_MASK = "organ_mask"  # The label of a sheet's organ mask, which is an organ whatever the filters say.
+
+
+@dataclass(frozen=True)
+class MaskSettings:
+    """The keys of the same names in the config's `cohort`."""
+
+    lesion_segments: Sequence[str] = ()
+    organ_segments: Sequence[str] = ()
+    fractional_threshold: float = 0.5
+    repair_orientation: bool = False
+    tolerance_mm: float = 0.1
 
 
 @dataclass
@@ -75,7 +87,7 @@ class Mask:
     """A mask store, opened for reading against its image.
 
     Attributes:
-        labelled: whether the series has a mask file, even an empty one.
+        labelled: whether the series has a lesion mask, even an empty one.
         lesion_slices: sorted indices of the slices with lesion voxels.
         notes: by source file, what was done to it beyond plain reading.
     """
@@ -137,31 +149,38 @@ def matches(label: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(label.casefold(), pattern.casefold()) for pattern in patterns)
 
 
+def segment_roles(label: str, lesion_segments: Sequence[str], organ_segments: Sequence[str]) -> list[str]:
+    """`lesion`, `organ`, both or neither, by glob patterns.
+
+    Without lesion patterns, all but organs are lesions.
+    """
+    is_organ = label == ORGAN_MASK or matches(label, organ_segments)
+    is_lesion = label != ORGAN_MASK and matches(label, lesion_segments) if lesion_segments else not is_organ
+    return ["lesion"] * is_lesion + ["organ"] * is_organ
+
+
 def write_mask(
     path: str | Path,
     image: Image,
-    outlines: Sequence[Outline] | None,
-    lesion_segments: Sequence[str] = (),
-    organ_segments: Sequence[str] = (),
+    outlines: Sequence[Outline],
+    settings: MaskSettings,
+    labelled: bool = False,
     notes: dict[str, str] | None = None,
 ) -> None:
-    """Write the outlines of a series; None says that it has no mask file.
-
-    The two filters are glob patterns on labels. Without `lesion_segments`, all but organs are lesions.
-    """
+    """Write the outlines of a series. It is labelled if one is a lesion, even an empty one, or if told so."""
     widths = slice_widths(image.grid, image.thickness_mm)
     annotations = []
     blocks = [np.empty((0, 4), np.int32)]
-    for number, outline in enumerate(outlines or ()):
-        is_organ = matches(outline.label, organ_segments)
+    for number, outline in enumerate(outlines):
+        roles = segment_roles(outline.label, settings.lesion_segments, settings.organ_segments)
         annotation = Annotation(
             index=number,
             source=outline.source,
             segment_number=outline.segment_number,
             label=outline.label,
             nodule=outline.nodule,
-            is_lesion=matches(outline.label, lesion_segments) if lesion_segments else not is_organ,
-            is_organ=is_organ,
+            is_lesion="lesion" in roles,
+            is_organ="organ" in roles,
             **_measure(outline, image.grid, widths),
         )
         annotations.append(asdict(annotation))
@@ -174,7 +193,7 @@ def write_mask(
             status="ok",
             series_uid=image.series_uid,
             grid_digest=image.grid.digest,
-            labelled=outlines is not None,
+            labelled=labelled or any(annotation["is_lesion"] for annotation in annotations),
             annotations=annotations,
             notes=notes or {},
         )

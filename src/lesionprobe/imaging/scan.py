@@ -15,12 +15,10 @@ from lesionprobe.errors import InputError
 from lesionprobe.imaging.geometry import locate
 from lesionprobe.imaging.headers import Header, read_header
 from lesionprobe.imaging.images import SeriesInfo
-from lesionprobe.imaging.listing import list_files
+from lesionprobe.imaging.listing import File, describe, list_files, series_key, write_if_changed
 from lesionprobe.imaging.pixels import decode
 from lesionprobe.imaging.stacking import Stack, stack_series
-from lesionprobe.imaging.stores import series_key
 from lesionprobe.jobs import progress
-from lesionprobe.tables import write_if_changed
 
 
 @dataclass
@@ -38,15 +36,17 @@ def scan_cohort(
     ignore: Sequence[str] = (),
     exclude: Mapping[str, str] | None = None,
     tolerance_mm: float = 0.1,
+    only: Sequence[str] | None = None,
 ) -> None:
     """Write the index to `output`, and beside it `<series>.image.json` and `<series>.mask.json`.
 
     The index has `series` (an entry per store), `rows` (finished rows of the series table for everything
     else) and `blocking` (damaged files that may be the SEG of any series). A manifest that has not changed
-    is not touched.
+    is not touched. With `only`, just those files of the folder are read.
     """
     scan = _Scan(Path(folder), tolerance_mm)
-    scan.read(ignore, {str(patient): reason for patient, reason in (exclude or {}).items()})
+    files = list_files(folder) if only is None else [describe(Path(folder), name) for name in sorted(only)]
+    scan.read(files, ignore, exclude or {})
     scan.stack()
     for seg in scan.segs:
         scan.pair(seg)
@@ -65,11 +65,11 @@ class _Scan:
         self.rows: list[dict[str, Any]] = []
         self.blocking: list[str] = []
 
-    def read(self, ignore: Sequence[str], exclude: Mapping[str, str]) -> None:
+    def read(self, files: Sequence[File], ignore: Sequence[str], exclude: Mapping[str, str]) -> None:
         ignored: dict[str, list[str]] = defaultdict(list)
         others: dict[str, list[Header]] = defaultdict(list)
         seen: dict[tuple[str, str], Header] = {}
-        for file in progress(list_files(self.folder), "reading headers"):
+        for file in progress(files, "reading headers"):
             if pattern := _ignored_by(file.path, ignore):
                 ignored[pattern].append(file.path)
                 continue
@@ -169,12 +169,12 @@ class _Scan:
             for seg in segs:
                 if not seg.problem and seg.patient and first.patient and seg.patient != first.patient:
                     seg.problem = f"it is of patient {seg.patient}, and its image of {first.patient}"
-            mask = {
-                "folder": str(self.folder),
-                "segs": [{"file": s.file, "problem": s.problem} for s in segs],
-            }
-            write_if_changed(output.with_name(f"{key}.mask.json"), json.dumps(mask))
-            write_if_changed(output.with_name(f"{key}.image.json"), json.dumps(self._image(series, patient)))
+            common = {"reader": "dicom", "folder": str(self.folder)}
+            mask = {"segs": [{"file": seg.file, "problem": seg.problem} for seg in segs]}
+            write_if_changed(output.with_name(f"{key}.mask.json"), json.dumps(common | mask))
+            write_if_changed(
+                output.with_name(f"{key}.image.json"), json.dumps(common | self._image(series, patient))
+            )
             entries.append(
                 {
                     "patient": patient,
@@ -194,7 +194,7 @@ class _Scan:
 
     def _image(self, series: _Series, patient: str) -> dict[str, Any]:
         if not series.stack:
-            return {"problem": series.problem}
+            return {"problem": series.problem, "files": []}
         slices = series.stack.slices
         first = slices[0].header
         frames = [piece.header.frames[piece.frame] for piece in slices]

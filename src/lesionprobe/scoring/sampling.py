@@ -5,7 +5,7 @@ displaces a few slices instead of reshuffling all.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,14 @@ def split_patients(patients: Iterable[str], split: str, holdout_share: float) ->
     count = min(max(round(holdout_share * len(everyone)), 1), len(everyone) - 1)
     scored = {everyone[index] for index in _order(everyone, "holdout")[:count]}
     return set(everyone) - scored, scored
+
+
+def given_split(pooled: Collection[str], sides: Mapping[str, str]) -> tuple[set[str], set[str]]:
+    """The patients of the bank and those scored, as a sheet has them. Each side needs one in the pool."""
+    bank, scored = ({name for name in sides if sides[name] == side} for side in ("bank", "evaluation"))
+    if bank.isdisjoint(pooled) or scored.isdisjoint(pooled):
+        raise InputError("The sheet's split needs a usable patient on each side: train and test, say.")
+    return bank, scored
 
 
 def _order(names: Iterable[str], salt: str) -> np.ndarray:

@@ -1,0 +1,74 @@
+"""Ingest beside SimpleITK's series reader, its peak memory, and how the scan grows with the files."""
+
+import resource
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+import zarr
+from timing import best_of, hardware
+
+from lesionprobe.imaging.ingest_image import ingest_image
+from lesionprobe.imaging.phantom_dicom import write_phantom
+from lesionprobe.imaging.scan import scan_cohort
+
+
+def write_series(folder: Path, model: pydicom.Dataset, slices: int, series: int = 1) -> Path:
+    """Copies of one uncompressed slice, each with its own position and UID."""
+    folder.mkdir()
+    for number in range(slices * series):
+        model.SeriesInstanceUID, model.SOPInstanceUID = f"1.2.{number // slices + 1}", f"1.3.{number + 1}"
+        model.ImagePositionPatient[2] = number % slices
+        model.save_as(folder / f"{number}.dcm")
+    return folder
+
+
+def ours(folder: Path) -> int:
+    """Scan and store a folder's one series. Returns the process's peak memory in kB."""
+    with tempfile.TemporaryDirectory() as name:
+        scan_cohort(folder, Path(name, "cohort.json"))
+        ingest_image(next(Path(name).glob("*.image.json")), Path(name, "image.zarr"))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def simple_itk(folder: Path) -> None:
+    values = sitk.GetArrayFromImage(
+        sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+    )
+    with tempfile.TemporaryDirectory() as name:
+        zarr.create_array(name, data=values.astype(np.int16), chunks=(1, *values.shape[1:]))
+
+
+def main(root: Path) -> None:
+    print(hardware())
+    write_phantom(root / "phantom", patients=1, slices=6, size=512)
+    model = pydicom.dcmread(next(root.glob("phantom/*/ct/*")))
+    usual = write_series(root / "usual", model, 300)
+    times = best_of(3, ours=lambda: ours(usual), peer=lambda: simple_itk(usual))
+    print(
+        f"300 slices: {times['ours']:.2f} s, SimpleITK and zarr {times['peer']:.2f} s "
+        f"({times['peer'] / times['ours']:.2f}×)"
+    )
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        print(
+            "1,500 slices: "
+            f"{pool.submit(ours, write_series(root / 'long', model, 1500)).result() / 1e6:.2f} GB"
+        )
+    model.set_pixel_data(np.zeros((8, 8), np.uint16), "MONOCHROME2", 12)
+    few, many = write_series(root / "few", model, 100, 5), write_series(root / "many", model, 100, 50)
+    times = best_of(
+        2, few=lambda: scan_cohort(few, root / "a/index"), many=lambda: scan_cohort(many, root / "b/index")
+    )
+    print(
+        f"scan of 500 files: {times['few']:.2f} s, of 5,000: {times['many']:.2f} s "
+        f"({times['many'] / times['few']:.1f}×)"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,26 @@
+"""What the benchmarks share."""
+
+import os
+import platform
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+
+def best_of(rounds: int, **contestants: Callable[[], object]) -> dict[str, float]:
+    """Each one's shortest time in seconds. They take turns, so that a busy moment hits all alike."""
+    best = dict.fromkeys(contestants, float("inf"))
+    for _ in range(rounds):
+        for name, run in contestants.items():
+            start = time.perf_counter()
+            run()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    model = re.search(r"model name\s*: (.*)", info)
+    features = [name for name in ("avx2", "avx512_bf16", "amx_bf16") if name in info]
+    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {' '.join(features)}"

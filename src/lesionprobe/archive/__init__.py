@@ -1,0 +1,1 @@
+"""Public collections from the NCI Imaging Data Commons."""

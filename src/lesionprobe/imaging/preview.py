@@ -1,0 +1,40 @@
+"""What the picture of a series shows: its largest lesion slice, through the view that a backbone gets."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lesionprobe.imaging import images, masks
+from lesionprobe.imaging.pictures import Scaling, picture
+from lesionprobe.imaging.view import View
+from lesionprobe.storage import Store
+
+
+class Preview(NamedTuple):
+    """Upright squares: grey values, and the pixels that the lesion and the organ mask touch."""
+
+    picture: np.ndarray
+    lesion: np.ndarray
+    organ: np.ndarray
+    caption: list[str]
+
+
+def preview(image_path: str | Path, mask_path: str | Path, size: int, scaling: Scaling) -> Preview:
+    """Without a lesion it is the middle slice, and for a refused series only the reason."""
+    store, nothing = Store(mask_path, masks.KIND), np.zeros((size, size), bool)
+    if store.attrs["status"] != "ok":
+        return Preview(nothing.astype(float), nothing, nothing, ["Refused", store.attrs["reason"]])
+    image = images.open_image(image_path)
+    mask, view, count = masks.Mask(store, image), View.of(image.grid), image.grid.shape[0]
+    index = max(
+        mask.lesion_slices, key=lambda index: np.count_nonzero(mask.readers(index)), default=count // 2
+    )
+    lesion, organ = mask.readers(index) > 0, mask.organ(index)
+    finding = f"{lesion.sum()} lesion voxels" if mask.labelled else "no lesion mask"
+    return Preview(
+        picture(image, index, size, scaling),
+        view.coverage(lesion, size) > 0,
+        nothing if organ is None else view.coverage(organ, size) > 0,
+        [image.patient, f"slice_index {index} of {count} slices: {finding}"],
+    )

@@ -1,0 +1,58 @@
+"""A killed run resumes to the same tables."""
+
+import os
+import signal
+import subprocess
+import time
+
+from workdir import TINY, Workdir
+
+CONFIG = {
+    "cohort": {"phantom": {"patients": 3, "slices": 24, "size": 96}},
+    "backbones": [TINY],
+    "input": {"size": 96},
+    "depth": {"rank": 8, "regions": []},
+}
+TARGET = "results/parts/tiny/crossfit/auroc.tsv"
+
+
+def kill_while_writing(workdir, pattern, sent):
+    """Signal the run and its jobs, as a scheduler does, once a store is half written."""
+
+    def partial():
+        return {(path, path.stat().st_ctime) for path in workdir.path.glob(pattern)}
+
+    left_over = partial()
+    run = subprocess.Popen(workdir.command(TARGET), stderr=subprocess.DEVNULL, start_new_session=True)
+    while True:
+        assert run.poll() is None, f"the run ended without writing {pattern}"
+        try:
+            if partial() - left_over:
+                break
+        except FileNotFoundError:  # renamed in between
+            pass
+        time.sleep(0.005)
+    os.killpg(run.pid, sent)
+    assert run.wait() != 0 or not (workdir.path / TARGET).exists()
+    if sent == signal.SIGKILL:
+        workdir.run("--unlock")
+
+
+def test_a_run_killed_in_ingest_and_in_embedding_resumes_and_a_lost_chunk_is_reported(tmp_path):
+    calm, killed = Workdir(tmp_path / "calm", CONFIG), Workdir(tmp_path / "killed", CONFIG)
+    calm.run(TARGET)
+    for pattern in (
+        "results/stores/*/.image.zarr.partial/pixels",
+        "results/embeddings/tiny/.*.partial/tokens",
+    ):
+        for sent in (signal.SIGTERM, signal.SIGKILL):
+            kill_while_writing(killed, pattern, sent)
+    killed.run(TARGET)
+    for name in ("results/tables/series.tsv", "results/tables/slices.tsv", TARGET):
+        assert (killed.path / name).read_text() == (calm.path / name).read_text()
+    assert not list(killed.path.rglob("*.partial"))
+
+    (calm.path / "results/embeddings/tiny/pool000.zarr/tokens/c/1/2/0/0").unlink()
+    done = calm.attempt(TARGET, "--forcerun", "score_blocks")
+    assert done.returncode != 0
+    assert "pool000.zarr is damaged" in done.stdout
