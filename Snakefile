@@ -13,12 +13,14 @@ if not workflow.config_settings.configfiles and Path("config.yaml").is_file():
 
 
 include: "rules/common.smk"
+include: "rules/archive.smk"
 include: "rules/ingest.smk"
 include: "rules/depth_inputs.smk"
 include: "rules/embed.smk"
 include: "rules/score.smk"
 include: "rules/evaluate.smk"
 include: "rules/mechanism.smk"
+include: "rules/forecast.smk"
 include: "rules/claims.smk"
 include: "rules/figures.smk"
 
@@ -26,7 +28,7 @@ include: "rules/figures.smk"
 rule ingest:
     input:
         COHORT.values(),
-        each_series("results/overlays/{}.png"),
+        OVERLAYS,
 
 
 rule localize:
@@ -39,22 +41,31 @@ rule mechanism:
         tables("mechanism", "cross_objective", "cause"),
 
 
+rule forecast:
+    input:
+        FORECAST_RESULTS,
+
+
+rule forecast_test:
+    input:
+        forecast_results("_test", "test"),
+
+
 rule claims:
     input:
         rules.judge_claims.output,
-        LOCALIZE,
-        rules.mechanism.input,
+        of_studies(depth=[*LOCALIZE, *rules.mechanism.input], forecast=FORECAST_RESULTS),
 
 
 rule figures:
     input:
-        [figure(name) for name in DEPTH_FIGURES],
+        [figure(name) for name in of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"])],
+        of_studies(depth=[OVERLAYS]),
 
 
 rule all:
     default_target: True
     input:
-        each_series("results/overlays/{}.png"),
         rules.claims.input,
         rules.figures.input,
 

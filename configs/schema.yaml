@@ -92,7 +92,7 @@ properties:
   studies:
     description: What the targets `claims`, `figures` and `all` cover.
     type: array
-    items: {enum: [depth]}
+    items: {enum: [depth, forecast]}
     minItems: 1
     uniqueItems: true
     default: [depth]
@@ -196,6 +196,115 @@ properties:
         items: {enum: [body, lung, organ]}
         uniqueItems: true
         default: [body, lung]
+  forecast:
+    type: object
+    additionalProperties: false
+    properties:
+      cohort:
+        type: object
+        additionalProperties: false
+        properties:
+          source:
+            description: "`folder` and `idc` are DICOM as I-SPY2 publishes it; `sheet` is any study in NIfTI or NRRD."
+            enum: [phantom, folder, sheet, idc]
+            default: phantom
+          path: {description: "The folder or the sheet, relative to the working directory.", type: string, minLength: 1}
+          exclude:
+            description: Patients to leave out, each with the reason.
+            type: object
+            propertyNames: {type: string}
+            additionalProperties: {type: string}
+            default: {}
+          idc:
+            type: object
+            additionalProperties: false
+            properties:
+              patients:
+                description: A list of ids, a number to draw, or null for all with four visits.
+                type: [array, integer, "null"]
+                items: {type: string}
+                minItems: 1
+                minimum: 1
+                default: null
+              seed: {description: Draws the patients., type: integer, minimum: 0, default: 0}
+          phantom:
+            type: object
+            additionalProperties: false
+            properties:
+              patients: {description: Synthetic patients., type: integer, minimum: 3, default: 64}
+              seed: {description: Draws the anatomy and the response., type: integer, minimum: 0, default: 0}
+      visits:
+        description: The names of the first, the second and the forecast visit.
+        type: array
+        items: {type: string}
+        minItems: 3
+        maxItems: 3
+        uniqueItems: true
+        default: [T0, T1, T3]
+      covariates: {description: Numeric columns of a sheet that join the context., $ref: "#/$defs/texts", default: []}
+      shares:
+        type: object
+        additionalProperties: false
+        properties:
+          validation: {description: The share of patients that is audited., type: number, exclusiveMinimum: 0, maximum: 0.45, default: 0.15}
+          test: {description: The share that is held back., type: number, minimum: 0, maximum: 0.45, default: 0.15}
+      seed: {description: "Of registration, folds, training, patterns, donors and bootstrap.", type: integer, minimum: 0, default: 0}
+      scaling:
+        description: "`auto` is `window` for I-SPY2's SER, and the 0.5th to 99.5th percentile for a sheet."
+        enum: [auto, window, percentile]
+        default: auto
+      window: {description: The range that `window` keeps., type: array, items: {type: number}, minItems: 2, maxItems: 2, default: [0, 3]}
+      registration:
+        type: object
+        additionalProperties: false
+        properties:
+          min_correlation: {description: A registration that ends below this has failed., type: number, maximum: 1, default: 0.3}
+          max_degrees: {description: So has one that turns further than this., type: number, minimum: 0, default: 30}
+      crop:
+        type: object
+        additionalProperties: false
+        properties:
+          spacing_mm: {description: Of the resampled voxels., type: number, exclusiveMinimum: 0, default: 2.1}
+          coverage_voxels: {description: Side of the cube that later lesions must stay in., type: integer, minimum: 8, default: 112}
+          crop_voxels: {description: Side of the cube that is encoded., type: integer, minimum: 8, default: 64}
+          ring_mm: {description: How far the bed reaches beyond the core., type: number, minimum: 0, default: 20}
+      encoder: {description: "A built-in backbone, one from `backbones`, or `3dino`.", type: string, default: dinov2-small}
+      weights: {description: The checkpoint of `3dino`., type: string}
+      slabs: {description: Axial slabs that a 2D backbone sees for each token., type: integer, minimum: 1, default: 4}
+      baseline:
+        type: object
+        additionalProperties: false
+        properties:
+          components: {description: The most principal components of inputs and of targets., type: integer, minimum: 1, default: 64}
+          ranks: {description: Ranks to choose from., type: array, items: {type: integer, minimum: 1}, minItems: 1, default: [4, 8, 16, 32]}
+          penalties: {description: Ridge penalties to choose from., type: array, items: {type: number, exclusiveMinimum: 0}, minItems: 1, default: [0.1, 1, 10]}
+          folds: {description: "For that choice, and for the training patients' own baselines.", type: integer, minimum: 3, default: 5}
+      correction:
+        type: object
+        additionalProperties: false
+        properties:
+          width: {description: Channels. The MLP has twice as many., type: integer, minimum: 4, default: 128}
+          blocks: {description: Residual blocks., type: integer, minimum: 1, default: 4}
+          epochs: {description: Passes over the training patients., type: integer, minimum: 1, default: 18}
+          batch: {description: Patients a step., type: integer, minimum: 1, default: 4}
+          learning_rate: {description: Of AdamW., type: number, exclusiveMinimum: 0, default: 0.0001}
+          weight_decay: {description: Of AdamW., type: number, minimum: 0, default: 0.0001}
+          gradient_clip: {description: The largest norm of a gradient., type: number, exclusiveMinimum: 0, default: 1}
+          shares:
+            description: Shares of the history that occlusion hides.
+            type: array
+            items: {type: number, exclusiveMinimum: 0, maximum: 1}
+            minItems: 1
+            default: [0.5, 0.625, 0.75, 0.875, 1]
+      audit:
+        type: object
+        additionalProperties: false
+        properties:
+          permutations: {description: Donors for each patient., type: integer, minimum: 1, default: 32}
+          patterns_per_share: {description: Fixed occlusion patterns for each share., type: integer, minimum: 1, default: 2}
+          average: {description: What is averaged over those patterns., enum: [predictions, errors], default: predictions}
+          interval: {description: "`donors` allows for shared donors; `paper` resamples recipients alone.", enum: [donors, paper], default: donors}
+          resamples: {description: Of the bootstrap., type: integer, minimum: 100, default: 10000}
 $defs:
   texts: {type: array, items: {type: string, minLength: 1}}
   channels: {type: array, items: {type: number}, minItems: 3, maxItems: 3}

@@ -1,19 +1,27 @@
 # Downloads from the Imaging Data Commons.
 
 
+include: "archive_inputs.smk"
+
+
+wildcard_constraints:
+    downloads="downloads|forecast/downloads",
+    download="[0-9a-f-]{36}",
+
+
 rule download_series:
     """Fetch one image series and its SEGs. The files are no output, so a failed attempt keeps them."""
     output:
-        DOWNLOADS + "/{download,[0-9a-f-]{36}}.json",
+        "results/{downloads}/{download}.json",
     log:
-        "results/logs/download_series/{download}.log",
+        "results/logs/download_series/{downloads}/{download}.log",
     retries: config["download_retries"]
     conda:
         ENV
     resources:
         mem_mb=2500,
     params:
-        counts=lambda wildcards: archive_jobs()[wildcards.download],
+        counts=archive_counts,
     script:
         "../workflow_scripts/download_series.py"
 
@@ -21,13 +29,12 @@ rule download_series:
 rule write_terms:
     """The licence and the citations that the downloaded data asks for."""
     output:
-        f"{DOWNLOADS}/LICENCE.txt",
+        "results/{downloads}/LICENCE.txt",
     log:
-        "results/logs/write_terms.log",
+        "results/logs/write_terms/{downloads}.log",
     conda:
         ENV
     params:
-        collection=config["cohort"]["idc"]["collection"],
-        dois=lambda wildcards: sorted(set(archive_selection().doi)),
+        sources=archive_sources,
     script:
         "../workflow_scripts/write_terms.py"

@@ -23,8 +23,10 @@ rule collect_findings:
 rule judge_claims:
     """Each claim of the papers beside our value, as a table and a page."""
     input:
-        depth="results/tables/findings.tsv",
-        coupling="results/tables/cross_objective.tsv",
+        **{
+            name: f"results/tables/{name}.tsv"
+            for name in of_studies(depth=["findings", "cross_objective"], forecast=["contrasts"])
+        },
     output:
         table="results/tables/claims.tsv",
         page="results/reports/claims.md",
@@ -33,8 +35,7 @@ rule judge_claims:
     conda:
         ENV
     params:
-        studies=config["studies"],
-        code=code("claims.page", data=["claims/papers.tsv"]),
+        code=code("claims.page", "forecast.audit.report", data=["claims/papers.tsv"]),
     script:
         "../workflow_scripts/judge_claims.py"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from lesionprobe.backbones.catalog import NO_BACKBONE, common_grid, resolve_backbones
+from lesionprobe.backbones.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
 from lesionprobe.config import resolve_config
 from lesionprobe.errors import stop_on_mistake
 from lesionprobe.fingerprint import code
@@ -12,6 +12,7 @@ with stop_on_mistake():
     BACKBONES = resolve_backbones(config["backbones"])
     GRID = common_grid(BACKBONES.values(), config["input"]["size"])
 
+MODELS = BUILT_IN | BACKBONES  # All that weights can be prepared for.
 ENV = "../envs/lesionprobe.yaml"
 COHORT = {
     "summary": "results/tables/cohort.txt",
@@ -22,6 +23,7 @@ COHORT = {
 
 wildcard_constraints:
     backbone="|".join(map(re.escape, BACKBONES)),
+    model="|".join(map(re.escape, MODELS)),
     source="|".join(map(re.escape, [*BACKBONES, NO_BACKBONE])),
     shard=r"(pool|extra)\d+",
     split="crossfit|holdout",
@@ -35,6 +37,11 @@ def tables(*names):
 
 def figure(name):
     return multiext(f"results/figures/{name}", ".png", ".pdf")
+
+
+def of_studies(**by_study):
+    """The items of those studies that the config names."""
+    return [item for study in config["studies"] for item in by_study.get(study, [])]
 
 
 def pick(section, *keys):

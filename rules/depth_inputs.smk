@@ -105,7 +105,7 @@ def backbone_of(wildcards):
 
 
 def local_weights(wildcards):
-    return BACKBONES[wildcards.backbone].weights or []
+    return MODELS[wildcards.model].weights or []
 
 
 # What any job needs to judge scores.

@@ -32,13 +32,13 @@ rule prepare_weights:
     input:
         local_weights,
     output:
-        "results/weights/{backbone}.safetensors",
+        "results/weights/{model}.safetensors",
     log:
-        "results/logs/prepare_weights/{backbone}.log",
+        "results/logs/prepare_weights/{model}.log",
     conda:
         ENV
     params:
-        backbone=backbone_of,
+        backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
         code=code("backbones.weights"),
     script:
         "../workflow_scripts/prepare_weights.py"

@@ -2,7 +2,6 @@
 
 
 include: "ingest_inputs.smk"
-include: "archive.smk"
 
 
 wildcard_constraints:

@@ -1,42 +1,17 @@
-# What the rules of ingest.smk and archive.smk read.
+# What the rules of ingest.smk read.
 
 import json
-from functools import cache
 
 from lesionprobe.imaging.listing import folder_digest
 from lesionprobe.imaging.sheet import sheet_digest
 
 SOURCE = config["cohort"]["source"]
 PHANTOM = "results/phantom"
-DOWNLOADS = "results/downloads"
-
-
-@cache
-def archive_selection():
-    """Made when first needed, so that even a dry run gives the size before anything is fetched."""
-    from lesionprobe.archive.selection import select_series, size_of
-
-    with stop_on_mistake():
-        selection = select_series(config["cohort"]["idc"], config["cohort"]["exclude"])
-    logger.warning(f"From the archive: {size_of(selection)}.")
-    return selection
-
-
-@cache
-def archive_jobs():
-    """For each download, its series and their numbers of files."""
-    jobs = {}
-    for row in archive_selection().itertuples():
-        jobs.setdefault(row.download, {})[row.series_uid] = int(row.files)
-    return jobs
 
 
 def cohort_files(wildcards):
     if SOURCE == "idc":
-        return {
-            "receipts": [f"{DOWNLOADS}/{name}.json" for name in archive_jobs()],
-            "terms": f"{DOWNLOADS}/LICENCE.txt",
-        }
+        return archive_files(DOWNLOADS)
     return {"phantom": PHANTOM} if SOURCE == "phantom" else {}
 
 
@@ -68,3 +43,6 @@ def each_series(pattern):
         return [pattern.format(entry["series"]) for entry in index["series"]]
 
     return paths
+
+
+OVERLAYS = each_series("results/overlays/{}.png")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lesionprobe.claims.page import claims_page
 from lesionprobe.claims.verdicts import claims_table
+from lesionprobe.forecast.audit.report import forecast_findings
 from lesionprobe.jobs import job
 from lesionprobe.tables import read_table, write_table
 
@@ -14,11 +15,11 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    studies = snakemake.params.studies
-    claims = claims_table(
-        pd.concat(read_table(snakemake.input[study]).assign(study=study) for study in studies), studies
-    )
+    tables = {name: read_table(path) for name, path in snakemake.input.items()}
+    findings = {"depth": tables["findings"]} if "findings" in tables else {}
+    findings |= {"forecast": forecast_findings(tables["contrasts"])} if "contrasts" in tables else {}
+    claims = claims_table(pd.concat(findings, names=["study"]).reset_index("study"), list(findings))
     write_table(claims, snakemake.output.table)
     Path(snakemake.output.page).write_text(
-        claims_page(claims, read_table(snakemake.input.coupling)), encoding="utf-8"
+        claims_page(claims, tables.get("cross_objective")), encoding="utf-8"
     )

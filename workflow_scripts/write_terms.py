@@ -10,6 +10,4 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    Path(snakemake.output[0]).write_text(
-        terms_of_use(snakemake.params.collection, snakemake.params.dois), encoding="utf-8"
-    )
+    Path(snakemake.output[0]).write_text(terms_of_use(**snakemake.params.sources), encoding="utf-8")

@@ -4,11 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lesionprobe.forecast.audit.any_model import p3_audit
     from lesionprobe.scoring.neighbours import knn_distance
 
-__all__ = ["knn_distance"]
+__all__ = ["knn_distance", "p3_audit"]
 
-_HOMES = {"knn_distance": "lesionprobe.scoring.neighbours"}
+_HOMES = {
+    "knn_distance": "lesionprobe.scoring.neighbours",
+    "p3_audit": "lesionprobe.forecast.audit.any_model",
+}
 
 
 def __getattr__(name: str) -> Any:

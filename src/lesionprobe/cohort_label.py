@@ -5,7 +5,12 @@ from collections.abc import Iterable
 SYNTHETIC = "synthetic phantom"
 
 # Public collections are known by their patient ids, however the files reached the workflow.
-_ID_PREFIXES = {"SYNTHETIC": SYNTHETIC, "LIDC-IDRI-": "LIDC-IDRI"}
+_ID_PREFIXES = {
+    "SYNTHETIC": SYNTHETIC,
+    "LIDC-IDRI-": "LIDC-IDRI",
+    "ISPY2-": "I-SPY2",
+    "ACRIN-6698-": "I-SPY2",
+}
 
 
 def collection_of(patients: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Check a config against the schema, and fill in its defaults."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any
 import yaml
 from jsonschema import Draft202012Validator, ValidationError, validators
 
-from lesionprobe.backbones.catalog import resolve_backbones
+from lesionprobe.backbones.catalog import BUILT_IN, resolve_backbones
 from lesionprobe.errors import InputError
+from lesionprobe.forecast.data.sheet import read_patients
 from lesionprobe.imaging.sheet import read_entries
 
 Config = dict[str, Any]
@@ -40,7 +42,12 @@ def resolve_config(given: Mapping[str, Any]) -> Config:
     problems = problems or list(_conflicts(config))
     if problems:
         raise InputError("\n".join(f"config: {problem}" for problem in problems))
-    resolve_backbones(config["backbones"])
+    if config["forecast"]["cohort"]["source"] == "sheet":
+        read_patients(
+            config["forecast"]["cohort"]["path"],
+            config["forecast"]["visits"],
+            config["forecast"]["covariates"],
+        )
     if config["cohort"]["source"] == "sheet":
         has_split = any(entry.split for entry in read_entries(config["cohort"]["path"]))
         if has_split and "splits" not in (given.get("depth") or {}):
@@ -74,18 +81,41 @@ def _explain(error: ValidationError) -> Iterator[str]:
     else:
         is_number = isinstance(error.instance, int | float)
         hint = " Put it in quotes." if error.validator_value == "string" and is_number else ""
+        if error.validator_value == "number" and re.fullmatch(r"\d+[eE]-?\d+", str(error.instance)):
+            hint = f" YAML reads that as text: write {float(str(error.instance)):.1e}."
         yield f"{'.'.join(place)}: {error.message}.{hint}"
 
 
 def _conflicts(config: Config) -> Iterator[str]:
     """Problems that lie between keys, which a schema explains badly."""
     yield from _path_problems(config["cohort"], "cohort")
-    low, high = config["input"]["window"]
-    if low >= high:
+    yield from _path_problems(config["forecast"]["cohort"], "forecast.cohort")
+    yield from _forecast_problems(config)
+    for section in ("input", "forecast"):
+        low, high = config[section]["window"]
+        if low >= high:
+            yield (
+                f"{section}.window: {low} is not below {high}. Give the lowest and highest value, not level "
+                "and width."
+            )
+
+
+def _forecast_problems(config: Config) -> Iterator[str]:
+    forecast = config["forecast"]
+    known = [*(BUILT_IN | resolve_backbones(config["backbones"])), "3dino"]
+    if forecast["encoder"] not in known:
+        yield f"forecast.encoder: {forecast['encoder']!r} is not one of {', '.join(known)}."
+    if (forecast["encoder"] == "3dino") != ("weights" in forecast):
         yield (
-            f"input.window: {low} is not below {high}. Give the lowest and highest value, not level and "
-            "width."
+            "forecast.encoder: 3dino and forecast.weights go together. Its checkpoint is not downloaded "
+            "for you."
         )
+    elif "weights" in forecast:
+        forecast["weights"] = str(Path(forecast["weights"]).expanduser())
+        if not Path(forecast["weights"]).is_file():
+            yield f"forecast.weights: {forecast['weights']!r} is not a file (looked from {Path.cwd()})."
+    if forecast["covariates"] and forecast["cohort"]["source"] != "sheet":
+        yield "forecast.covariates names columns of a sheet, but forecast.cohort.source is not 'sheet'."
 
 
 def _path_problems(cohort: Config, key: str) -> Iterator[str]:

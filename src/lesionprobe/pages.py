@@ -13,7 +13,8 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 
 def number(value: float) -> str:
-    return f"{value:.3f}" if np.isfinite(value) else "–"
+    """Three decimals, or two digits where those would show little or nothing."""
+    return "–" if not np.isfinite(value) else f"{value:#.2g}" if 0 < abs(value) < 0.005 else f"{value:.3f}"
 
 
 def limits(low: float, high: float) -> str:

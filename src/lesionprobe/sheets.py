@@ -27,7 +27,7 @@ def read_sheet(path: str | Path, required: Sequence[str], optional: Sequence[str
     for delimiter in ",;\t":
         rows = _rows(path, text, delimiter)
         for start, (_, cells) in enumerate(rows):
-            header = [re.sub(r"[\s_-]+", "_", cell.casefold()) for cell in cells]
+            header = [column_name(cell) for cell in cells]
             if set(required) <= set(header):
                 _check_header(path, header, [*required, *optional])
                 lines = [
@@ -41,6 +41,10 @@ def read_sheet(path: str | Path, required: Sequence[str], optional: Sequence[str
         f"{path} has no header with the columns {', '.join(required)}, separated by commas, semicolons or "
         f"tabs. It starts with {text.strip()[:60]!r}."
     )
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.strip().casefold())
 
 
 def sheet_path(cell: str) -> str:

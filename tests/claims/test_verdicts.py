@@ -22,6 +22,10 @@ from lesionprobe.statistics.intervals import Estimate
         ("above", 0, -0.5, -0.01, "contradicted"),
         ("below", 0, -0.5, -0.01, "supported"),
         ("below", 0, -0.5, 0.01, "unresolved"),
+        ("above", 0.3, 0.1, 0.2, "supported"),
+        ("around", 0.3, -0.1, 0.2, "supported"),
+        ("around", 0.3, 0.1, 0.2, "contradicted"),
+        ("around", 0.3, np.nan, np.nan, "unresolved"),
     ],
 )
 def test_the_rule(rule, paper, low, high, expected):

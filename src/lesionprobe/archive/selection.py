@@ -59,6 +59,19 @@ def select_series(settings: Mapping[str, Any], exclude: Collection[str] = ()) ->
     return with_segs(images, segs[segs.analysis.replace("", "own") == settings["masks"]])
 
 
+def select_visits(
+    settings: Mapping[str, Any], visits: Collection[str], exclude: Collection[str] = ()
+) -> pd.DataFrame:
+    """I-SPY2's SER series and masks at `visits`, of patients who have all four, as in the paper."""
+    series = collection_series("ispy2")
+    series = series.assign(visit=series.study.str.rpartition("_")[2])
+    images, masks = (series[series.description.str.endswith(ending)] for ending in (": SER", "Analysis Mask"))
+    images = images[images.study_uid.isin(masks.study_uid)]
+    complete = images[images.groupby("patient").visit.transform("nunique") == 4]
+    chosen = choose_patients(complete.patient, {**settings, "collection": "ispy2"}, exclude)
+    return with_segs(complete[complete.patient.isin(chosen) & complete.visit.isin(visits)], masks)
+
+
 def choose_patients(available: pd.Series, settings: Mapping[str, Any], exclude: Collection[str]) -> list[str]:
     """All, those listed, or a seeded number. A larger number keeps the patients of a smaller one."""
     wanted, everyone = settings["patients"], set(available)

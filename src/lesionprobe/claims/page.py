@@ -22,7 +22,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
         judged = [
             [
                 row.claim,
-                f"{row.paper_value:g}" if row.rule in BANDS else f"{row.rule} {row.paper_value:g}",
+                _stated(row.rule, row.paper_value),
                 with_interval(row.measured, row.ci_low, row.ci_high),
                 f"{row.verdict}: {row.reason}" if row.reason else row.verdict,
             ]
@@ -50,3 +50,9 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
             markdown_table(["backbone", "region", "peak AUROC", "control", "peak minus control"], beside),
         ]
     return "\n\n".join(parts) + "\n"
+
+
+def _stated(rule: str, value: float) -> str:
+    if rule in BANDS:
+        return f"{value:g}"
+    return f"{rule} 0" + ("" if pd.isna(value) else f" ({value:g})")

@@ -17,13 +17,15 @@ BANDS = {"value": 0.05, "correlation": 0.15, "regret": 0.02}
 
 
 def judge(rule: str, paper_value: float, ours: Estimate) -> str:
-    """`rule` is one of `BANDS`, or a direction: `above` or `below` the paper's value."""
-    low, high = ours.low - paper_value, ours.high - paper_value
+    """`rule` is one of `BANDS`, or says where the interval lies: `above`, `below` or `around` 0."""
+    _, low, high = ours
     if rule in BANDS:
-        band = BANDS[rule]
-        holds, fails = -band <= low and high <= band, high < -band or low > band
+        least, most = paper_value - BANDS[rule], paper_value + BANDS[rule]
+        holds, fails = least <= low and high <= most, high < least or low > most
     else:
-        holds, fails = {"above": (low > 0, high < 0), "below": (high < 0, low > 0)}[rule]
+        sides = {"above": low > 0, "below": high < 0, "around": low <= 0 <= high}
+        holds = sides.pop(rule)
+        fails = sides.get("above", False) or sides.get("below", False)
     return "supported" if holds else "contradicted" if fails else "unresolved"
 
 

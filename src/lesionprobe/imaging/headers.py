@@ -58,6 +58,9 @@ class Header:
     sop_uid: str = ""
     modality: str = ""
     frame_of_reference: str = ""
+    study_description: str = ""
+    study_date: str = ""
+    description: str = ""
     scanner: str = ""
     thickness_mm: float | None = None
     order: tuple[float, float] = (0, 0)
@@ -144,6 +147,11 @@ def _identify(dataset: Dataset, header: Header) -> None:
     header.series_uid = text(dataset, "SeriesInstanceUID")
     header.sop_uid = text(dataset, "SOPInstanceUID")
     header.frame_of_reference = text(dataset, "FrameOfReferenceUID")
+    header.study_description, header.study_date = (
+        text(dataset, "StudyDescription"),
+        text(dataset, "StudyDate"),
+    )
+    header.description = text(dataset, "SeriesDescription")
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
     if sop_class in _SEG_CLASSES or header.modality == "SEG":
         header.kind, header.modality = "seg", "SEG"

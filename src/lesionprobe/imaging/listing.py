@@ -79,6 +79,7 @@ def series_key(series_uid: str) -> str:
     return hashlib.sha256(series_uid.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-def received_files(receipts: Iterable[str | Path]) -> list[str]:
+def received_files(receipts: Iterable[str | Path]) -> list[File]:
     """The files that downloads have recorded, relative to the receipts' folder."""
-    return [name for receipt in receipts for name in json.loads(Path(receipt).read_text(encoding="utf-8"))]
+    recorded = ((path.parent, json.loads(path.read_text(encoding="utf-8"))) for path in map(Path, receipts))
+    return sorted(describe(folder, name) for folder, names in recorded for name in names)

@@ -66,45 +66,55 @@ def _write_patient(folder: Path, patient: str, chest: Chest, identity: str) -> N
 
 def _ct_slice(patient: str, chest: Chest, index: int, new_uid: Callable[[str], str]) -> Dataset:
     grid = chest.grid
-    image = Dataset()
-    image.file_meta = FileMetaDataset()
-    image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    tags: dict[str, Any] = {
-        "SOPClassUID": uid.CTImageStorage,
-        "SOPInstanceUID": new_uid(f"slice {index}"),
-        "StudyInstanceUID": new_uid("study"),
-        "SeriesInstanceUID": new_uid("ct series"),
-        "FrameOfReferenceUID": new_uid("frame of reference"),
-        "Modality": "CT",
-        "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
-        "PatientID": patient,
-        "PatientName": "SYNTHETIC^PHANTOM",
-        "PatientBirthDate": "",
-        "PatientSex": "",
-        "PatientPosition": "HFS",
-        "StudyDate": _DATE,
-        "StudyTime": _TIME,
-        "StudyID": "1",
-        "AccessionNumber": "",
-        "ReferringPhysicianName": "",
-        "StudyDescription": "SYNTHETIC chest phantom",
-        "SeriesDescription": "SYNTHETIC chest CT",
-        "Manufacturer": "lesionprobe",
-        "ManufacturerModelName": "SYNTHETIC phantom",
-        "SeriesNumber": 1,
-        "AcquisitionNumber": 1,
-        "InstanceNumber": len(chest.hu) - index,  # From the head down, as most scanners count.
-        "PositionReferenceIndicator": "",
-        "KVP": "",
-        "ImagePositionPatient": grid.origins[index].tolist(),
-        "ImageOrientationPatient": [*grid.row_direction.tolist(), *grid.column_direction.tolist()],
-        "PixelSpacing": list(grid.spacing),
-        "SliceThickness": THICKNESS_MM,
-        "RescaleSlope": 1,
-        "RescaleIntercept": -1024,
-    }
-    for keyword, value in tags.items():
-        setattr(image, keyword, value)
+    image = new_dataset(
+        uid.CTImageStorage,
+        SOPInstanceUID=new_uid(f"slice {index}"),
+        StudyInstanceUID=new_uid("study"),
+        SeriesInstanceUID=new_uid("ct series"),
+        FrameOfReferenceUID=new_uid("frame of reference"),
+        Modality="CT",
+        ImageType=["DERIVED", "SECONDARY", "AXIAL"],
+        PatientID=patient,
+        PatientName="SYNTHETIC^PHANTOM",
+        PatientBirthDate="",
+        PatientSex="",
+        PatientPosition="HFS",
+        StudyDate=_DATE,
+        StudyTime=_TIME,
+        StudyID="1",
+        AccessionNumber="",
+        ReferringPhysicianName="",
+        StudyDescription="SYNTHETIC chest phantom",
+        SeriesDescription="SYNTHETIC chest CT",
+        Manufacturer="lesionprobe",
+        ManufacturerModelName="SYNTHETIC phantom",
+        SeriesNumber=1,
+        AcquisitionNumber=1,
+        InstanceNumber=len(chest.hu) - index,  # From the head down, as most scanners count.
+        PositionReferenceIndicator="",
+        KVP="",
+        ImagePositionPatient=grid.origins[index].tolist(),
+        ImageOrientationPatient=[*grid.row_direction.tolist(), *grid.column_direction.tolist()],
+        PixelSpacing=list(grid.spacing),
+        SliceThickness=THICKNESS_MM,
+        RescaleSlope=1,
+        RescaleIntercept=-1024,
+    )
     stored = (chest.hu[index] + 1024).astype(np.uint16)
     image.set_pixel_data(stored, "MONOCHROME2", 12, generate_instance_uid=False)
     return image
+
+
+def tagged(**tags: Any) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in tags.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
+def new_dataset(sop_class: str, **tags: Any) -> Dataset:
+    """One that can be saved as an uncompressed file."""
+    dataset = tagged(SOPClassUID=sop_class, **tags)
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    return dataset

@@ -15,7 +15,7 @@ from lesionprobe.errors import InputError
 from lesionprobe.imaging.geometry import locate
 from lesionprobe.imaging.headers import Header, read_header
 from lesionprobe.imaging.images import SeriesInfo
-from lesionprobe.imaging.listing import File, describe, list_files, series_key, write_if_changed
+from lesionprobe.imaging.listing import File, list_files, series_key, write_if_changed
 from lesionprobe.imaging.pixels import decode
 from lesionprobe.imaging.stacking import Stack, stack_series
 from lesionprobe.jobs import progress
@@ -36,7 +36,7 @@ def scan_cohort(
     ignore: Sequence[str] = (),
     exclude: Mapping[str, str] | None = None,
     tolerance_mm: float = 0.1,
-    only: Sequence[str] | None = None,
+    only: Sequence[File] | None = None,
 ) -> None:
     """Write the index to `output`, and beside it `<series>.image.json` and `<series>.mask.json`.
 
@@ -45,7 +45,7 @@ def scan_cohort(
     is not touched. With `only`, just those files of the folder are read.
     """
     scan = _Scan(Path(folder), tolerance_mm)
-    files = list_files(folder) if only is None else [describe(Path(folder), name) for name in sorted(only)]
+    files = list_files(folder) if only is None else only
     scan.read(files, ignore, exclude or {})
     scan.stack()
     for seg in scan.segs:

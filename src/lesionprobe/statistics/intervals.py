@@ -80,9 +80,14 @@ def bootstrap(statistic: Statistic, sizes: np.ndarray, resamples: int = 2000) ->
     values = values[np.isfinite(values)]
     if not len(values):
         return Estimate(value)
-    tail = special.ndtr(special.stdtrit(_freedom(sizes), 0.025) * np.sqrt(count / (count - 1)))
+    tail = widened_tail(sizes)
     low, high = np.quantile(values, [tail, 1 - tail])
     return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def widened_tail(sizes: np.ndarray) -> float:
+    """The share of bootstrap values to cut from each end, so that the interval is as wide as Student's."""
+    return special.ndtr(special.stdtrit(_freedom(sizes), 0.025) * np.sqrt(len(sizes) / (len(sizes) - 1)))
 
 
 def _freedom(sizes: np.ndarray) -> float:

@@ -1,0 +1,47 @@
+# What the rules of archive.smk fetch. Each of the two cohorts has a folder of downloads.
+
+from functools import cache
+
+DOWNLOADS = "results/downloads"
+VISIT_DOWNLOADS = "results/forecast/downloads"
+
+
+@cache
+def archive_selection(folder):
+    """Made when first needed, so that even a dry run gives the size before anything is fetched."""
+    from lesionprobe.archive.selection import select_series, select_visits, size_of
+
+    with stop_on_mistake():
+        if folder == DOWNLOADS:
+            selection = select_series(config["cohort"]["idc"], config["cohort"]["exclude"])
+        else:
+            cohort = config["forecast"]["cohort"]
+            selection = select_visits(cohort["idc"], config["forecast"]["visits"], cohort["exclude"])
+    logger.warning(f"From the archive: {size_of(selection)}.")
+    return selection
+
+
+@cache
+def archive_jobs(folder):
+    """For each download, its series and their numbers of files."""
+    jobs = {}
+    for row in archive_selection(folder).itertuples():
+        jobs.setdefault(row.download, {})[row.series_uid] = int(row.files)
+    return jobs
+
+
+def archive_files(folder):
+    return {
+        "receipts": [f"{folder}/{name}.json" for name in archive_jobs(folder)],
+        "terms": f"{folder}/LICENCE.txt",
+    }
+
+
+def archive_sources(wildcards):
+    folder = f"results/{wildcards.downloads}"
+    collection = config["cohort"]["idc"]["collection"] if folder == DOWNLOADS else "ispy2"
+    return {"collection": collection, "dois": sorted(set(archive_selection(folder).doi))}
+
+
+def archive_counts(wildcards):
+    return archive_jobs(f"results/{wildcards.downloads}")[wildcards.download]

@@ -1,0 +1,218 @@
+# The forecast study. Only the target `forecast_test` asks for anything made from a test patient's pixels.
+
+
+include: "forecast_inputs.smk"
+
+
+wildcard_constraints:
+    key="[0-9a-f]{16}",
+    partition="train|validation|test",
+    held_back="|_test",
+
+
+rule make_visits_phantom:
+    """Write a synthetic longitudinal cohort as I-SPY2's DICOM is."""
+    output:
+        directory(VISITS_PHANTOM),
+    log:
+        "results/logs/make_visits_phantom.log",
+    conda:
+        ENV
+    params:
+        settings=VISITS["phantom"],
+        code=code("forecast.data.phantom"),
+    script:
+        "../workflow_scripts/make_visits_phantom.py"
+
+
+checkpoint scan_visits:
+    """Find each patient's visits, split the patients, and write a manifest for each."""
+    input:
+        unpack(visit_files),
+    output:
+        "results/forecast/manifests/patients.json",
+    log:
+        "results/logs/scan_visits.log",
+    conda:
+        ENV
+    params:
+        source=VISITS["source"],
+        path=visits_path,
+        listing=visits_listing,
+        exclude=VISITS["exclude"],
+        settings=pick("forecast", "visits", "covariates", "shares"),
+        code=code("forecast.data.ispy2", "forecast.data.sheet"),
+    script:
+        "../workflow_scripts/scan_visits.py"
+
+
+rule prepare_patient:
+    """Register one patient's visits, check the coverage, and crop."""
+    input:
+        patient_manifest,
+    output:
+        directory("results/forecast/visits/{key}.zarr"),
+    log:
+        "results/logs/prepare_patient/{key}.log",
+    conda:
+        ENV
+    params:
+        settings=pick("forecast", "scaling", "window", "crop", "registration"),
+        seed=FORECAST["seed"],
+        code=code("forecast.data.prepare"),
+    script:
+        "../workflow_scripts/prepare_patient.py"
+
+
+rule draw_registration:
+    """One patient's registered visits, to check by eye."""
+    input:
+        "results/forecast/visits/{key}.zarr",
+    output:
+        "results/forecast/pictures/{key}.png",
+    log:
+        "results/logs/draw_registration/{key}.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.overlay"),
+    script:
+        "../workflow_scripts/draw_registration.py"
+
+
+rule tabulate_patients:
+    """Who is in the study, and who is excluded and why."""
+    input:
+        patients="results/forecast/manifests/patients.json",
+        stores=tabulated_patients,
+    output:
+        "results/tables/forecast_patients{held_back}.tsv",
+    log:
+        "results/logs/tabulate_patients{held_back}.log",
+    conda:
+        ENV
+    params:
+        code=code("forecast.data.patients"),
+    script:
+        "../workflow_scripts/tabulate_patients.py"
+
+
+rule encode_visits:
+    """The frozen latents of one partition."""
+    input:
+        visits=each_patient("results/forecast/visits/{}.zarr", "{partition}"),
+        weights=encoder_weights,
+    output:
+        directory("results/forecast/latents/{partition}.zarr"),
+    log:
+        "results/logs/encode_visits/{partition}.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        backbone=asdict(MODELS[FORECAST["encoder"]]) if FORECAST["encoder"] in MODELS else None,
+        slabs=FORECAST["slabs"],
+        compute=pick("compute", "device", "precision"),
+        code=code("forecast.data.encoders", "forecast.data.encoding", "forecast.cohort"),
+    script:
+        "../workflow_scripts/encode_visits.py"
+
+
+rule fit_baseline:
+    """Shrinkage and the reduced-rank map, on the training patients alone."""
+    input:
+        "results/forecast/latents/train.zarr",
+    output:
+        directory("results/forecast/baseline.zarr"),
+    log:
+        "results/logs/fit_baseline.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        settings=FORECAST["baseline"],
+        seed=FORECAST["seed"],
+        code=code("forecast.stores"),
+    script:
+        "../workflow_scripts/fit_baseline.py"
+
+
+rule train_correction:
+    """The neural correction, on the training patients alone. A killed job resumes at its last epoch."""
+    input:
+        train="results/forecast/latents/train.zarr",
+        baseline="results/forecast/baseline.zarr",
+    output:
+        "results/forecast/correction.safetensors",
+    log:
+        "results/logs/train_correction.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        settings=FORECAST["correction"],
+        seed=FORECAST["seed"],
+        device=config["compute"]["device"],
+        code=code("forecast.model.training"),
+    script:
+        "../workflow_scripts/train_correction.py"
+
+
+rule audit_forecast:
+    """P³ for the correction, the baseline and the complete forecast."""
+    input:
+        train="results/forecast/latents/train.zarr",
+        audited=audited_latents,
+        baseline="results/forecast/baseline.zarr",
+        correction="results/forecast/correction.safetensors",
+    output:
+        contrasts="results/tables/contrasts{held_back}.tsv",
+        losses="results/tables/forecast_losses{held_back}.tsv",
+        errors="results/tables/forecast_errors{held_back}.tsv",
+    log:
+        "results/logs/audit_forecast{held_back}.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        settings=FORECAST["audit"],
+        shares=FORECAST["correction"]["shares"],
+        seed=FORECAST["seed"],
+        encoder=FORECAST["encoder"],
+        partition=audited,
+        device=config["compute"]["device"],
+        code=code("forecast.audit.cancer_jepa", "forecast.audit.report", "forecast.model.occlusion"),
+    script:
+        "../workflow_scripts/audit_forecast.py"
+
+
+rule report_forecast:
+    """The verdict, and the paper's two tables."""
+    input:
+        tables("contrasts{held_back}", "forecast_errors{held_back}"),
+    output:
+        "results/reports/forecast{held_back}.md",
+    log:
+        "results/logs/report_forecast{held_back}.log",
+    conda:
+        ENV
+    params:
+        code=code("forecast.audit.report"),
+    script:
+        "../workflow_scripts/report_forecast.py"
+
+
+rule plot_contrasts:
+    """The forest plot."""
+    input:
+        tables("contrasts{held_back}"),
+    output:
+        figure("fig8_contrasts{held_back}"),
+    log:
+        "results/logs/plot_contrasts{held_back}.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.forecast"),
+    script:
+        "../workflow_scripts/plot_contrasts.py"

@@ -1,0 +1,68 @@
+# What the rules of forecast.smk read.
+
+from lesionprobe.forecast.data.sheet import visits_digest
+
+FORECAST = config["forecast"]
+VISITS = FORECAST["cohort"]
+VISITS_PHANTOM = "results/forecast/phantom"
+
+
+def visit_files(wildcards):
+    if VISITS["source"] == "idc":
+        return archive_files(VISIT_DOWNLOADS)
+    return {"phantom": VISITS_PHANTOM} if VISITS["source"] == "phantom" else {}
+
+
+def visits_path(wildcards):
+    return {"phantom": VISITS_PHANTOM, "idc": VISIT_DOWNLOADS}.get(VISITS["source"]) or VISITS["path"]
+
+
+def visits_listing(wildcards):
+    if VISITS["source"] == "sheet":
+        return visits_digest(VISITS["path"], FORECAST["visits"], FORECAST["covariates"])
+    return folder_digest(VISITS["path"]) if VISITS["source"] == "folder" else ""
+
+
+def patient_manifest(wildcards):
+    checkpoints.scan_visits.get()
+    return f"results/forecast/manifests/{wildcards.key}.json"
+
+
+def each_patient(pattern, *partitions):
+    """A path for every patient of the named partitions, which may be wildcards."""
+
+    def paths(wildcards):
+        index = json.loads(Path(checkpoints.scan_visits.get().output[0]).read_text(encoding="utf-8"))
+        wanted = {name.format(**wildcards) for name in partitions}
+        return [pattern.format(entry["key"]) for entry in index if entry["partition"] in wanted]
+
+    return paths
+
+
+def encoder_weights(wildcards):
+    return FORECAST.get("weights") or f"results/weights/{FORECAST['encoder']}.safetensors"
+
+
+def audited(wildcards):
+    return "test" if wildcards.held_back else "validation"
+
+
+def audited_latents(wildcards):
+    return f"results/forecast/latents/{audited(wildcards)}.zarr"
+
+
+def forecast_results(held_back, *partitions):
+    return [
+        f"results/reports/forecast{held_back}.md",
+        *figure(f"fig8_contrasts{held_back}"),
+        f"results/tables/forecast_patients{held_back}.tsv",
+        each_patient("results/forecast/pictures/{}.png", *partitions),
+    ]
+
+
+def tabulated_patients(wildcards):
+    partitions = ["train", "validation", audited(wildcards)]
+    return each_patient("results/forecast/visits/{}.zarr", *partitions)(wildcards)
+
+
+FORECAST_RESULTS = forecast_results("", "train", "validation")

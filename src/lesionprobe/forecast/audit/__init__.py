@@ -1,0 +1,1 @@
+"""The Patient, Place, Prior audit."""

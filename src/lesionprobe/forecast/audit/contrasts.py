@@ -1,0 +1,166 @@
+"""From the losses under each condition to the P³ contrasts, their intervals and a verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.errors import InputError
+from lesionprobe.statistics.intervals import widened_tail
+
+INTERVALS = ("donors", "paper")
+
+# Each contrast as a sum of conditions, each less the matched condition M.
+CONTRASTS: dict[str, dict[str, int]] = {
+    "patient": {"H": 1},
+    "place": {"L": 1},
+    "place_own_gate": {"L_own_gate": 1},
+    "joint": {"B": 1},
+    "interaction": {"L": 1, "H": 1, "B": -1},
+    "prior": {"prior": 1},
+    "anchor": {"anchor": 1},
+}
+_ROUNDING = 1e-9
+
+
+def draw_donors(patients: int, permutations: int, seed: int) -> np.ndarray:
+    """(patients, permutations). Each column is a permutation in which nobody is their own donor."""
+    if patients < 2:
+        raise InputError(
+            f"The audit swaps inputs between patients, so it needs at least two, and has {patients}."
+        )
+    rng, columns = np.random.default_rng(seed), list[np.ndarray]()
+    while len(columns) < permutations:
+        order = rng.permutation(patients)
+        if (order != np.arange(patients)).all():
+            columns.append(order)
+    return np.stack(columns, axis=1)
+
+
+def region_losses(forecast: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Mean absolute error (regions,) of (channels, …) arrays under `weights` (regions, …).
+
+    NaN for an empty one.
+    """
+    errors = np.abs(forecast - target).mean(axis=0, dtype=np.float64).ravel()
+    flat = weights.reshape(len(weights), -1).astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        return flat @ errors / flat.sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`losses` has a row per patient, region and condition. `contrasts` has one per region and contrast."""
+
+    losses: pd.DataFrame
+    contrasts: pd.DataFrame
+
+    def verdict(self, region: str | None = None) -> str:
+        """What the intervals allow one to say about a region, by default the first."""
+        return verdict(self.contrasts[self.contrasts.region == (region or self.contrasts.region.iloc[0])])
+
+
+def summarise(
+    losses: Mapping[str, np.ndarray],
+    donors: np.ndarray,
+    patients: Sequence[Any],
+    regions: Sequence[str],
+    interval: str = "donors",
+    resamples: int = 10_000,
+    seed: int = 0,
+) -> Audit:
+    """`losses` by condition are (patients, regions), or with a donor (patients, permutations, regions)."""
+    if interval not in INTERVALS:
+        raise InputError(f"interval must be one of {', '.join(INTERVALS)}, not {interval!r}.")
+    rows, tables = [], []
+    for index, region in enumerate(regions):
+        own = {condition: values[..., index] for condition, values in losses.items()}
+        judged = np.isfinite(own["M"])
+        for condition, values in own.items():
+            means = values.reshape(len(values), -1).mean(axis=1)
+            tables.append(
+                pd.DataFrame({"patient": patients, "region": region, "condition": condition, "loss": means})[
+                    judged
+                ]
+            )
+        for contrast, signs in CONTRASTS.items():
+            if signs.keys() <= own.keys():
+                terms = [
+                    sign * (own[name].reshape(len(judged), -1) - own["M"][:, None])
+                    for name, sign in signs.items()
+                ]
+                differences = np.sum(terms, axis=0)[judged]
+                differences[np.abs(differences) < _ROUNDING * own["M"][judged, None]] = 0
+                shared = interval == "donors" and own[next(iter(signs))].ndim == 2
+                values = (
+                    _with_donor_effects(differences, donors, judged) if shared else differences.mean(axis=1)
+                )
+                low, high = (
+                    _bootstrap(values, interval == "donors", resamples, seed)
+                    if judged.sum() > 1
+                    else (np.nan, np.nan)
+                )
+                estimate = differences.mean() if judged.any() else np.nan
+                rows.append(
+                    {
+                        "region": region,
+                        "contrast": contrast,
+                        "estimate": estimate,
+                        "ci_low": low,
+                        "ci_high": high,
+                        "n": judged.sum(),
+                    }
+                )
+    return Audit(pd.concat(tables, ignore_index=True), pd.DataFrame(rows))
+
+
+def verdict(contrasts: pd.DataFrame) -> str:
+    """From the contrasts of one model and region."""
+    above, below = (set(contrasts[rows].contrast) for rows in (contrasts.ci_low > 0, contrasts.ci_high < 0))
+    if {"patient", "prior"} <= above:
+        history = "The forecast has patient-specific value beyond the cohort's dynamics."
+    elif "patient" in above:
+        beyond = (
+            "the population-average forecast is better"
+            if "prior" in below
+            else "no value beyond the cohort's dynamics is shown"
+        )
+        history = f"The patient's history is beneficially used, but {beyond}."
+    else:
+        history = "No beneficial use of the patient's history is shown."
+    if "place" not in above:
+        return f"{history} No benefit from the supplied location is shown."
+    gate = "place_own_gate" in set(contrasts.contrast) - above
+    caveat = " With the patient's own gate kept, no such benefit is shown." if gate else ""
+    return (
+        f"{history} It depends beneficially on the supplied location, which does not show that it can "
+        f"localize.{caveat}"
+    )
+
+
+def _with_donor_effects(differences: np.ndarray, donors: np.ndarray, judged: np.ndarray) -> np.ndarray:
+    """A value per patient, whose mean is the contrast and whose spread reflects both of a patient's roles.
+
+    A history that misleads everyone lowers its owner's contrast and raises the recipients'. The two cancel in
+    the mean, so resampling recipients alone misjudges the error. This is the contrast's influence function.
+    """
+    if not judged.any():
+        return np.empty(0)
+    received, estimate = differences.mean(axis=1), differences.mean()
+    influence = (
+        np.bincount(donors[judged].ravel(), (differences - received[:, None]).ravel(), len(judged))
+        / differences.size
+    )
+    influence[judged] += (received - estimate) / judged.sum()
+    return estimate + len(judged) * influence
+
+
+def _bootstrap(values: np.ndarray, widened: bool, resamples: int, seed: int) -> tuple[float, float]:
+    means = values[np.random.default_rng(seed).integers(len(values), size=(resamples, len(values)))].mean(
+        axis=1
+    )
+    tail = widened_tail(np.ones(len(values))) if widened else 0.025
+    low, high = np.quantile(means, [tail, 1 - tail])
+    return low, high

@@ -1,0 +1,1 @@
+"""From the files of three visits to registered crops and their latents."""

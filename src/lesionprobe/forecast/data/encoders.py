@@ -1,0 +1,100 @@
+"""Frozen encoders from a crop (n, n, n), with values from 0 to 1, to a latent (channels, 7, 7, 7)."""
+
+import pickle
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from timm.models.vision_transformer import Block
+from torch import nn
+from torch.nn.functional import interpolate
+
+from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.errors import InputError
+from lesionprobe.forecast.cohort import SIDE
+from lesionprobe.hardware import pick_device, pick_precision
+
+_PATCH = 16
+
+
+class SliceEncoder:
+    """A 2D backbone on a 7 × 7 grid, over axial slabs. A token is the mean of `slabs` of its last block's."""
+
+    def __init__(self, encoder: Encoder, slabs: int) -> None:
+        self._encoder, self._slabs = encoder, slabs
+
+    def __call__(self, crop: np.ndarray) -> np.ndarray:
+        size = self._encoder.size
+        pictures = (
+            _enlarged(crop, (SIDE * self._slabs * 4, size, size)).reshape(-1, 4, size, size).mean(dim=1)
+        )
+        tokens = self._encoder(pictures.numpy()).tokens[-1].astype(np.float32)
+        # Unit tokens are scaled to channels of about 1, like those of a norm layer.
+        pooled = tokens.reshape(SIDE, self._slabs, SIDE, SIDE, -1).mean(axis=1) * self._encoder.width**0.5
+        return np.moveaxis(pooled, -1, 0)
+
+
+class ThreeDino(nn.Module):
+    """3DINO's one-channel ViT-L over 16³ patches.
+
+    The sizes are arguments only so that tests can shrink them.
+    """
+
+    def __init__(self, width: int = 1024, depth: int = 24, heads: int = 16) -> None:
+        super().__init__()
+        norm: Any = partial(nn.LayerNorm, eps=1e-6)
+        self.patch_embed = nn.ModuleDict({"proj": nn.Conv3d(1, width, _PATCH, _PATCH)})
+        self.cls_token = nn.Parameter(torch.zeros(1, 1, width))
+        self.pos_embed = nn.Parameter(torch.zeros(1, 1 + SIDE**3, width))
+        self.blocks = nn.Sequential(
+            *(Block(width, heads, qkv_bias=True, init_values=1.0, norm_layer=norm) for _ in range(depth))
+        )
+        self.norm = norm(width)
+
+    def load(self, path: str | Path) -> None:
+        """Strictly, from the teacher's backbone. The checkpoint keeps its blocks in chunks of six."""
+        try:
+            teacher = torch.load(path, map_location="cpu", weights_only=True)["teacher"]
+            names = {
+                key: re.sub(r"^blocks\.\d+\.", "blocks.", key.removeprefix("backbone."))
+                for key in teacher
+                if key.startswith("backbone.")
+            }
+            self.load_state_dict({name: teacher[key] for key, name in names.items() if name != "mask_token"})
+        except (KeyError, RuntimeError, pickle.UnpicklingError, EOFError) as error:
+            raise InputError(
+                f"{path} is not the 3DINO checkpoint ({type(error).__name__}: {error})"
+            ) from error
+
+    def forward(self, volumes: torch.Tensor) -> torch.Tensor:
+        """(batch, 1, 112, 112, 112) to (batch, width, 7, 7, 7), through the final norm."""
+        tokens = self.patch_embed["proj"](volumes).flatten(2).mT
+        tokens = torch.cat([self.cls_token.expand(len(tokens), -1, -1), tokens], dim=1) + self.pos_embed
+        return self.norm(self.blocks(tokens))[:, 1:].mT.unflatten(2, (SIDE,) * 3)
+
+
+class VolumeEncoder:
+    """3DINO, which gets the crop from −1 to 1 with the slice axis last, as NIfTI files are loaded."""
+
+    def __init__(
+        self, model: ThreeDino, weights: str | Path, device: str = "auto", precision: str = "auto"
+    ) -> None:
+        model.load(weights)
+        self._device = pick_device(device)
+        self._model, self._reduced = (
+            model.eval().to(self._device),
+            pick_precision(precision, self._device) != torch.float32,
+        )
+
+    @torch.inference_mode()
+    def __call__(self, crop: np.ndarray) -> np.ndarray:
+        volume = 2 * _enlarged(crop, (SIDE * _PATCH,) * 3).permute(2, 1, 0).to(self._device) - 1
+        with torch.autocast(self._device.type, torch.bfloat16, self._reduced):
+            return self._model(volume[None, None])[0].permute(0, 3, 2, 1).float().cpu().numpy()
+
+
+def _enlarged(crop: np.ndarray, size: tuple[int, ...]) -> torch.Tensor:
+    return interpolate(torch.from_numpy(crop).float()[None, None], size, mode="trilinear")[0, 0]

@@ -1,0 +1,126 @@
+"""Rigid registration by Mattes mutual information. It sees images only, never a mask."""
+
+from typing import NamedTuple
+
+import numpy as np
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
+
+from lesionprobe.errors import InputError
+from lesionprobe.imaging.volumes import Volume
+
+_WORKING_MM = 2.1
+_SAMPLES = 12_000
+_START = sitk.CenteredTransformInitializerFilter
+
+
+class Registration(NamedTuple):
+    """`transform` maps points of the fixed image into the moving one. The rest describes it.
+
+    `shift_mm` is how far the fixed image's centre moves, and `correlation` that of the two blurred images
+    where they then overlap.
+    """
+
+    transform: sitk.Euler3DTransform
+    shift_mm: float
+    angle_degrees: float
+    correlation: float
+
+
+def to_image(volume: Volume) -> sitk.Image:
+    image = sitk.GetImageFromArray(volume.values.astype(np.float32))
+    spacing = np.linalg.norm(volume.steps, axis=1)
+    image.SetSpacing(spacing[::-1].tolist())
+    image.SetOrigin(volume.origin.tolist())
+    image.SetDirection((volume.steps / spacing[:, None])[::-1].T.ravel().tolist())
+    return image
+
+
+def antialiased(image: sitk.Image, spacing_mm: float) -> sitk.Image:
+    """Blurred just enough to be sampled every `spacing_mm`."""
+    sigmas = np.sqrt(np.maximum(spacing_mm**2 - np.square(image.GetSpacing()), 0)) / 2.355
+    for axis in np.flatnonzero(sigmas).tolist():
+        image = sitk.RecursiveGaussian(image, float(sigmas[axis]), direction=axis)
+    return image
+
+
+def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0) -> Registration:
+    """Raises InputError if the images overlap from no starting point."""
+    fixed, moving = _coarse(fixed), _coarse(moving)
+    # A patient lies anywhere on the table and may be cropped differently, so each guess gets the coarsest
+    # level.
+    starts = []
+    for mode in (_START.GEOMETRY, _START.MOMENTS, None):
+        try:
+            start = sitk.Euler3DTransform(
+                sitk.CenteredTransformInitializer(
+                    fixed, moving, sitk.Euler3DTransform(), mode or _START.GEOMETRY
+                )
+            )
+            if mode is None:
+                start.SetTranslation((0, 0, 0))
+            _optimise(fixed, moving, start, [4], seed)
+            starts.append((_correlation(fixed, moving, start), start))
+        except RuntimeError:
+            continue
+    if not starts:
+        raise InputError("the images are blank or do not overlap")
+    transform = max(starts, key=lambda start: start[0])[1]
+    try:
+        _optimise(fixed, moving, transform, [2, 1], seed)
+    except RuntimeError as error:
+        raise InputError("the images drifted apart") from error
+    angle = np.degrees(Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3))).magnitude())
+    return Registration(
+        transform,
+        float(np.linalg.norm(transform.GetTranslation())),
+        float(angle),
+        _correlation(fixed, moving, transform),
+    )
+
+
+def _coarse(image: sitk.Image) -> sitk.Image:
+    spacing = np.maximum(image.GetSpacing(), _WORKING_MM)
+    size = np.ceil(np.multiply(image.GetSize(), image.GetSpacing()) / spacing - 1e-6).astype(int).tolist()
+    blurred = antialiased(image, _WORKING_MM)
+    return sitk.Resample(
+        blurred,
+        size,
+        sitk.Transform(),
+        sitk.sitkLinear,
+        image.GetOrigin(),
+        spacing.tolist(),
+        image.GetDirection(),
+    )
+
+
+def _optimise(
+    fixed: sitk.Image, moving: sitk.Image, transform: sitk.Euler3DTransform, levels: list[int], seed: int
+) -> None:
+    method = sitk.ImageRegistrationMethod()
+    method.SetNumberOfWorkUnits(1)  # Threads would add up the metric in an order that varies.
+    method.SetMetricAsMattesMutualInformation(32)
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    shares = [min(_SAMPLES * level**3 / fixed.GetNumberOfPixels(), 1) for level in levels]
+    method.SetMetricSamplingPercentagePerLevel(shares, seed + 1)  # Seed 0 would mean the clock.
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetOptimizerAsRegularStepGradientDescent(
+        levels[0], 0.01 * levels[-1], 60, gradientMagnitudeTolerance=1e-8
+    )
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.SetShrinkFactorsPerLevel(levels)
+    method.SetSmoothingSigmasPerLevel([level * _WORKING_MM / 2 for level in levels])
+    method.SetInitialTransform(transform, inPlace=True)
+    method.Execute(fixed, moving)
+
+
+def _correlation(fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform) -> float:
+    """0 if less than a tenth of the fixed image is covered."""
+    fixed, moving = (sitk.SmoothingRecursiveGaussian(image, _WORKING_MM) for image in (fixed, moving))
+    first, second = map(
+        sitk.GetArrayFromImage, (fixed, sitk.Resample(moving, fixed, transform, defaultPixelValue=np.nan))
+    )
+    shared = np.isfinite(second)
+    if shared.mean() < 0.1 or not np.ptp(first[shared]) or not np.ptp(second[shared]):
+        return 0.0
+    return float(np.corrcoef(first[shared], second[shared])[0, 1])

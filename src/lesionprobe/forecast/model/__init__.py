@@ -1,0 +1,1 @@
+"""Cancer JEPA: a linear baseline, and a neural correction inside the lesion."""

@@ -1,0 +1,165 @@
+"""From files to registered crops."""
+
+import json
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from lesionprobe.config import resolve_config
+from lesionprobe.errors import InputError
+from lesionprobe.forecast.data import phantom
+from lesionprobe.forecast.data.crop import Crop, CropSettings
+from lesionprobe.forecast.data.ispy2 import find_patients, read_ser, read_tumour
+from lesionprobe.forecast.data.prepare import prepare_patient
+from lesionprobe.forecast.data.registration import register, to_image
+from lesionprobe.forecast.data.sheet import read_patients
+from lesionprobe.forecast.data.visits import write_index
+from lesionprobe.imaging.listing import describe, list_files
+from lesionprobe.imaging.volumes import Volume
+from lesionprobe.storage import Store
+
+SETTINGS = resolve_config({})["forecast"]
+VISITS = SETTINGS["visits"]
+
+
+def prepared(patients, reader, folder, out):
+    write_index(patients, reader, folder, VISITS, SETTINGS["shares"], {}, out / "index.json")
+    (entry,) = json.loads((out / "index.json").read_text())
+    prepare_patient(out / f"{entry['key']}.json", out / "store", SETTINGS, seed=0)
+    return Store(out / "store", "visits")
+
+
+@pytest.mark.parametrize(
+    ("visit", "degrees", "shift"), [(0, (4, -6, 8), (7, -11, 5)), (2, (-9, 3, -5), (-15, 6, 20))]
+)
+def test_a_known_motion_of_real_mri_is_recovered(shared_data, visit, degrees, shift):
+    paths = sorted(
+        path for path in (shared_data / "mri/ms-three-visits").rglob("*.nii*") if "flair" in path.name.lower()
+    )
+    fixed, later = (sitk.ReadImage(paths[index], sitk.sitkFloat32) for index in (0, visit))
+    centre = fixed.TransformContinuousIndexToPhysicalPoint(np.divide(fixed.GetSize(), 2).tolist())
+    motion = sitk.Euler3DTransform(centre, *np.radians(degrees), shift)
+    found = register(fixed, sitk.Resample(later, motion.GetInverse())).transform
+    points = (centre + np.vstack([np.eye(3), -np.eye(3)]) * 50).tolist()
+    error = max(
+        np.linalg.norm(np.subtract(found.TransformPoint(point), motion.TransformPoint(point)))
+        for point in points
+    )
+    ours, true = (
+        Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3))) for transform in (found, motion)
+    )
+    print(error, np.degrees((ours * true.inv()).magnitude()))
+    assert error < 1
+    assert np.degrees((ours * true.inv()).magnitude()) < 1
+
+
+def test_regions_have_their_known_volumes_and_places():
+    """A ball of radius 12 mm, with a small satellite 30 mm to the patient's left, stored flipped."""
+    z, y, x = np.ogrid[-40:41, -40:41, -40:41]
+    ball = x**2 + y**2 + z**2 <= 144
+    steps, origin = np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]]), np.array([140.0, 10, -40])
+    crop = Crop(Volume(ball, origin, steps), CropSettings())
+    image = to_image(Volume(np.ones(ball.shape), origin, steps))
+    core, bed, ring, outside, grid = crop.regions([image], [sitk.Transform()]).sum(axis=(1, 2, 3)) * 19.2**3
+    assert crop.centre.tolist() == [100, 50, 0]
+    assert [core, bed, grid] == pytest.approx([4 / 3 * np.pi * 12**3, 4 / 3 * np.pi * 32**3, 81**3], rel=0.06)
+    assert [ring, outside] == pytest.approx([bed - core, grid - bed])
+    both = Crop(Volume(ball | ((x + 30) ** 2 + y**2 + z**2 <= 9), origin, steps), CropSettings())
+    assert ndimage.center_of_mass(both.core(64))[2] < 28
+    for mm, covered in ((100, True), (110, False)):
+        assert (
+            crop.covers(Volume(ball, origin, steps), sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (0, mm, 0)))
+            == covered
+        )
+
+
+@pytest.fixture
+def dicom(tmp_path):
+    phantom.write_longitudinal_phantom(tmp_path / "data", 1, seed=0)
+    return tmp_path / "data"
+
+
+def test_ispy2_dicom_gives_back_the_ser_and_the_tumour_and_registers(dicom, tmp_path):
+    (patient,) = find_patients(dicom, list_files(dicom), VISITS)
+    truth = list(phantom.make_visits(np.random.default_rng([0, 1])))
+    for visit in truth:
+        files = patient.visits[visit.name]
+        ser, tumour = read_ser(dicom, files.images), read_tumour(dicom, files.mask)
+        np.testing.assert_allclose(ser.values, visit.ser, atol=6e-4)
+        np.testing.assert_array_equal(tumour.values, visit.tumour)
+        np.testing.assert_allclose([*tumour.steps, tumour.origin], [*ser.steps, ser.origin])
+    store = prepared([patient], "ispy2", dicom, tmp_path)
+    assert store.attrs["reason"] == ""
+    assert store.load("context").tolist() == [truth[2].day - truth[1].day, truth[1].day]
+    images, healthy = (
+        store.load("images").astype(float),
+        ~ndimage.binary_dilation(store.load("core"), iterations=2),
+    )
+    assert np.corrcoef(images[:, healthy]).min() > 0.9
+    assert images[0][store.load("core")].mean() > 0.45
+
+
+def test_an_ordinary_mask_is_not_read_inside_out(dicom):
+    path = next(dicom.rglob("mask.dcm"))
+    mask = pydicom.dcmread(path)
+    mask.PixelData = (mask.pixel_array == 0).astype(np.uint8).tobytes()
+    mask.save_as(path)
+    with pytest.raises(InputError, match="not coded as I-SPY2"):
+        read_tumour(dicom, describe(dicom, path.relative_to(dicom).as_posix()))
+
+
+def test_a_missing_slice_excludes_and_a_missing_visit_too(dicom, tmp_path):
+    next(dicom.glob("*/T1/ser-09.dcm")).unlink()
+    store = prepared(find_patients(dicom, list_files(dicom), VISITS), "ispy2", dicom, tmp_path)
+    assert store.attrs["reason"].startswith("T1: its slices are not an evenly spaced stack")
+    files = [file for file in list_files(dicom) if "/T3/" not in file.path]
+    with pytest.raises(InputError, match="SYNTHETIC-001: visit T3 is missing"):
+        prepared(find_patients(dicom, files, VISITS), "ispy2", dicom, tmp_path)
+
+
+def test_a_sheet_is_read_and_a_failed_registration_excludes(tmp_path):
+    rng = np.random.default_rng(0)
+    for visit in phantom.make_visits(rng):
+        values = rng.random(phantom.SHAPE) if visit.name == "T3" else visit.ser
+        for name, array in ((visit.name, values), (f"{visit.name}m", visit.tumour.astype(np.uint8))):
+            image = sitk.GetImageFromArray(array)
+            image.SetSpacing(phantom.SPACING_MM[::-1])
+            sitk.WriteImage(image, tmp_path / f"{name}.nii")
+    rows = [
+        f"007,T{number},{day},T{number}.nii,T{number}m.nii" for number, day in ((0, 5), (1, 40), (3, 170))
+    ]
+    (tmp_path / "sheet").write_text("\n".join(["patient,visit,day,image,mask", *rows]))
+    store = prepared(read_patients(tmp_path / "sheet", VISITS), "volume", tmp_path, tmp_path)
+    assert store.attrs["reason"].startswith("T3: registration failed")
+    assert store.attrs["notes"]["second_correlation"] > 0.8
+
+
+SHEET = (
+    "Patient;Visit;Date;Image;Age "
+    "(y)\n007;t0;2020-02-01;a;51.5\n007;T1;2020/03/01;b;\n007;T2;;c;\n007;T3;2020-07-01 08:00;d;99\n"
+)
+
+
+def test_dates_become_days_and_covariates_never_come_from_the_future(tmp_path):
+    (tmp_path / "sheet").write_text(SHEET)
+    (patient,) = read_patients(tmp_path / "sheet", VISITS, ["Age (y)"])
+    assert np.diff([visit.day for visit in patient.visits.values()]).tolist() == [29, 122]
+    assert (patient.name, patient.covariates) == ("007", [51.5])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("2020-02-01", "01/02/2020", "line 2: date is '01/02/2020'"),
+        ("51.5", "51,5", "decimal point"),
+        ("T1", "T0", "second visit T0"),
+    ],
+)
+def test_an_ambiguous_cell_is_named(tmp_path, old, new, cause):
+    (tmp_path / "sheet").write_text(SHEET.replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_patients(tmp_path / "sheet", VISITS, ["Age (y)"])

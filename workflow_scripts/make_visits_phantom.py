@@ -1,0 +1,12 @@
+"""Write the synthetic longitudinal cohort."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.forecast.data.phantom import write_longitudinal_phantom
+from lesionprobe.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    write_longitudinal_phantom(snakemake.output[0], **snakemake.params.settings)

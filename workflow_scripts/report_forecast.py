@@ -1,0 +1,14 @@
+"""Write the page of the audit."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionprobe.forecast.audit.report import forecast_page
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    Path(snakemake.output[0]).write_text(forecast_page(*map(read_table, snakemake.input)), encoding="utf-8")

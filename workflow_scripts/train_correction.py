@@ -1,0 +1,21 @@
+"""Write the trained correction."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionprobe.forecast.model.training import TrainingSettings, save_correction, train_correction
+from lesionprobe.forecast.stores import open_cohort, open_held_out
+from lesionprobe.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    params = snakemake.params
+    checkpoint = Path(snakemake.output[0]).with_name(f"checkpoint-{params.code}.safetensors")
+    train, baselines = open_cohort(snakemake.input.train), open_held_out(snakemake.input.baseline)
+    model = train_correction(
+        train, baselines, TrainingSettings(**params.settings), params.seed, checkpoint, params.device
+    )
+    save_correction(model, snakemake.output[0])
+    checkpoint.unlink()
