@@ -7,8 +7,10 @@ from lesionprobe.forecast.cohort import Cohort
 CHANNELS = 8
 
 
-def latent_cohort(count, seed, personal=True):
-    """Anatomy persists. In the core, a response shows at the second visit and decides the last.
+def latent_cohort(count, seed, personal=True, persistence=1):
+    """Anatomy persists, in the share `persistence`.
+
+    In the core, a response shows at the second visit and decides the last.
 
     Unless `personal`, the last visit's core is drawn afresh, so no history can help there.
     """
@@ -24,8 +26,11 @@ def latent_cohort(count, seed, personal=True):
         rng.normal(0, 0.2, (3, count, CHANNELS, 7, 7, 7)),
     )
     inside = core[:, None] > 0
-    first, second = anatomy + noise[0], anatomy + noise[1] + inside * response * early
-    last = np.where(inside, (response if personal else other) * late, anatomy) + noise[2]
+    first, second = (
+        np.where(inside, 0, anatomy) + noise[0],
+        np.where(inside, response * early, anatomy) + noise[1],
+    )
+    last = np.where(inside, (response if personal else other) * late, persistence * anatomy) + noise[2]
     regions = np.stack([core, bed, bed - core, 1 - bed, np.ones_like(bed)], axis=1)
     context = rng.uniform((60, 20), (200, 80), (count, 2)).astype(np.float32)
     names = np.array([f"P{seed}-{number}" for number in range(count)])

@@ -81,7 +81,7 @@ def test_a_training_patients_baseline_does_not_depend_on_their_own_target(fitted
 def test_the_baseline_finds_a_known_shrinkage_and_a_known_effect_of_the_horizon():
     cohort = latent_cohort(80, seed=2)
     drift = (cohort.context[:, 0, None, None, None, None] - 130) / 200
-    cohort = replace(cohort, target=(0.6 * cohort.history[:, 1] + 1 + drift).astype(np.float16))
+    cohort = replace(cohort, target=(0.6 * cohort.history[:, 1] + drift).astype(np.float16))
     baseline, _ = fit_baseline(cohort.take(slice(60)), BaselineSettings(components=4), seed=0)
     assert baseline.alpha == pytest.approx(0.6)
     for row in range(60, 80):
@@ -166,10 +166,10 @@ def test_averaging_errors_is_the_mean_of_one_pattern_audits(fitted):
         np.testing.assert_allclose(values, np.mean([one[condition] for one in singly], axis=0), rtol=1e-6)
 
 
-def trained_and_audited(personal):
-    train, cohort = latent_cohort(100, 4, personal), latent_cohort(40, 5, personal)
+def trained_and_audited(**kind):
+    train, cohort = latent_cohort(300, 4, **kind), latent_cohort(40, 5, **kind)
     baseline, held_out = fit_baseline(train, BaselineSettings(), seed=0)
-    model = train_correction(train, held_out, replace(SMALL, epochs=12), seed=0, device="cpu")
+    model = train_correction(train, held_out, replace(SMALL, epochs=5), seed=0, device="cpu")
     donors = draw_donors(40, 8, seed=0)
     losses = CancerJepaAudit(baseline, model, cohort, train.history[:30], PATTERNS, device="cpu").losses(
         donors
@@ -177,12 +177,6 @@ def trained_and_audited(personal):
     audits = {
         name: summarise(own, donors, range(40), REGIONS, resamples=2000) for name, own in losses.items()
     }
-    print(
-        {
-            name: own.contrasts.query("region == 'core'").round(4).values[:, 1:5].tolist()
-            for name, own in audits.items()
-        }
-    )
     return audits
 
 
@@ -193,5 +187,13 @@ def test_with_a_learnable_personal_change_it_beats_its_baseline_in_the_core():
     assert "has patient-specific value" in audits["complete"].verdict()
 
 
-def test_with_a_core_drawn_afresh_it_shows_no_patient_specific_value():
-    assert trained_and_audited(personal=False)["complete"].verdict().startswith("No beneficial use")
+def test_with_a_future_drawn_afresh_no_audit_shows_patient_specific_value():
+    for audit in trained_and_audited(personal=False, persistence=0).values():
+        assert "has patient-specific value" not in audit.verdict()
+
+
+def test_with_only_the_core_drawn_afresh_the_complete_forecast_shows_none_there():
+    """The correction alone may show some: it can use the history to undo what the baseline copies from it."""
+    complete = trained_and_audited(personal=False)["complete"]
+    assert "has patient-specific value" not in complete.verdict("core")
+    assert "has patient-specific value" in complete.verdict("outside")

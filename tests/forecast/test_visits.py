@@ -52,7 +52,6 @@ def test_a_known_motion_of_real_mri_is_recovered(shared_data, visit, degrees, sh
     ours, true = (
         Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3))) for transform in (found, motion)
     )
-    print(error, np.degrees((ours * true.inv()).magnitude()))
     assert error < 1
     assert np.degrees((ours * true.inv()).magnitude()) < 1
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from lesionprobe.evaluation.curve import DepthCurve, lead
+from lesionprobe.evaluation.curve import DepthCurve
 from lesionprobe.evaluation.dice import dice_by_size
 from lesionprobe.evaluation.gate import CANDIDATES
-from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.study import SeedMean, Study
 from lesionprobe.statistics.intervals import Estimate, jackknife
 
 Findings = Iterator[tuple[str, Estimate]]
@@ -52,10 +52,10 @@ def backbone_findings(study: Study, tables: Mapping[str, pd.DataFrame]) -> Findi
 def _depth(study: Study) -> Findings:
     curve = DepthCurve(study, "knn", "all")
     for index, block in enumerate(curve.blocks):
-        yield f"auroc_block_{block}", study.mean("knn", block, "all").estimate()
-        yield f"lead_block_{block}", curve.estimate(lead, index)
-    yield "auroc_mean", curve.estimate(lambda aurocs: aurocs.mean(axis=(1, 2)))
-    best = int(curve.values.mean(axis=0).argmax())
+        yield f"auroc_block_{block}", curve.means[index].estimate()
+        yield f"lead_block_{block}", curve.lead(index)
+    yield "auroc_mean", SeedMean([ranking for mean in curve.means for ranking in mean.rankings]).estimate()
+    best = curve.best()
     if best < len(curve.blocks) - 1:
         yield (
             "largest_rise_after_peak",

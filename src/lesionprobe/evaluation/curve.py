@@ -11,9 +11,9 @@ from lesionprobe.statistics.intervals import Estimate, bootstrap
 class DepthCurve:
     def __init__(self, study: Study, scorer: str, region: str) -> None:
         self.blocks = study.blocks(scorer)
-        self._means = [study.mean(scorer, block, region) for block in self.blocks]
+        self.means = [study.mean(scorer, block, region) for block in self.blocks]
         self._known: dict[bytes, np.ndarray] = {}
-        self.sizes = self._means[0].sizes
+        self.sizes = self.means[0].sizes
         self.values = self(np.ones((1, len(self.sizes))))[0]
         self.defined = bool(np.isfinite(self.values).all())
 
@@ -22,28 +22,22 @@ class DepthCurve:
         key = weights.tobytes()  # Every bootstrap of a cohort draws the same resamples.
         if key not in self._known:
             self._known[key] = np.array(
-                [[one.weighted(weights) for one in mean.rankings] for mean in self._means]
+                [[one.weighted(weights) for one in mean.rankings] for mean in self.means]
             ).T
         return self._known[key]
+
+    def best(self, without: int | None = None) -> int:
+        """The index of the block with the highest mean AUROC."""
+        others = [index for index in range(len(self.blocks)) if index != without] or [0]
+        return others[self.values.mean(axis=0)[others].argmax()]
+
+    def lead(self, index: int) -> Estimate:
+        """How far the block at `index` is above the best of the others."""
+        return self.means[index].minus(self.means[self.best(without=index)])
 
     def estimate(self, summary: Callable[..., np.ndarray], *arguments: object) -> Estimate:
         """Of `summary(aurocs, *arguments)`, which maps (resamples, seeds, blocks) to (resamples,)."""
         return bootstrap(lambda weights: summary(self(weights), *arguments), self.sizes)
-
-
-def peak(aurocs: np.ndarray) -> np.ndarray:
-    return aurocs.mean(axis=1).max(axis=1)
-
-
-def fall(aurocs: np.ndarray) -> np.ndarray:
-    """From the best block before the last to the last. It is negative if the last is the best."""
-    return -lead(aurocs, aurocs.shape[2] - 1)
-
-
-def lead(aurocs: np.ndarray, index: int) -> np.ndarray:
-    """How far the block at `index` is above the best of the others."""
-    means = aurocs.mean(axis=1)
-    return means[:, index] - np.delete(means, index, axis=1).max(axis=1, initial=0)
 
 
 def spread(aurocs: np.ndarray) -> np.ndarray:

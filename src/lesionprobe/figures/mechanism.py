@@ -104,7 +104,7 @@ def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
         for (left, *others), backbone in zip(grid, backbones, strict=True):
             own = cause[cause.backbone == backbone]
             left.axhline(own[own.removed == "none"].flip_invariance_centred.iloc[0], **theme.ZERO_LINE)
-            left.set(title=backbone, ylabel="flip invariance, centred")
+            left.set(title=backbone, ylabel="centred invariance")
             for number, (removed, label) in enumerate(_REMOVED.items()):
                 style = theme.numbered_style(number, label) | {"linestyle": ""}
                 for axes, region in zip(others, regions, strict=True):

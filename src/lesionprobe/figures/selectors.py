@@ -16,7 +16,9 @@ def plot_selectors(values: pd.DataFrame, selectors: pd.DataFrame, outputs: Itera
         f"Label-free choice of the block for knn ({values.split.iloc[0]}). Bars: 95% interval over patients."
     )
     with theme.themed(outputs, 1.2 + 1.7 * len(backbones), title, values.cohort.iloc[0]) as figure:
-        grid = theme.panels(figure, len(backbones), 1 + len(regions), sharex="col")
+        grid = theme.panels(
+            figure, len(backbones), 1 + len(regions), sharex="col", width_ratios=[1.4, *[1] * len(regions)]
+        )
         for (left, *others), backbone in zip(grid, backbones, strict=True):
             _draw_statistics(left, values[values.backbone == backbone].dropna(subset="value"))
             left.set(title=backbone, ylabel="statistic, scaled 0 to 1")

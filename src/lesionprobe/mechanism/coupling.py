@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionprobe.evaluation.curve import DepthCurve, fall, peak, spread
+from lesionprobe.evaluation.curve import DepthCurve, spread
 from lesionprobe.evaluation.study import Study
 from lesionprobe.statistics.correlation import partial_spearman, spearman
 from lesionprobe.statistics.intervals import bootstrap
@@ -19,11 +19,12 @@ def coupling_table(study: Study, controls: Study, by_slice: pd.DataFrame, object
     rows = []
     for region in study.regions:
         curve = DepthCurve(study, "knn", region)
+        best, last = curve.best(), len(curve.blocks) - 1
         shape = {
-            "peak_block": curve.blocks[curve.values.mean(axis=0).argmax()] if curve.defined else np.nan,
-            **curve.estimate(peak).named("peak"),
-            **study.mean("knn", curve.blocks[-1], region).estimate().named("last"),
-            **curve.estimate(fall).named("fall"),
+            "peak_block": curve.blocks[best] if curve.defined else np.nan,
+            **curve.means[best].estimate().named("peak"),
+            **curve.means[last].estimate().named("last"),
+            **curve.means[curve.best(without=last)].minus(curve.means[last]).named("fall"),
             **curve.estimate(spread).named("auroc_range"),
             **_control(controls, curve, region),
         }
@@ -37,7 +38,7 @@ def _control(controls: Study, curve: DepthCurve, region: str) -> dict[str, Any]:
     """The bar that anatomy alone sets: the lung mask where there is one, else raw pixels."""
     scorer = "lung_fraction" if controls.blocks("lung_fraction") else "pixel_knn"
     control = controls.mean(scorer, 0, region)
-    ahead = bootstrap(lambda weights: peak(curve(weights)) - control(weights), curve.sizes)
+    ahead = curve.means[curve.best()].minus(control)
     return {
         "control": scorer,
         **control.estimate().named("control_auroc"),

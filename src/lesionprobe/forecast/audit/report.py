@@ -69,6 +69,8 @@ def forecast_page(contrasts: pd.DataFrame, errors: pd.DataFrame) -> str:
         f"Cohort: {first.cohort}; {first.n} {first.partition} patients in the core. Encoder: "
         f"{first.encoder}.",
         *(f"**{title}.** {verdict(core[core.model == model])}" for model, title in _TITLES.items()),
+        "Only the last speaks for the forecast as a whole. The correction can gain from a patient's "
+        "history just by undoing what the baseline copies from it.",
         "## Table 1: mean absolute error of the latent",
         "The gain is the baseline's error less Cancer JEPA's, in thousandths, with its 95% interval over "
         "patients.",
