@@ -1,6 +1,9 @@
+import json
+import re
+
 import pytest
 
-from lesionprobe.config import resolve_config
+from lesionprobe.config import load_schema, resolve_config, workflow_dir
 from lesionprobe.errors import InputError
 
 
@@ -33,3 +36,15 @@ def test_a_mistake_names_itself(given, message):
     with pytest.raises(InputError) as raised:
         resolve_config(given)
     assert message in str(raised.value)
+
+
+def test_the_docs_list_every_key_with_its_default():
+    def keys(node, prefix):
+        for name, entry in node.get("properties", {}).items():
+            if "properties" not in entry:
+                yield prefix + name, json.dumps(entry["default"]) if "default" in entry else ""
+            yield from keys(entry, f"{prefix}{name}.")
+            yield from keys(entry.get("items", {}), f"{prefix}{name}[].")
+
+    page = (workflow_dir() / "docs/configuration.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `(\S+)` \| `?(.*?)`? \|", page, re.M)) == set(keys(load_schema(), ""))

@@ -31,7 +31,12 @@ class Encoder:
     """A backbone with its prepared weights, for pictures of `size` = grid × patch size pixels a side."""
 
     def __init__(
-        self, backbone: Backbone, weights: str | Path, grid: int, device: str = "auto", precision: str = "auto"
+        self,
+        backbone: Backbone,
+        weights: str | Path,
+        grid: int,
+        device: str = "auto",
+        precision: str = "auto",
     ) -> None:
         model = build_model(backbone)
         model.load_state_dict(load_file(weights), strict=True)

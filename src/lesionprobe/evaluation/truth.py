@@ -67,7 +67,9 @@ class Labels:
     def of_seeds(self, draws: Sequence[pd.DataFrame]) -> list[Truth]:
         """The truth of each draw, with one list of patients."""
         labels = [self._masks.read("labels", slices) for slices in draws]
-        judged = [slices.patient[(own != UNJUDGED).any(axis=1)] for slices, own in zip(draws, labels, strict=True)]
+        judged = [
+            slices.patient[(own != UNJUDGED).any(axis=1)] for slices, own in zip(draws, labels, strict=True)
+        ]
         patients = sorted(set(pd.concat(judged)))
         return [
             Truth(slices, own, self._read_regions(slices, own), patients)

@@ -49,4 +49,6 @@ class Bank:
     def read(self, shards: Shards, name: str, layer: int = 0) -> np.ndarray:
         """The bank's rows of a per-patch array: (tokens, ...)."""
         parts = (slice(at, at + _SLICES_AT_ONCE) for at in range(0, len(self.slices), _SLICES_AT_ONCE))
-        return np.concatenate([shards.read(name, self.slices[part], layer)[self.chosen[part]] for part in parts])
+        return np.concatenate(
+            [shards.read(name, self.slices[part], layer)[self.chosen[part]] for part in parts]
+        )

@@ -35,9 +35,13 @@ def blob_response(square: np.ndarray, pixel_mm: float) -> np.ndarray:
 
 
 def describe_slices(
-    slices: pd.DataFrame, images: Mapping[str, str | Path], grid: int, scaling: Scaling, destination: str | Path
+    slices: pd.DataFrame,
+    images: Mapping[str, str | Path],
+    grid: int,
+    scaling: Scaling,
+    destination: str | Path,
 ) -> None:
-    """Store `tokens` (1, slices, patches, 256) and, if all is CT, `body`, `lung` and `blob` (1, slices, patches)."""
+    """Store `tokens` (1, slices, patches, 256) and, if all is CT, `body`, `lung` and `blob`."""
     size = grid * PATCH_PIXELS
     pixels = []
     anatomy: dict[str, list[np.ndarray]] = {"body": [], "lung": [], "blob": []}
@@ -54,7 +58,8 @@ def describe_slices(
     tokens = np.array([pixels], dtype=np.float16)
     with write_store(destination, "embeddings") as store:
         store.attrs["slices"] = slice_keys(slices)
-        add_array(store, "tokens", tokens.shape, tokens.dtype, (1, CHUNK_SLICES, *tokens.shape[2:]))[...] = tokens
+        chunks = (1, CHUNK_SLICES, *tokens.shape[2:])
+        add_array(store, "tokens", tokens.shape, tokens.dtype, chunks)[...] = tokens
         for name, maps in anatomy.items():
             if len(maps) == len(slices):
                 put_array(store, name, np.array([maps], dtype=np.float32))
