@@ -10,7 +10,7 @@ from pydicom import dcmread, uid
 from pydicom.fileset import FileSet
 
 from lesionprobe.errors import InputError
-from lesionprobe.imaging.dicom_image import ingest_image
+from lesionprobe.imaging.ingest_image import ingest_image
 from lesionprobe.imaging.listing import folder_digest, list_files
 
 
