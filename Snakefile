@@ -20,6 +20,7 @@ include: "rules/embed.smk"
 include: "rules/score.smk"
 include: "rules/evaluate.smk"
 include: "rules/mechanism.smk"
+include: "rules/detect.smk"
 include: "rules/forecast.smk"
 include: "rules/claims.smk"
 include: "rules/figures.smk"
@@ -41,6 +42,12 @@ rule mechanism:
         tables("mechanism", "cross_objective", "cause"),
 
 
+rule detect:
+    input:
+        DETECT_RESULTS,
+        figure("fig9_detection"),
+
+
 rule forecast:
     input:
         FORECAST_RESULTS,
@@ -54,12 +61,12 @@ rule forecast_test:
 rule claims:
     input:
         rules.judge_claims.output,
-        of_studies(depth=[*LOCALIZE, *rules.mechanism.input], forecast=FORECAST_RESULTS),
+        of_studies(depth=[*LOCALIZE, *rules.mechanism.input], detect=DETECT_RESULTS, forecast=FORECAST_RESULTS),
 
 
 rule figures:
     input:
-        [figure(name) for name in of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"])],
+        map(figure, of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["fig9_detection"])),
         of_studies(depth=[OVERLAYS]),
 
 

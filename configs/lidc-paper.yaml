@@ -18,3 +18,4 @@ depth:
   lesion_slices: 2338
   selector_slices: 512
   probe_slices: 512
+  implant_slices: 512

@@ -92,7 +92,7 @@ properties:
   studies:
     description: What the targets `claims`, `figures` and `all` cover.
     type: array
-    items: {enum: [depth, forecast]}
+    items: {enum: [depth, detect, forecast]}
     minItems: 1
     uniqueItems: true
     default: [depth]
@@ -175,6 +175,7 @@ properties:
       bank_tokens: {description: The most tokens in a bank., type: integer, minimum: 256, default: 32768}
       selector_slices: {description: Slices that a selector sees., type: integer, minimum: 1, default: 64}
       probe_slices: {description: "Slices for invariance, position and globalization.", type: integer, minimum: 2, default: 64}
+      implant_slices: {description: Slices that the `implant` scorer is fitted on., type: integer, minimum: 2, default: 128}
       cause_block: {description: The block that the test of cause changes., type: integer, minimum: 1, default: 2}
       lesion_slices:
         description: The most lesion slices to evaluate. As many are drawn from those without.
@@ -196,6 +197,34 @@ properties:
         items: {enum: [body, lung, organ]}
         uniqueItems: true
         default: [body, lung]
+  detect:
+    type: object
+    additionalProperties: false
+    properties:
+      backbone: {description: "A built-in backbone, or one from `backbones`.", type: string, default: dinov2-small}
+      seed: {description: "Of the implants, the probes and the evaluation's negative slices.", type: integer, minimum: 0, default: 0}
+      scans: {description: The most patients to fit on., type: integer, minimum: 2, default: 24}
+      planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
+      folds: {description: A patient who was fitted on is scored by a probe of the other folds., type: integer, minimum: 2, default: 3}
+      views:
+        description: The planes through a scan whose scores are averaged.
+        enum: [[axial], [axial, coronal], [axial, sagittal], [axial, coronal, sagittal]]
+        default: [axial, coronal, sagittal]
+      blocks:
+        description: The blocks that the probe reads. Empty means that held-out implants choose.
+        type: array
+        items: {type: integer, minimum: 1}
+        uniqueItems: true
+        default: []
+      pixel_mm: {description: The resolution at which the backbone sees a plane., type: number, minimum: 0.25, maximum: 4, default: 0.6}
+      candidates: {description: The most candidates a series., type: integer, minimum: 1, maximum: 10000, default: 50}
+      outlined: {description: How many of them the SEG and the NIfTI label map outline., type: integer, minimum: 1, maximum: 255, default: 12}
+      formats: {description: Exports beside the table and the contact sheet., type: array, items: {enum: [dicom, nifti]}, uniqueItems: true, default: [dicom, nifti]}
+      min_readers:
+        description: Outlines that a nodule needs to count in FROC. Null means 3 if any nodule has as many, else 1.
+        type: [integer, "null"]
+        minimum: 1
+        default: null
   forecast:
     type: object
     additionalProperties: false

@@ -84,6 +84,13 @@ def seed_scores(source, purpose="evaluation"):
     return [f"results/scores/{source}/{{split}}-{seed}.{purpose}.zarr" for seed in SEEDS]
 
 
+def all_scores(wildcards):
+    """Those of `seed_scores`, and after them a backbone's implant scores."""
+    source = wildcards.get("source") or wildcards.backbone
+    kinds = ["evaluation"] if source == NO_BACKBONE else ["evaluation", "implant"]
+    return [path.format(**wildcards) for kind in kinds for path in seed_scores(source, kind)]
+
+
 def table_parts(wildcards):
     return [f"{folder}/{wildcards.table}.tsv" for folder in TABLE_PARTS[wildcards.table]]
 

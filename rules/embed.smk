@@ -19,6 +19,7 @@ checkpoint sample_slices:
             "pool_slices",
             "selector_slices",
             "probe_slices",
+            "implant_slices",
             "lesion_slices",
         ),
         seeds=SEEDS,

@@ -26,7 +26,7 @@ rule evaluate_scores:
     """AUROC of every scorer, block and region of one source."""
     input:
         **TRUTH,
-        scores=seed_scores("{source}"),
+        scores=all_scores,
     output:
         auroc="results/parts/{source}/{split}/auroc.tsv",
         depth="results/parts/{source}/{split}/depth.tsv",
@@ -46,7 +46,7 @@ rule evaluate_groups:
     """AUROC by patient, scanner and slice thickness."""
     input:
         **TRUTH,
-        scores=seed_scores("{source}"),
+        scores=all_scores,
         series=COHORT["series"],
     output:
         patients="results/parts/{source}/{split}/patients.tsv",
@@ -67,7 +67,7 @@ rule evaluate_selection:
     """The regret of each selector, and its choice on slices without a lesion."""
     input:
         **TRUTH,
-        scores=seed_scores("{backbone}"),
+        scores=all_scores,
         choices="results/parts/{backbone}/{split}/selector_values.tsv",
         tokens=embeddings("{backbone}"),
     output:
@@ -135,7 +135,7 @@ rule export_patches:
     """Every scored patch with its label, as Parquet."""
     input:
         **TRUTH,
-        scores=seed_scores("{source}"),
+        scores=all_scores,
         slices=COHORT["slices"],
     output:
         [f"results/patches/{{source}}/{{split}}-{seed}.parquet" for seed in SEEDS],

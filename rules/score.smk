@@ -59,11 +59,53 @@ rule score_controls:
         "../workflow_scripts/score_controls.py"
 
 
+rule fit_implants:
+    """A linear probe for each block, from synthetic nodules in slices of the bank's patients."""
+    input:
+        slices=sample("{split}.implant"),
+        images=series_stores("image", "{split}.implant"),
+        weights="results/weights/{backbone}.safetensors",
+    output:
+        directory("results/implants/{backbone}/{split}.zarr"),
+    log:
+        "results/logs/fit_implants/{backbone}/{split}.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        backbone=backbone_of,
+        grid=GRID,
+        scaling=scaling_of,
+        compute=pick("compute", "device", "precision"),
+        code=code("detection.depth_probes"),
+    script:
+        "../workflow_scripts/fit_implants.py"
+
+
+rule score_implants:
+    """Score every seed's slices with those probes."""
+    input:
+        slices=[sample(f"{{split}}-{seed}.evaluation") for seed in SEEDS],
+        probes="results/implants/{backbone}/{split}.zarr",
+        tokens=embeddings("{backbone}"),
+    output:
+        [directory(path) for path in seed_scores("{backbone}", "implant")],
+    log:
+        "results/logs/score_implants/{backbone}/{split}.log",
+    conda:
+        ENV
+    params:
+        code=code("scoring.implant"),
+    script:
+        "../workflow_scripts/score_implants.py"
+
+
 rule choose_blocks:
     """Every selector's statistic and choice, from pool slices alone."""
     input:
         scores=seed_scores("{backbone}", "selector"),
         tokens=embeddings("{backbone}", blind=True),
+        implants="results/implants/{backbone}/{split}.zarr",
     output:
         "results/parts/{backbone}/{split}/selector_values.tsv",
     log:

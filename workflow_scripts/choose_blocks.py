@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from lesionprobe.jobs import job
+from lesionprobe.scoring.implant import ImplantProbes
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.selectors import selector_values
 from lesionprobe.shards import Shards
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     tokens = Shards(snakemake.input.tokens)
+    implants = ImplantProbes.open(snakemake.input.implants).auroc.tolist()
     runs = zip(snakemake.params.seeds, map(Scores.open, snakemake.input.scores), strict=True)
     write_table(
-        pd.concat(selector_values(scores, tokens).assign(seed=seed) for seed, scores in runs),
+        pd.concat(selector_values(scores, tokens, implants).assign(seed=seed) for seed, scores in runs),
         snakemake.output[0],
     )

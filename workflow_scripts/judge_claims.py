@@ -18,7 +18,9 @@ with job(snakemake.log[0]):
     tables = {name: read_table(path) for name, path in snakemake.input.items()}
     findings = {"depth": tables["findings"]} if "findings" in tables else {}
     findings |= {"forecast": forecast_findings(tables["contrasts"])} if "contrasts" in tables else {}
-    claims = claims_table(pd.concat(findings, names=["study"]).reset_index("study"), list(findings))
+    # No paper makes a claim about the detector, so with that study alone there are no findings.
+    joined = pd.concat(findings, names=["study"]).reset_index("study") if findings else pd.DataFrame()
+    claims = claims_table(joined, list(findings))
     write_table(claims, snakemake.output.table)
     Path(snakemake.output.page).write_text(
         claims_page(claims, tables.get("cross_objective")), encoding="utf-8"

@@ -91,6 +91,8 @@ def _conflicts(config: Config) -> Iterator[str]:
     yield from _path_problems(config["cohort"], "cohort")
     yield from _path_problems(config["forecast"]["cohort"], "forecast.cohort")
     yield from _forecast_problems(config)
+    if config["detect"]["backbone"] not in (known := BUILT_IN | resolve_backbones(config["backbones"])):
+        yield f"detect.backbone: {config['detect']['backbone']!r} is not one of {', '.join(known)}."
     for section in ("input", "forecast"):
         low, high = config[section]["window"]
         if low >= high:

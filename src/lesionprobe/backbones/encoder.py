@@ -28,7 +28,10 @@ class Encoding(NamedTuple):
 
 
 class Encoder:
-    """A backbone with its prepared weights, for pictures of `size` = grid × patch size pixels a side."""
+    """A backbone with its prepared weights, for pictures of `size` = grid × patch size pixels a side.
+
+    With `blocks`, only that many are run.
+    """
 
     def __init__(
         self,
@@ -37,10 +40,12 @@ class Encoder:
         grid: int,
         device: str = "auto",
         precision: str = "auto",
+        blocks: int | None = None,
     ) -> None:
         model = build_model(backbone)
         model.load_state_dict(load_file(weights), strict=True)
         set_grid(model, backbone, grid)
+        model.blocks = model.blocks[:blocks]
         self.device = pick_device(device)
         self.dtype = pick_precision(precision, self.device)
         # Only the products are reduced. The residual stream and the norms stay float32.

@@ -11,7 +11,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
     counts = ", ".join(f"{count} {verdict}" for verdict, count in claims.verdict.value_counts().items())
     parts = [
         "# The papers' claims",
-        f"Of {len(claims)} claims: {counts}.",
+        f"Of {len(claims)} claims: {counts}." if len(claims) else "No paper is about this study.",
         f"A value is supported when our 95% interval over patients lies within {BANDS['value']} of it "
         f"({BANDS['correlation']} for a correlation, {BANDS['regret']} for a regret), contradicted when the "
         "interval lies wholly outside that band, and otherwise unresolved. A claim of direction goes by "

@@ -14,6 +14,10 @@ PAPERS = Path(__file__).with_name("papers.tsv")
 
 # How far from a paper's value still counts as that value.
 BANDS = {"value": 0.05, "correlation": 0.15, "regret": 0.02}
+_COLUMNS = (
+    *("claim", "source", "backbone", "rule", "paper_value", "measured", "ci_low", "ci_high"),
+    *("verdict", "cohort", "split", "reason"),
+)
 
 
 def judge(rule: str, paper_value: float, ours: Estimate) -> str:
@@ -63,4 +67,4 @@ def claims_table(findings: pd.DataFrame, studies: Collection[str]) -> pd.DataFra
                 "reason": why_not,
             }
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=_COLUMNS)

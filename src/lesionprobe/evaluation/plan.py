@@ -28,7 +28,8 @@ def plan_slices(
 ) -> dict[str, pd.DataFrame]:
     """Lists of slices by name.
 
-    They are `pool`, `extra`, both as `sampled`, `probe`, and `{split}-{seed}.{bank,selector,evaluation}`.
+    They are `pool`, `extra`, both as `sampled`, `probe`, `{split}.implant`, and
+    `{split}-{seed}.{bank,selector,evaluation}`.
     `slices` is the table of all ingested slices, and `settings` the config's `depth` section. `given` holds
     each patient's side of the holdout split, where a sheet names it.
     """
@@ -50,12 +51,14 @@ def plan_slices(
         extras += [lesions, top_up]
         counts = len(lesions), len(negatives), len(unlabelled)
         log.info("%s: %d lesion slices, %d without to draw from, %d unlabelled", split, *counts)
+        in_bank = pool[pool.patient.isin(bank_patients)]
+        plan[f"{split}.implant"] = draw(in_bank, settings["implant_slices"], "implant")
         for seed in seeds:
             selector = draw(
                 pool[pool.patient.isin(scored_patients)], settings["selector_slices"], f"see{seed}"
             )
             evaluation = pd.concat([lesions, draw(negatives, len(lesions), f"negatives{seed}"), unlabelled])
-            plan[f"{split}-{seed}.bank"] = pool[pool.patient.isin(bank_patients)]
+            plan[f"{split}-{seed}.bank"] = in_bank
             plan[f"{split}-{seed}.selector"] = selector
             # Without a lesion in the cohort there is nothing to evaluate, but heat maps still need scores.
             plan[f"{split}-{seed}.evaluation"] = _distinct(evaluation) if len(evaluation) else selector
@@ -72,7 +75,7 @@ def write_plan(plan: Mapping[str, pd.DataFrame], checksums: Mapping[str, str], f
     """
     members = []
     for name, slices in plan.items():
-        if name in ("pool", "extra", "probe"):
+        if name in ("pool", "extra", "probe") or name.endswith(".implant"):
             for shard, part in _shards(name, slices.assign(checksum=slices.series.map(checksums))):
                 write_if_changed(folder / f"{shard}.tsv", table_text(part))
                 members += [(shard, series) for series in part.series.unique()]
@@ -86,7 +89,7 @@ def _distinct(slices: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shards(name: str, slices: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    if name == "probe":  # Its mirror images are embedded as one shard.
+    if name not in ("pool", "extra"):  # One job embeds them, mirrored or with implants.
         yield name, slices
         return
     for number, start in enumerate(range(0, len(slices), SHARD_SLICES)):

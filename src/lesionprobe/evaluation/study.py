@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Self
 
@@ -48,7 +49,10 @@ class Study:
 
     @classmethod
     def open(cls, labels: Labels, seeds: Sequence[int], stores: Sequence[str | Path]) -> Self:
-        scores = [Scores.open(store) for store in stores]
+        """`stores` has one for each seed, in order, and may go on with further rounds of other scorers."""
+        scores = [Scores.open(store) for store in stores[: len(seeds)]]
+        for own, store in zip(cycle(scores), stores[len(seeds) :]):
+            own.maps |= Scores.open(store).of(own.slices).maps
         return cls(seeds, scores, labels.of_seeds([own.slices for own in scores]))
 
     def runs(self) -> Iterator[tuple[int, Truth, Scores]]:

@@ -155,6 +155,8 @@ def _identify(dataset: Dataset, header: Header) -> None:
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
     if sop_class in _SEG_CLASSES or header.modality == "SEG":
         header.kind, header.modality = "seg", "SEG"
+    elif sop_class == uid.ParametricMapStorage:  # It carries its source's modality.
+        header.kind, header.problem = "other", "not a volume of CT or MR: a parametric map"
     elif "LOCALIZER" in text(dataset, "ImageType").upper():
         header.kind, header.problem = "other", "a localizer"
     elif dataset.get("SamplesPerPixel", 1) != 1:

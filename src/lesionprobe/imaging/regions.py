@@ -16,12 +16,12 @@ THRESHOLD_HU = -400.0
 def body_and_lung(hu: np.ndarray, view: View) -> tuple[np.ndarray, np.ndarray]:
     """Two upright boolean masks (512, 512) of a source slice in HU. Morphology uses four neighbours."""
     square = view.picture(np.maximum(hu, AIR_HU), SIZE, fill=AIR_HU)
-    body = _fill_holes(ndimage.binary_opening(square > THRESHOLD_HU, iterations=3))
+    body = fill_holes(ndimage.binary_opening(square > THRESHOLD_HU, iterations=3))
     air = ndimage.binary_opening(body & (square < THRESHOLD_HU), iterations=2)
-    return body, _fill_holes(ndimage.binary_closing(air, iterations=8))
+    return body, fill_holes(ndimage.binary_closing(air, iterations=8))
 
 
-def _fill_holes(mask: np.ndarray) -> np.ndarray:
+def fill_holes(mask: np.ndarray) -> np.ndarray:
     # One labelling is several times faster than scipy's repeated dilation, with the same result.
     background, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
     return background[1:-1, 1:-1] != background[0, 0]

@@ -61,6 +61,22 @@ class View:
         down, right = (self._overlap(axis, grid) for axis in (0, 1))
         return down @ np.ascontiguousarray(self.upright(mask), dtype=np.float64) @ right.T
 
+    def restore(self, square: np.ndarray, smooth: bool = True) -> np.ndarray:
+        """An upright square back on the source slice (rows, columns): bilinear, or by the nearest cell."""
+        for axis in (0, 1):
+            edges = self._edges(axis, square.shape[axis])
+            places = np.interp(
+                np.arange(self.shape[axis]) + 0.5, (edges[:-1] + edges[1:]) / 2, range(len(edges) - 1)
+            )
+            if smooth:
+                share = np.expand_dims(places % 1, 1 - axis).astype(np.float32)
+                before, after = (square.take(side(places).astype(int), axis) for side in (np.floor, np.ceil))
+                square = before * (1 - share) + after * share
+            else:
+                square = square.take(np.rint(places).astype(int), axis)
+        turned = square[:: -1 if self.flip_down else 1, :: -1 if self.flip_right else 1]
+        return turned.T if self.transpose else turned
+
     def _edges(self, axis: int, cells: int) -> np.ndarray:
         """Edges of the square's cells along an axis, in pixels from the slice's first edge."""
         return self.shape[axis] / 2 + np.linspace(-0.5, 0.5, cells + 1) * self.side_mm / self.spacing[axis]

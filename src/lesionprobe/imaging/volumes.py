@@ -48,6 +48,10 @@ class Volume:
         return grid, values[order]
 
 
+def is_volume_file(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(_READERS))
+
+
 def read_volume(path: Path) -> Volume:
     """Raises InputError, without the file's name, if it is missing, damaged, too large or no single image."""
     kind = next((reader for ending, reader in _READERS.items() if path.name.lower().endswith(ending)), None)

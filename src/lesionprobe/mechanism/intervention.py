@@ -16,7 +16,7 @@ from lesionprobe.errors import InputError
 from lesionprobe.jobs import log, progress
 from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
 from lesionprobe.scoring.bank import Bank
-from lesionprobe.scoring.sampling import two_folds
+from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.shards import Shards
@@ -95,7 +95,7 @@ def intervene(
     comparison = Comparison.read(tokens, bank, slices, block - 1, device)
     probe, mirrored = (shards.read("tokens", probe_slices, block - 1) for shards in (tokens, mirror_images))
     patients = probe_slices.patient
-    fold_of = two_folds(patients)
+    fold_of = assign_folds(patients)
     folds = patients.map(fold_of).to_numpy()
     query_folds = pd.Series(comparison.query_patients).map(fold_of).fillna(0).to_numpy()
     removals = [find_removals(probe[folds != fold], mirrored[folds != fold]) for fold in (0, 1)]

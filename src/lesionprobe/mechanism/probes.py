@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import normalize
 
 from lesionprobe.jobs import progress
-from lesionprobe.scoring.sampling import two_folds
+from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.shards import Shards
 from lesionprobe.statistics.intervals import mean_over_patients
 
@@ -46,7 +46,7 @@ def position_accuracy(tokens: np.ndarray, patients: pd.Series) -> np.ndarray:
     It is fitted on the other half of the patients. Chance is 1 / grid.
     """
     _, patches, width = tokens.shape
-    folds = patients.map(two_folds(patients)).to_numpy()
+    folds = patients.map(assign_folds(patients)).to_numpy()
     accuracy = np.zeros(len(tokens))
     for tested in (folds == 0, folds == 1):
         train, test = (tokens[rows].reshape(-1, width).astype(np.float32) for rows in (~tested, tested))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.pictures import Scaling, each_slice, picture
 from lesionprobe.imaging.regions import body_and_lung
 from lesionprobe.imaging.view import View, square_coverage
@@ -34,6 +35,14 @@ def blob_response(square: np.ndarray, pixel_mm: float) -> np.ndarray:
     return np.maximum(np.max(responses, axis=0), 0)
 
 
+def anatomy_of(image: Image, index: int, square: np.ndarray, grid: int) -> dict[str, np.ndarray]:
+    """Of a CT slice and its picture: the `body` and `lung` shares (grid, grid), and `blob` at each pixel."""
+    view, size = View.of(image.grid), len(square)
+    body, lung = body_and_lung(image.read(index), view)
+    blobs = blob_response(square, view.side_mm / size) * (square_coverage(lung, size) >= 0.5)
+    return {"body": square_coverage(body, grid), "lung": square_coverage(lung, grid), "blob": blobs}
+
+
 def describe_slices(
     slices: pd.DataFrame,
     images: Mapping[str, str | Path],
@@ -49,12 +58,8 @@ def describe_slices(
         square = picture(image, index, size, scaling)
         pixels.append(raw_patches(square, grid))
         if image.modality == "CT":
-            view = View.of(image.grid)
-            body, lung = body_and_lung(image.read(index), view)
-            blobs = blob_response(square, view.side_mm / size) * (square_coverage(lung, size) >= 0.5)
-            anatomy["body"].append(square_coverage(body, grid).ravel())
-            anatomy["lung"].append(square_coverage(lung, grid).ravel())
-            anatomy["blob"].append(raw_patches(blobs, grid).max(axis=1))
+            for name, values in anatomy_of(image, index, square, grid).items():
+                anatomy[name].append(raw_patches(values, grid).max(axis=1))
     tokens = np.array([pixels], dtype=np.float16)
     with write_store(destination, "embeddings") as store:
         store.attrs["slices"] = slice_keys(slices)

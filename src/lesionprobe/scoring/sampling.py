@@ -29,10 +29,15 @@ def draw_across_patients(slices: pd.DataFrame, count: int, salt: str) -> pd.Data
     return draw(shuffled.iloc[np.argsort(turns, kind="stable")[:count]], count, salt)
 
 
-def two_folds(patients: Iterable[str]) -> dict[str, int]:
-    """Each patient's half of the cohort, 0 or 1."""
-    everyone = sorted(set(patients))
-    return {everyone[index]: turn % 2 for turn, index in enumerate(_order(everyone, "folds"))}
+def shuffled(names: Iterable[str], salt: str) -> list[str]:
+    """The distinct names, in an order that looks random."""
+    distinct = sorted(set(names))
+    return [distinct[index] for index in _order(distinct, salt)]
+
+
+def assign_folds(patients: Iterable[str], count: int = 2) -> dict[str, int]:
+    """Each patient's part of the cohort, from 0."""
+    return {patient: turn % count for turn, patient in enumerate(shuffled(patients, "folds"))}
 
 
 def split_patients(patients: Iterable[str], split: str, holdout_share: float) -> tuple[set[str], set[str]]:
@@ -43,7 +48,7 @@ def split_patients(patients: Iterable[str], split: str, holdout_share: float) ->
     if split == "crossfit":
         return set(everyone), set(everyone)
     count = min(max(round(holdout_share * len(everyone)), 1), len(everyone) - 1)
-    scored = {everyone[index] for index in _order(everyone, "holdout")[:count]}
+    scored = set(shuffled(everyone, "holdout")[:count])
     return set(everyone) - scored, scored
 
 

@@ -1,6 +1,6 @@
 """Choose a block without labels: each selector takes the block at which its statistic is largest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from lesionprobe.errors import InputError
+from lesionprobe.scoring.implant import IMPLANT
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.shards import Shards
 
@@ -39,28 +40,34 @@ _OF_SCORES: dict[str, Callable[[np.ndarray], float]] = {
 }
 
 
-def selector_values(scores: Scores, tokens: Shards) -> pd.DataFrame:
-    """Columns scorer, selector, block, value and chosen. A fixed choice has one row, without a value."""
+def selector_values(scores: Scores, tokens: Shards, implant_auroc: Sequence[float] = ()) -> pd.DataFrame:
+    """Columns scorer, selector, block, value and chosen. A fixed choice has one row, without a value.
+
+    `implant_auroc` is by block, on held-out implants.
+    """
     blocks = scores.blocks("knn")
     width = tokens.shape("tokens")[-1]
     ranks = [
         effective_rank(tokens.read("tokens", scores.slices, block - 1).reshape(-1, width)) for block in blocks
     ]
-    fixed = {"block_1": 1, "block_3": 3, "last": blocks[-1]}
     rows: list[tuple[Any, ...]] = []
     for scorer in SELECTED_SCORERS:
         flat = [scores.maps[scorer, block].ravel().astype(float) for block in blocks]
         curves = {name: [statistic(values) for values in flat] for name, statistic in _OF_SCORES.items()}
-        for name, values in {**curves, "effective_rank": ranks}.items():
-            if np.isnan(values).all():
-                raise InputError(f"{name} of {scorer} is undefined at every block. Are the slices blank?")
-            best = blocks[np.nanargmax(values)]
-            rows += [
-                (scorer, name, block, value, block == best)
-                for block, value in zip(blocks, values, strict=True)
-            ]
-        rows += [(scorer, name, block, np.nan, True) for name, block in fixed.items() if block in blocks]
+        rows += _rows(scorer, {**curves, "effective_rank": ranks}, blocks)
+    if len(implant_auroc):
+        rows += _rows(IMPLANT, {IMPLANT: list(implant_auroc)}, blocks)
     return pd.DataFrame(rows, columns=["scorer", "selector", "block", "value", "chosen"])
+
+
+def _rows(scorer: str, curves: dict[str, list[float]], blocks: list[int]) -> Iterator[tuple[Any, ...]]:
+    for name, values in curves.items():
+        if np.isnan(values).all():
+            raise InputError(f"{name} of {scorer} is undefined at every block. Are the slices blank?")
+        best = blocks[np.nanargmax(values)]
+        yield from ((scorer, name, at, value, at == best) for at, value in zip(blocks, values, strict=True))
+    fixed = {"block_1": 1, "block_3": 3, "last": blocks[-1]}
+    yield from ((scorer, name, block, np.nan, True) for name, block in fixed.items() if block in blocks)
 
 
 def label_free_blocks(values: pd.DataFrame) -> dict[int, int]:

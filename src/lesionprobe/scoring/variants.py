@@ -12,7 +12,7 @@ import pandas as pd
 
 from lesionprobe.jobs import log, progress
 from lesionprobe.scoring.bank import Bank
-from lesionprobe.scoring.sampling import two_folds
+from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.subspace import fit_subspace, subspaces_by_patient
@@ -99,7 +99,7 @@ def projection_energy(comparison: Comparison, k: int) -> Variants:
     Which tokens are sparse depends on the whole bank, so a patient in the bank takes the subspace of the
     half of the patients that they are not in.
     """
-    fold_of = two_folds(comparison.bank_patients)
+    fold_of = assign_folds(comparison.bank_patients)
     bank_folds, query_folds = (
         pd.Series(patients).map(fold_of).to_numpy()
         for patients in (comparison.bank_patients, comparison.query_patients)

@@ -70,6 +70,27 @@ class Ranking:
         )
         return float(np.mean(hits / (hits + alarms)))
 
+    def precision_over_patients(self) -> Estimate:
+        """`average_precision`, with its interval."""
+        if not self.defined:
+            return Estimate(np.nan)
+        hits, alarms = (
+            np.array(
+                [len(own) - np.searchsorted(np.sort(own), self._positive) for own in _by_patient(*group)],
+                float,
+            )
+            for group in (
+                (self._positive, self._positive_patient, self.positives),
+                (self._negative, self._negative_patient, self.negatives),
+            )
+        )
+
+        def statistic(weights: np.ndarray) -> np.ndarray:
+            precision = weights @ hits / np.maximum(weights @ (hits + alarms), 1)
+            return np.average(precision, axis=1, weights=weights[:, self._positive_patient])
+
+        return jackknife(statistic, self.positives, share=True)
+
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The corners of the ROC curve: false and true positive rates, from (0, 0) to (1, 1)."""
         thresholds = np.unique(self._positive)[::-1]
@@ -92,12 +113,15 @@ class Ranking:
     @cached_property
     def _wins(self) -> np.ndarray:
         """Pairs won by the positives of one patient (row) over the negatives of another (column)."""
-        grouped = self._negative[np.argsort(self._negative_patient, kind="stable")]
         columns = [
             np.bincount(self._positive_patient, _count_below(own, self._positive), len(self.positives))
-            for own in np.split(grouped, np.cumsum(self.negatives)[:-1])
+            for own in _by_patient(self._negative, self._negative_patient, self.negatives)
         ]
         return np.stack(columns, axis=1)
+
+
+def _by_patient(scores: np.ndarray, patients: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    return np.split(scores[np.argsort(patients, kind="stable")], np.cumsum(counts)[:-1])
 
 
 def _count_below(reference: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,144 @@
+# The detector. No rule before `judge_series` has a mask among its inputs.
+
+DETECT_BACKBONE = asdict(MODELS[config["detect"]["backbone"]])
+DETECT_WEIGHTS = f"results/weights/{config['detect']['backbone']}.safetensors"
+DETECTION_TABLES = ["detection", "froc", "detection_sizes", "nodules"]
+DETECT_RESULTS = ["results/detector", *tables("candidates", "candidate_series", *DETECTION_TABLES)]
+
+
+rule fit_detector:
+    """Fit the probes on implants in the cohort's own scans."""
+    input:
+        cohort="results/manifests/cohort.json",
+        images=each_series("results/stores/{}/image.zarr"),
+        weights=DETECT_WEIGHTS,
+    output:
+        detector=directory("results/detector"),
+        held_out="results/detection/held_out.safetensors",
+        bank=directory("results/detection/bank.zarr"),
+    log:
+        "results/logs/fit_detector.log",
+    conda:
+        ENV
+    threads: 16
+    params:
+        backbone=DETECT_BACKBONE,
+        settings=pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm"),
+        compute=pick("compute", "device", "precision"),
+        code=code("detection.cohort", "detection.controls", "detection.detector"),
+    script:
+        "../workflow_scripts/fit_detector.py"
+
+
+rule detect_series:
+    """Score every slice of one series, with a probe that has not seen its patient."""
+    input:
+        image="results/stores/{series}/image.zarr",
+        detector="results/detector",
+        held_out="results/detection/held_out.safetensors",
+    output:
+        directory("results/detection/{series}/probabilities.zarr"),
+    log:
+        "results/logs/detect_series/{series}.log",
+    conda:
+        ENV
+    threads: 4
+    params:
+        compute=pick("compute", "device", "precision"),
+        code=code("detection.apply"),
+    script:
+        "../workflow_scripts/detect_series.py"
+
+
+rule export_candidates:
+    """Merge the peaks of one series, and write them for a viewer."""
+    input:
+        image="results/stores/{series}/image.zarr",
+        probabilities="results/detection/{series}/probabilities.zarr",
+    output:
+        directory("results/candidates/{series}"),
+    log:
+        "results/logs/export_candidates/{series}.log",
+    conda:
+        ENV
+    params:
+        settings=pick("detect", "candidates", "outlined", "formats"),
+        code=code("detection.export", "detection.gather"),
+    script:
+        "../workflow_scripts/export_candidates.py"
+
+
+rule gather_candidates:
+    """Join the candidates of all series."""
+    input:
+        cohort="results/manifests/cohort.json",
+        folders=each_series("results/candidates/{}"),
+    output:
+        tables("candidates", "candidate_series"),
+    log:
+        "results/logs/gather_candidates.log",
+    conda:
+        ENV
+    params:
+        code=code("detection.gather"),
+    script:
+        "../workflow_scripts/gather_candidates.py"
+
+
+rule judge_series:
+    """Run the controls on one labelled series, and set all scores beside its masks."""
+    input:
+        image="results/stores/{series}/image.zarr",
+        mask="results/stores/{series}/mask.zarr",
+        probabilities="results/detection/{series}/probabilities.zarr",
+        candidates="results/candidates/{series}",
+        bank="results/detection/bank.zarr",
+        weights=DETECT_WEIGHTS,
+    output:
+        directory("results/detection/{series}/judged.zarr"),
+    log:
+        "results/logs/judge_series/{series}.log",
+    conda:
+        ENV
+    params:
+        backbone=DETECT_BACKBONE,
+        missing_mask=config["cohort"]["missing_mask"],
+        most=config["detect"]["candidates"],
+        compute=pick("compute", "device", "precision"),
+        code=code("evaluation.judged"),
+    script:
+        "../workflow_scripts/judge_series.py"
+
+
+rule evaluate_detection:
+    """AUROC, average precision, FROC and sensitivity by size."""
+    input:
+        **COHORT,
+        judged=each_series("results/detection/{}/judged.zarr"),
+    output:
+        **dict(zip(DETECTION_TABLES, tables(*DETECTION_TABLES))),
+    log:
+        "results/logs/evaluate_detection.log",
+    conda:
+        ENV
+    params:
+        settings=pick("detect", "min_readers", "seed"),
+        code=code("evaluation.detection"),
+    script:
+        "../workflow_scripts/evaluate_detection.py"
+
+
+rule plot_detection:
+    """The detector beside its controls."""
+    input:
+        tables("detection", "froc", "detection_sizes"),
+    output:
+        figure("fig9_detection"),
+    log:
+        "results/logs/plot_detection.log",
+    conda:
+        ENV
+    params:
+        code=code("figures.detection"),
+    script:
+        "../workflow_scripts/plot_detection.py"

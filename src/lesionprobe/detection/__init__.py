@@ -1,0 +1,1 @@
+"""A nodule detector that learns from synthetic implants, and never from an annotation."""

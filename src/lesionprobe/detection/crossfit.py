@@ -1,0 +1,41 @@
+"""Probes that are each fitted without some of the patients."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+
+from lesionprobe.detection.examples import Examples
+from lesionprobe.detection.probe import Probe, fit_probe
+from lesionprobe.detection.settings import ProbeSettings
+from lesionprobe.scoring.sampling import assign_folds
+
+_LINEAR = ProbeSettings(hidden=0)
+
+
+class ByBlock(NamedTuple):
+    """`probes[block − 1][fold]` has not seen that fold. `logits` (n, blocks) are all from such a probe."""
+
+    fold_of: dict[str, int]
+    probes: list[list[Probe]]
+    logits: torch.Tensor
+
+
+def fit_folds(
+    examples: Examples, fold_of: Mapping[str, int], settings: ProbeSettings, seed: int
+) -> list[Probe]:
+    """For each fold, a probe fitted on the others."""
+    others = ([name for name in fold_of if fold_of[name] != fold] for fold in sorted(set(fold_of.values())))
+    return [fit_probe(*examples[:2], examples.rows_of(names), settings, seed) for names in others]
+
+
+def fit_by_block(examples: Examples, seed: int) -> ByBlock:
+    """A logistic regression for each block and half of the patients. `examples` have one label a token."""
+    fold_of = assign_folds(examples.patients.tolist())
+    halves = [examples.rows_of(name for name in fold_of if fold_of[name] == fold) for fold in (0, 1)]
+    probes, logits = [], torch.empty(examples.tokens.shape[:2])
+    for layer, tokens in enumerate(examples.tokens.unbind(1)):
+        probes.append(fit_folds(examples._replace(tokens=tokens), fold_of, _LINEAR, seed))
+        for probe, rows in zip(probes[-1], halves, strict=True):
+            logits[rows, layer] = probe(tokens[rows])[:, 0]
+    return ByBlock(fold_of, probes, logits)

@@ -1,0 +1,52 @@
+"""Merge the peaks of a map of scores in 3D."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+_REACH_MM = 25  # A region reaches no further from its peak.
+_APART_MM = 5  # A lower peak this near to a region belongs to it.
+_AROUND = np.ones((3, 3, 3), bool)
+
+
+class Peaks(NamedTuple):
+    """`scores` (peaks,) descend. `regions`, in the map's shape, numbers them from 1, and is 0 elsewhere."""
+
+    scores: np.ndarray
+    regions: np.ndarray
+
+
+def merge_peaks(
+    values: np.ndarray, positions: np.ndarray, cell_mm: float, most: int, least: float = 0
+) -> Peaks:
+    """The `most` highest peaks above `least`, each with the connected cells that reach half its height.
+
+    `values` (slices, rows, columns) are not negative, and `positions` (slices,) ascend in mm.
+    """
+    axes = [positions, *(np.arange(count) * cell_mm for count in values.shape[1:])]
+    tops = np.argwhere((values > least) & (values == ndimage.maximum_filter(values, 3)))
+    regions, taken = np.zeros(values.shape, np.uint16), np.zeros(values.shape, bool)
+    scores: list[float] = []
+    for top in map(tuple, tops[np.argsort(-values[*tops.T], kind="stable")]):
+        if len(scores) == most:
+            break
+        if taken[top]:
+            continue
+        box = _box(axes, top, _REACH_MM)
+        parts = ndimage.label(values[box] >= values[top] / 2, _AROUND)[0]
+        region = parts == parts[*(at - side.start for at, side in zip(top, box, strict=True))]
+        if not regions[box][region].any():  # Otherwise it is a shoulder of a higher peak.
+            scores.append(values[top])
+            regions[box][region] = len(scores)
+            steps = np.diff(positions[box[0]]).min(initial=_REACH_MM), cell_mm, cell_mm
+            region = ndimage.distance_transform_edt(~region, steps) <= _APART_MM
+        taken[box] |= region & (values[box] <= values[top])
+    return Peaks(np.array(scores, float), regions)
+
+
+def _box(axes: list[np.ndarray], centre: tuple[int, ...], reach: float) -> tuple[slice, ...]:
+    return tuple(
+        slice(np.searchsorted(axis, axis[at] - reach), np.searchsorted(axis, axis[at] + reach, "right"))
+        for axis, at in zip(axes, centre, strict=True)
+    )

@@ -1,0 +1,58 @@
+"""How a detector is made. The config sets some of this, and the ablation benchmark the rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class PlaneSettings:
+    """The two outer channels are the brightest of `depth` planes on each side, 2.5 mm apart.
+
+    `step_mm` lies between coronal planes, and between sagittal ones.
+    """
+
+    pixel_mm: float = 0.6
+    depth: int = 2
+    step_mm: float = 2.5
+
+
+@dataclass(frozen=True)
+class ImplantSettings:
+    """`per_litre` counts nodules in the lung, and `attached` is the share set on the pleura or a vessel.
+
+    `matched` copies the scan's noise and slice thickness.
+    """
+
+    per_litre: float = 45
+    attached: float = 0.4
+    matched: bool = True
+
+
+@dataclass(frozen=True)
+class ProbeSettings:
+    """With `hidden` 0 it is a logistic regression."""
+
+    hidden: int = 256
+    epochs: int = 6
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """The keys of the same names in the config's `detect`, and the settings of each step."""
+
+    seed: int = 0
+    scans: int = 24
+    planes: int = 240
+    folds: int = 3
+    views: Sequence[str] = ("axial", "coronal", "sagittal")
+    blocks: Sequence[int] = ()
+    cut: PlaneSettings = PlaneSettings()
+    implants: ImplantSettings = ImplantSettings()
+    probe: ProbeSettings = ProbeSettings()
+
+    @classmethod
+    def from_config(cls, section: Mapping[str, Any]) -> Self:
+        rest = dict(section)
+        cut = PlaneSettings(pixel_mm=rest.pop("pixel_mm"))
+        return cls(cut=cut, **rest)

@@ -1,0 +1,71 @@
+"""One series' scores, candidates and truth, side by side, for the detector and for its controls."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.detection import maps
+from lesionprobe.detection.candidates import POSITION, TABLE, find_candidates
+from lesionprobe.detection.controls import GRID, Controls
+from lesionprobe.evaluation.nodules import find_nodules
+from lesionprobe.evaluation.patch_masks import patch_labels
+from lesionprobe.imaging import masks
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.refusals import write_refusal
+from lesionprobe.imaging.view import View
+from lesionprobe.storage import Store, put_array, write_store
+from lesionprobe.tables import read_table
+
+KIND = "judged"
+
+
+def judge_series(
+    controls: Controls,
+    paths: dict[str, str],
+    missing_mask: str,
+    most: int,
+    output: str | Path,
+) -> None:
+    """`paths` name the `image`, `mask`, `probabilities` and `bank` stores, and the folder of `candidates`.
+
+    Each array is (slices, 256), but for `surrounded`. The nodules and the candidates are attributes.
+    """
+    found, marked = Store(paths["probabilities"], maps.KIND), Store(paths["mask"], masks.KIND)
+    if reason := found.attrs.get("reason") or marked.attrs.get("reason"):
+        return write_refusal(output, KIND, reason)
+    if not marked.attrs["labelled"] and missing_mask != "negative":
+        return write_refusal(output, KIND, "it has no mask")
+    image, probabilities = open_image(paths["image"]), maps.open_probabilities(found)
+    mask, view, count = masks.Mask(marked, image), View.of(image.grid), image.grid.shape[0]
+    plain = controls.maps(image, paths["bank"])
+    others = {"knn": plain["knn"], "blob": plain["blob"], "lung_fraction": plain["lung"]}
+    candidates: dict[str, pd.DataFrame] = {}
+    if probabilities.whole:
+        candidates["default"] = read_table(Path(paths["candidates"], TABLE))
+        for (
+            name,
+            values,
+        ) in others.items():  # A peak's height counts from the usual value, which for knn is not 0.
+            candidates[name] = find_candidates(
+                image, np.maximum(values - np.median(values), 0), most, 0
+            ).table
+    labels = np.zeros((count, GRID**2), np.int8)
+    for index in mask.lesion_slices:
+        labels[index] = patch_labels(mask.readers(index), view, GRID)
+    with write_store(output, KIND) as store:
+        store.attrs.update(
+            status="ok",
+            whole=probabilities.whole,
+            nodules=find_nodules(image, mask).to_numpy().tolist(),
+            candidates={
+                name: own[[*POSITION, "score"]].to_numpy(float).tolist() for name, own in candidates.items()
+            },
+        )
+        put_array(store, "labels", labels)
+        put_array(store, "surrounded", probabilities.surrounded)
+        for name, values in {"default": probabilities.values, "body": plain["body"], **others}.items():
+            side = values.shape[1] // GRID
+            put_array(
+                store, name, values.reshape(count, GRID, side, GRID, side).max(axis=(2, 4)).reshape(count, -1)
+            )

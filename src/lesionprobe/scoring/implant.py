@@ -1,0 +1,54 @@
+"""Linear probes fitted on synthetic implants: their store, their scores and their choice of block."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.shards import Shards
+from lesionprobe.storage import Store, put_array, write_store
+
+IMPLANT = "implant"
+
+
+@dataclass(frozen=True)
+class ImplantProbes:
+    """`weights` (blocks, 2, width + 1) end with the bias, and `weights[:, fold]` have not seen that fold.
+
+    `auroc` (blocks,) is on held-out implants, in the lung.
+    """
+
+    weights: np.ndarray
+    fold_of: dict[str, int]
+    auroc: np.ndarray
+
+    @classmethod
+    def none(cls) -> Self:
+        """For a cohort that takes no implant."""
+        return cls(np.empty((0, 2, 1), np.float32), {}, np.empty(0))
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        store = Store(path, "implant_probes")
+        return cls(store.load("weights"), store.attrs["fold_of"], np.array(store.attrs["auroc"]))
+
+    def save(self, path: str | Path) -> None:
+        with write_store(path, "implant_probes") as store:
+            store.attrs.update(fold_of=self.fold_of, auroc=self.auroc.tolist())
+            put_array(store, "weights", self.weights)
+
+    def score(self, tokens: Shards, slices: pd.DataFrame) -> Scores:
+        """Logits from the probe that has not seen a slice's patient, or the mean of both if neither has."""
+        scores = Scores(slices, tokens.shape("tokens")[1])
+        folds = [self.fold_of.get(patient, 2) for patient in slices.patient]
+        for layer, pair in enumerate(self.weights):
+            weights = np.vstack([pair, pair.mean(axis=0)])[folds]
+            logits = [
+                own @ probe[:-1] + probe[-1]
+                for own, probe in zip(tokens.read("tokens", slices, layer), weights, strict=True)
+            ]
+            scores.add(IMPLANT, layer + 1, np.array(logits))
+        return scores

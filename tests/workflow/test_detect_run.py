@@ -1,0 +1,114 @@
+"""The detector from phantom DICOM to its figure, without masks, and on a new scan."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import SimpleITK as sitk
+from dicom_factory import Scan
+from workdir import TINY, Workdir
+
+from lesionprobe.cli import main
+from lesionprobe.detection.export import FILES
+from lesionprobe.imaging.phantom_dicom import write_phantom
+from lesionprobe.tables import read_table
+
+DETECT = {"backbone": "tiny", "planes": 60, "pixel_mm": 1.0, "scans": 2, "views": ["axial", "coronal"]}
+CONFIG = {
+    "cohort": {"source": "folder", "path": "ct"},
+    "studies": ["detect"],
+    "backbones": [TINY],
+    "detect": DETECT,
+}
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    workdir = Workdir(tmp_path_factory.mktemp("detect"), CONFIG)
+    write_phantom(workdir.path / "ct", patients=3, slices=12, size=192)
+    workdir.run()
+    return workdir
+
+
+def detect(fitted, series, out, *more):
+    main(["detect", str(series), "--model", str(fitted.path / "results/detector"), "--out", str(out), *more])
+    return read_table(out / "candidates.tsv")
+
+
+def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
+    lung = fitted.table("detection").query("region == 'lung'").set_index("detector")
+    assert list(lung.index) == ["default", "knn", "blob", "lung_fraction"]
+    assert lung.auroc["default"] > 0.85 and lung.cpm["default"] > 0.5 > lung.cpm["lung_fraction"]
+    assert (
+        lung.n_nodules["default"]
+        == fitted.table("series")
+        .query("modality == 'CT' & lesion_voxels > 0")
+        .segments.str.count("Nodule")
+        .sum()
+    )
+    assert lung.cohort.str.contains("synthetic").all()
+    assert "SYNTHETIC-" not in (fitted.path / "results/detector/detector.json").read_text()
+    assert fitted.pending() == set()
+
+
+def test_without_any_seg_the_detector_and_the_candidates_are_the_same(fitted, tmp_path):
+    blind = Workdir(tmp_path, CONFIG)
+    shutil.copytree(fitted.path / "ct", tmp_path / "ct", ignore=shutil.ignore_patterns("seg.dcm"))
+    blind.run("detect")
+    for name in ("detector/detector.json", "tables/candidates.tsv"):
+        assert (tmp_path / "results" / name).read_text() == (fitted.path / "results" / name).read_text()
+    assert blind.table("detection").auroc.isna().all()
+
+
+def test_the_command_agrees_with_the_workflow_only_for_a_patient_who_was_not_fitted_on(fitted, tmp_path):
+    same = {}
+    for patient, ours in fitted.table("candidates").groupby("patient"):
+        theirs = detect(fitted, fitted.path / "ct" / patient, tmp_path / patient)
+        same[patient] = len(ours) == len(theirs) and np.allclose(ours.score, theirs.score, atol=1e-3)
+        assert {path.name for path in (tmp_path / patient).iterdir()} == set(FILES)
+    assert sorted(same.values()) == [False, False, True]
+
+
+def test_a_prone_nifti_of_the_same_chest_gives_the_same_candidates(fitted, tmp_path, capsys):
+    folder = fitted.path / "ct/SYNTHETIC-001/ct"
+    image = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+    sitk.WriteImage(sitk.DICOMOrient(image, "RAS"), tmp_path / "chest.nii.gz")
+    tables = [
+        detect(fitted, path, tmp_path / "out", "--force") for path in (folder, tmp_path / "chest.nii.gz")
+    ]
+    pd.testing.assert_frame_equal(*(own.loc[:2, "score":"diameter_mm"] for own in tables), atol=0.01)
+    assert "no dicom export: the source is not DICOM" in capsys.readouterr().out
+    assert not (tmp_path / "out/candidates.dcm").exists()
+
+
+def test_a_mistake_ends_in_its_cause(fitted, tmp_path):
+    Scan(axes=(1, 0, 0, 0, 0, -1)).write(tmp_path / "coronal")
+    solid = Scan()
+    solid.values[:] = 40
+    solid.slices = [solid._slice(index) for index in range(4)]
+    solid.write(tmp_path / "solid")
+    for series, message in {
+        fitted.path / "ct": "Choose one of the CT series",
+        tmp_path / "nowhere": "does not exist",
+        tmp_path / "coronal": "not an axial CT",
+        tmp_path / "solid": "no lung",
+        fitted.path / "config.yaml": "holds no CT series",
+    }.items():
+        with pytest.raises(SystemExit, match=message):
+            detect(fitted, series, tmp_path / "out")
+    (tmp_path / "out/candidates.tsv").write_text("mine")
+    with pytest.raises(SystemExit, match="--force"):
+        detect(fitted, tmp_path / "solid", tmp_path / "out")
+
+
+def test_a_damaged_or_newer_detector_is_refused(fitted, tmp_path):
+    model = shutil.copytree(fitted.path / "results/detector", tmp_path / "model")
+    command = ["detect", "ct", "--model", str(model), "--out", str(tmp_path / "out")]
+    (model / "probe.safetensors").write_bytes((model / "probe.safetensors").read_bytes()[:-4] + b"0000")
+    with pytest.raises(SystemExit, match="safetensors is missing or damaged"):
+        main(command)
+    (model / "detector.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(SystemExit, match="Upgrade"):
+        main(command)

@@ -1,0 +1,14 @@
+"""Write the probabilities of one series."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.detection.apply import detect_series
+from lesionprobe.detection.detector import Detector
+from lesionprobe.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    detector = Detector(snakemake.input.detector, **snakemake.params.compute)
+    detect_series(detector, snakemake.input.held_out, snakemake.input.image, snakemake.output[0])

@@ -1,0 +1,19 @@
+"""Write a backbone's implant probes."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.backbones.catalog import Backbone
+from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.detection.depth_probes import fit_depth_probes
+from lesionprobe.imaging.pictures import Scaling, by_series
+from lesionprobe.jobs import job
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    params = snakemake.params
+    encoder = Encoder(Backbone(**params.backbone), snakemake.input.weights, params.grid, **params.compute)
+    slices, images = read_table(snakemake.input.slices), by_series(snakemake.input.images)
+    fit_depth_probes(encoder, slices, images, Scaling(**params.scaling), seed=0).save(snakemake.output[0])
