@@ -50,7 +50,7 @@ def find_candidates(
     grid, view = image.grid, View.of(image.grid)
     peaks = merge_peaks(values, grid.positions, view.side_mm / values.shape[1], most, least)
     found = [np.empty((0, 5))]
-    for index in np.flatnonzero(peaks.regions.any(axis=(1, 2))):
+    for index in np.flatnonzero(peaks.regions.any(axis=(1, 2))).tolist():
         numbers = view.restore(peaks.regions[index], smooth=False)
         pixels = np.nonzero(numbers)
         found.append(
@@ -60,7 +60,8 @@ def find_candidates(
         )
     table = np.concatenate(found)
     widths = slice_widths(grid, image.thickness_mm)
-    rows, outlines = [], []
+    rows: list[tuple] = []
+    outlines = []
     for number in np.unique(table[:, 0]).astype(int):
         own = table[table[:, 0] == number]
         # The map is coarse, so the outline keeps what is at least half as dense as the region's core.

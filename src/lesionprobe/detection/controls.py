@@ -39,7 +39,7 @@ class Controls:
         store, indices = Store(bank, _KIND), np.arange(image.grid.shape[0])
         others = np.repeat(store.attrs["patients"], store.attrs["counts"]) != image.patient
         knn = knn_distance(store.load("tokens")[others], self._tokens(image, indices), device=self._device)
-        squares = (picture(image, index, GRID * PATCH_PIXELS, Scaling()) for index in indices)
+        squares = (picture(image, index, GRID * PATCH_PIXELS, Scaling()) for index in indices.tolist())
         anatomy = [anatomy_of(image, index, square, GRID) for index, square in enumerate(squares)]
         maps = {name: np.array([own[name] for own in anatomy], np.float32) for name in anatomy[0]}
         return {"knn": knn.reshape(-1, GRID, GRID), **maps}

@@ -89,6 +89,7 @@ class DicomExport:
         anatomy = Dataset()  # The standard leaves it optional, but dcmqi's reader needs it.
         anatomy.AnatomicRegionSequence, anatomy.FrameLaterality = [hd.sr.CodedConcept.from_code(_LUNG)], "B"
         dataset.SharedFunctionalGroupsSequence[0].FrameAnatomySequence = [anatomy]
+        _sort_frames(dataset, self._image.grid.normal)
         # Floats allow no other compression, and the map is mostly zeros.
         dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
         _save(dataset, path)
@@ -135,13 +136,25 @@ def _header(path: Path, expected: str, image: Image) -> Dataset:
         for keyword in _KEPT:
             if keyword in whole:
                 kept.add(whole[keyword])
-        kept.update(
-            {keyword: whole.get(keyword, "") for keyword in _KEPT_OR_EMPTY} | dict.fromkeys(_EMPTY, "")
-        )
+        for keyword in (*_KEPT_OR_EMPTY, *_EMPTY):
+            setattr(kept, keyword, "" if keyword in _EMPTY else whole.get(keyword, ""))
         kept.remove_private_tags()
     if not kept.get("SliceThickness"):
         kept.SliceThickness = round(float(np.nan_to_num(image.thickness_mm, nan=1)), 4)
     return kept
+
+
+def _sort_frames(dataset: Dataset, normal: np.ndarray) -> None:
+    """dcmqi stacks a map's frames along the normal in the order of the file, whatever their positions say."""
+    groups = dataset.PerFrameFunctionalGroupsSequence
+    order = np.argsort(
+        [normal @ np.array(own.PlanePositionSequence[0].ImagePositionPatient) for own in groups]
+    )
+    frames = np.frombuffer(dataset.FloatPixelData, "<f4").reshape(len(order), -1)
+    dataset.FloatPixelData = b"".join(frames[index].data for index in order)
+    dataset.PerFrameFunctionalGroupsSequence = [groups[index] for index in order.tolist()]
+    for number, own in enumerate(dataset.PerFrameFunctionalGroupsSequence, 1):
+        own.FrameContentSequence[0].DimensionIndexValues = number
 
 
 def _save(dataset: Dataset, path: Path) -> None:

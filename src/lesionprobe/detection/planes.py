@@ -116,9 +116,8 @@ class Planes:
         weights = np.maximum(1 - distances / max(_SLAB_MM, self._scan.thickness_mm * (self._axis == 0)), 0)
         weights[distances.argmin()] += 1e-6
         planes = np.moveaxis(self._scan.hu, self._axis, 0)
-        return sum(
-            planes[index] * np.float32(weights[index] / weights.sum()) for index in np.flatnonzero(weights)
-        )
+        near = np.flatnonzero(weights)
+        return np.average(planes[near], axis=0, weights=weights[near].astype(np.float32))
 
     def _sample(self, channels: np.ndarray, places: torch.Tensor, side: int) -> torch.Tensor:
         """(patches, channels, side, side) from a plane (channels, rows, columns) at any resolution."""

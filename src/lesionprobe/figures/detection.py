@@ -57,6 +57,6 @@ def _draw_sizes(axes: Axes, sizes: pd.DataFrame) -> None:
     for number, (name, rows) in enumerate(sizes.groupby("detector", sort=False)):
         style, places = _style(name), np.arange(len(rows)) + (number - 1.5) / 8
         axes.vlines(places, rows.ci_low, rows.ci_high, color=style["color"], linewidth=1)
-        axes.plot(places, rows.sensitivity, **style | {"linestyle": "", "label": None})
+        axes.plot(places, rows.sensitivity, color=style["color"], marker=style["marker"], linestyle="")
     axes.set_xticks(range(len(rows)), rows["size"] + "\n" + rows.n_nodules.map("n = {}".format))
     axes.set(title="at one false positive a scan", xlim=(-0.5, len(rows) - 0.5))
