@@ -61,7 +61,9 @@ rule forecast_test:
 rule claims:
     input:
         rules.judge_claims.output,
-        of_studies(depth=[*LOCALIZE, *rules.mechanism.input], detect=DETECT_RESULTS, forecast=FORECAST_RESULTS),
+        of_studies(
+            depth=[*LOCALIZE, *rules.mechanism.input], detect=DETECT_RESULTS, forecast=FORECAST_RESULTS
+        ),
 
 
 rule figures:

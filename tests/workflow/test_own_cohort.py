@@ -73,7 +73,7 @@ def test_a_sheet_of_pictures_runs_with_its_own_split_and_organ(tmp_path):
     workdir = Workdir(
         tmp_path, {"cohort": cohort, "depth": {"regions": ["lung", "organ"], "rank": 4}, **SMALL}
     )
-    workdir.run("results/figures/fig1_layer_ablation.png")
+    workdir.run("results/figures/fig1_layer_ablation.png", "results/tables/auroc.tsv")
     assert set(Bank.open(tmp_path / "results/banks/holdout-0.zarr").patients) == {"000", "001", "002", "003"}
     rows = workdir.table("auroc").query("scorer == 'pixel_knn'")
     assert rows[["region", "n_positive", "n_negative"]].to_numpy().tolist() == [

@@ -26,7 +26,7 @@ def plot_gate(roc: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
                 axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
                 if own.true_positive_rate.isna().all():
                     theme.say_empty(axes)
-                for scorer, curve in own.groupby("scorer", sort=False):
+                for scorer, curve in own.dropna(subset="true_positive_rate").groupby("scorer", sort=False):
                     style = theme.scorer_style(scorer) | {"linewidth": 1.2 if curve.block.iloc[0] else 0.8}
                     axes.plot(curve.false_positive_rate, curve.true_positive_rate, markevery=0.2, **style)
             row[0].set_ylabel(f"{backbone}\ntrue positive rate")

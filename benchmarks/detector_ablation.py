@@ -1,0 +1,177 @@
+"""What each idea adds to the detector, on the evaluation slices of a finished `detect` run on whole scans.
+
+Each row changes one thing in the axial detector, and scores every patient with a probe fitted on others.
+"""
+
+import argparse
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from timing import hardware
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from lesionprobe.backbones.catalog import BUILT_IN
+from lesionprobe.backbones.weights import prepare_weights
+from lesionprobe.detection.examples import Examples, draw_lessons, encode_lessons
+from lesionprobe.detection.features import LungEncoder
+from lesionprobe.detection.planes import Planes
+from lesionprobe.detection.probe import Probe, fit_probe
+from lesionprobe.detection.scan import LUNG_SIZE, Scan
+from lesionprobe.detection.settings import FitSettings, ImplantSettings, PlaneSettings, ProbeSettings
+from lesionprobe.evaluation.detection import evaluation_slices
+from lesionprobe.evaluation.truth import Truth
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.regions import body_and_lung
+from lesionprobe.imaging.view import View, square_coverage
+from lesionprobe.pages import with_interval
+from lesionprobe.scoring.sampling import assign_folds
+from lesionprobe.storage import Store
+from lesionprobe.tables import read_table
+
+AXIAL = FitSettings(views=("axial",))
+REFERENCE = "axial"
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What decides the tokens. Rows that share it embed once."""
+
+    settings: FitSettings = AXIAL
+    backbone: str = "dinov2-small"
+    fixed_lung: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    tokens: Tokens = Tokens()
+    probe: ProbeSettings = AXIAL.probe
+    layers: slice | None = None
+    hard_negatives: bool = False
+
+
+def changed(**settings: object) -> Row:
+    return Row(Tokens(replace(AXIAL, **settings)))
+
+
+ROWS = {
+    REFERENCE: Row(),
+    "linear probe": Row(probe=ProbeSettings(hidden=0)),
+    "one block": Row(layers=slice(1, 2)),
+    "hard negatives": Row(hard_negatives=True),
+    "a quarter of the implants": changed(implants=ImplantSettings(per_litre=11)),
+    "none attached": changed(implants=ImplantSettings(attached=0)),
+    "noise and thickness unmatched": changed(implants=ImplantSettings(matched=False)),
+    "no neighbouring slices": changed(cut=PlaneSettings(depth=0)),
+    "the evaluation's lung mask": Row(Tokens(fixed_lung=True)),
+    "0.8 mm": changed(cut=PlaneSettings(pixel_mm=0.8)),
+    "0.45 mm": changed(cut=PlaneSettings(pixel_mm=0.45)),
+    "dinov2-base": Row(Tokens(backbone="dinov2-base")),
+    "three views": Row(Tokens(FitSettings())),
+}
+
+
+class Study:
+    def __init__(self) -> None:
+        slices = read_table("results/tables/slices.tsv")
+        self.slices = evaluation_slices(slices[slices.lesion_voxels.notna()], 0)
+        self.blocks = json.loads(Path("results/detector/detector.json").read_bytes())["settings"]["blocks"]
+        self.groups = list(self.slices.groupby(["patient", "series"]))
+        self.fold_of = assign_folds(self.slices.patient, AXIAL.folds)
+        labels, lung = np.empty((2, len(self.slices), 256))
+        for (_, series), rows in self.groups:
+            store = Store(f"results/detection/{series}/judged.zarr", "judged")
+            labels[rows.index], lung[rows.index] = (
+                store.load(name)[rows.slice_index] for name in ("labels", "lung_fraction")
+            )
+        regions = {"all": np.ones(lung.shape, bool), "lung": lung > 0}
+        self.truth = Truth(self.slices, labels, regions, sorted(self.fold_of))
+
+
+@cache
+def read_scan(series: str, fixed_lung: bool) -> Scan:
+    image = open_image(f"results/stores/{series}/image.zarr")
+    scan = Scan.of(image)
+    if not fixed_lung:
+        return scan
+    masks = (body_and_lung(image.read(index), View.of(image.grid))[1] for index in range(len(scan.hu)))
+    return replace(scan, lung=np.stack([square_coverage(mask, LUNG_SIZE) > 0.5 for mask in masks]))
+
+
+@lru_cache(1)
+def embed(study: Study, how: Tokens) -> tuple[Examples, LungEncoder]:
+    weights = Path(f"results/weights/{how.backbone}.safetensors")
+    if not weights.exists():
+        prepare_weights(BUILT_IN[how.backbone], weights)
+    encoder = LungEncoder(BUILT_IN[how.backbone], weights, how.settings.cut)
+    count = -(-how.settings.planes // len(study.groups))
+    lessons = (
+        lesson
+        for (patient, series), _ in study.groups
+        for lesson in draw_lessons(
+            patient, read_scan(series, how.fixed_lung), count, how.settings, encoder.patch
+        )
+    )
+    return encode_lessons(lessons, encoder, study.blocks), encoder
+
+
+def fit(examples: Examples, rows: torch.Tensor, row: Row) -> Probe:
+    tokens, labels = examples.tokens[:, row.layers or slice(None)], examples.labels
+    probe = fit_probe(tokens, labels, rows, row.probe, 0)
+    if not row.hard_negatives:
+        return probe
+    # The twentieth of the negatives that it gets most wrong are shown five times as often.
+    negatives = rows[~labels[rows].any(dim=1)]
+    logits = torch.cat([probe(tokens[part]) for part in negatives.split(8192)])
+    loss = binary_cross_entropy_with_logits(logits, torch.zeros_like(logits), reduction="none").sum(dim=1)
+    hard = negatives[loss.topk(len(loss) // 20).indices]
+    return fit_probe(tokens, labels, torch.cat([rows, hard.repeat(4)]), row.probe, 0)
+
+
+def score(study: Study, row: Row) -> np.ndarray:
+    """Logits (slices, 256) of the evaluation slices."""
+    examples, encoder = embed(study, row.tokens)
+    others = [[name for name, own in study.fold_of.items() if own != fold] for fold in range(AXIAL.folds)]
+    probes = [fit(examples, examples.rows_of(names), row) for names in others]
+    scores = np.empty((len(study.slices), 256), np.float32)
+    for (patient, series), rows in study.groups:
+        scan, probe, total = read_scan(series, row.tokens.fixed_lung), probes[study.fold_of[patient]], 0
+        for view in row.tokens.settings.views:
+            planes = Planes(scan, view, row.tokens.settings.cut, encoder.patch)
+            wanted = scan.positions[rows.slice_index] if view == "axial" else planes.positions
+            cuts = (plane for plane in map(planes.cut, wanted) if len(plane.places))
+            total += planes.spread(
+                (*plane[:2], probe(encoder.tokens(plane, study.blocks)[:, row.layers or slice(None)]))
+                for plane in cuts
+            )[rows.slice_index]
+        scores[rows.index] = total.reshape(-1, 16, 16, 16, 16).max(axis=(2, 4)).reshape(-1, 256)
+    return scores
+
+
+def lines(names: list[str]) -> Iterator[str]:
+    study = Study()
+    yield f"{hardware()}; blocks {study.blocks}"
+    yield "| Change | AUROC in the lung | Less axial | Average precision |\n|---|---|---|---|"
+    reference = None
+    for name in dict.fromkeys([REFERENCE, *names]):
+        scores = score(study, ROWS[name])
+        lung = study.truth.rank(scores, "lung")
+        lead = with_interval(*lung.minus(reference)) if reference else ""
+        reference = reference or lung
+        precision = with_interval(*study.truth.rank(scores).precision_over_patients())
+        yield f"| {name} | {with_interval(*lung.over_patients())} | {lead} | {precision} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workdir", type=Path, help="where `detect` has run, with one series a patient")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW")
+    options = parser.parse_args()
+    os.chdir(options.workdir)
+    for line in lines(options.rows):
+        print(line, flush=True)
