@@ -1,7 +1,7 @@
 """A chest CT in memory, upright and square, with the detector's own lung mask."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +16,8 @@ from lesionprobe.imaging.view import View
 LUNG_SIZE = 128
 NEIGHBOUR_MM = 2.5
 NOT_AXIAL_CT = "it is not an axial CT"
+_LEAST_LUNG = 0.1  # of the largest pocket of air
+_CLOSING = 7
 _MOST_TILT = np.cos(np.radians(35))
 
 
@@ -44,14 +46,11 @@ class Scan:
         hu = np.empty((len(rows), SIZE, SIZE), np.int16)
         for row, index in enumerate(rows):
             hu[row] = np.rint(view.picture(image.read(index).clip(AIR_HU - 24, 3071), SIZE, fill=AIR_HU))
-        lung = np.stack([_lung(values) for values in hu])
-        return cls(
-            hu,
-            image.grid.positions[rows],
-            view.side_mm,
-            float(np.nan_to_num(image.thickness_mm, nan=2.5)),
-            lung,
-        )
+        air = np.stack([_inner_air(values) for values in hu])
+        thickness = float(np.nan_to_num(image.thickness_mm, nan=2.5))
+        scan = cls(hu, image.grid.positions[rows], view.side_mm, thickness, air)
+        lungs = _large_parts(air) if scan.whole else air
+        return replace(scan, lung=np.stack([_closed(plane) for plane in lungs]))
 
     @property
     def pixel_mm(self) -> float:
@@ -84,8 +83,7 @@ class Scan:
         return self.whole | (np.minimum(self.positions - first, last - self.positions) >= 0.75 * NEIGHBOUR_MM)
 
 
-def _lung(hu: np.ndarray) -> np.ndarray:
-    """Air within the body, closed widely enough to take in nodules on the wall."""
+def _inner_air(hu: np.ndarray) -> np.ndarray:
     small = hu.reshape(LUNG_SIZE, SIZE // LUNG_SIZE, LUNG_SIZE, -1).mean(axis=(1, 3), dtype=np.float32)
     tissue = small > THRESHOLD_HU
     # A narrow field of view cuts the chest wall open, so air with tissue on three sides counts as inside too.
@@ -95,5 +93,17 @@ def _lung(hu: np.ndarray) -> np.ndarray:
         for axis in (0, 1)
         for flip in ((), axis)
     )
-    air = ndimage.binary_opening((fill_holes(solid) | ((sides >= 3) & (small > AIR_HU + 40))) & ~tissue)
-    return fill_holes(ndimage.binary_closing(np.pad(air, 4), iterations=4)[4:-4, 4:-4])
+    return ndimage.binary_opening((fill_holes(solid) | ((sides >= 3) & (small > AIR_HU + 40))) & ~tissue)
+
+
+def _large_parts(air: np.ndarray) -> np.ndarray:
+    """Without the gas in the bowel, whose contents look much like nodules."""
+    parts = ndimage.label(air)[0]
+    sizes = np.bincount(parts[air], minlength=1)
+    return air & (sizes >= _LEAST_LUNG * sizes.max())[parts]
+
+
+def _closed(air: np.ndarray) -> np.ndarray:
+    """Widely enough to take in a mass on the wall."""
+    inner = slice(_CLOSING, -_CLOSING)
+    return fill_holes(ndimage.binary_closing(np.pad(air, _CLOSING), iterations=_CLOSING)[inner, inner])
