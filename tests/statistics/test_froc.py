@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import average_precision_score
 
 from lesionprobe.statistics.auroc import Ranking
-from lesionprobe.statistics.froc import Froc, match
+from lesionprobe.statistics.froc import Froc, Matches, match
 
 
 def test_a_case_worked_out_by_hand():
@@ -45,3 +46,10 @@ def test_average_precision_leaves_out_patients_as_scikit_learn_would():
     reach = 2.776445 * np.sqrt(4 * np.var(left_out)) / (value * (1 - value))
     limits = 1 / (1 + (1 - value) / value * np.exp([reach, -reach]))
     assert Ranking(scores, labels, patients, 5).precision_over_patients() == pytest.approx((value, *limits))
+
+
+@pytest.mark.parametrize(("score", "found"), [(1.0, 4), (-np.inf, 0)])
+def test_all_or_none_of_a_few_nodules_is_not_certain(score, found):
+    scans = [Matches(np.array([score]), np.empty(0))] * 4
+    expected = stats.binomtest(found, 4).proportion_ci()
+    assert Froc(scans, list("abcd")).sensitivity() == pytest.approx((found / 4, *expected))

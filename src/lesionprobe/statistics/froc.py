@@ -53,7 +53,15 @@ class Froc:
             found = (self._rates(weights)[:, among, None] <= rates).mean(axis=2)
             return np.average(found, axis=1, weights=weights[:, self._owner[among]])
 
-        return bootstrap(statistic, np.bincount(self._owner[among], minlength=len(self._scans)))
+        sizes = np.bincount(self._owner[among], minlength=len(self._scans))
+        estimate = bootstrap(statistic, sizes)
+        # Resampling cannot vary all or none, so those take the exact binomial limit, a patient a trial.
+        limit = 0.025 ** (1 / np.count_nonzero(sizes))
+        if estimate.value == 1:
+            return estimate._replace(low=float(np.fmin(estimate.low, limit)), high=1.0)
+        if estimate.value == 0:
+            return estimate._replace(low=0.0, high=float(np.fmax(estimate.high, 1 - limit)))
+        return estimate
 
     def _rates(self, weights: np.ndarray) -> np.ndarray:
         return np.where(
