@@ -13,6 +13,7 @@ if not workflow.config_settings.configfiles and Path("config.yaml").is_file():
 
 
 include: "rules/common.smk"
+include: "rules/resources.smk"
 include: "rules/archive.smk"
 include: "rules/ingest.smk"
 include: "rules/depth_inputs.smk"
@@ -77,6 +78,16 @@ rule all:
     input:
         rules.claims.input,
         rules.figures.input,
+
+
+if not config["compute"]["keep_embeddings"]:
+    put_embedding_last()
+if workflow.output_settings.dryrun:
+    show_disk()
+
+
+onstart:
+    show_disk(workflow.dag_settings.targets)
 
 
 onsuccess:

@@ -15,6 +15,7 @@ depth:
   holdout_share: 0.2
   pool_slices: 16000  # Four fifths of them feed the bank: 2.5 million tokens to draw from.
   bank_tokens: 2100000
+  search: approximate
   lesion_slices: 2338
   selector_slices: 512
   probe_slices: 512

@@ -150,6 +150,7 @@ properties:
     additionalProperties: false
     properties:
       device: {description: "`auto` takes CUDA when it is there.", enum: [auto, cpu, cuda], default: auto}
+      keep_embeddings: {description: "False deletes a backbone's tokens once the run has no more use for them.", type: boolean, default: true}
       precision:
         description: Of the backbone. `auto` takes bfloat16 where the hardware has it.
         enum: [auto, float32, bfloat16]
@@ -183,6 +184,7 @@ properties:
         minimum: 1
         default: 4096
       k: {description: Neighbours of `knn`., type: integer, minimum: 1, default: 10}
+      search: {description: "How `knn` finds them. `approximate` is for banks of millions, and records its error.", enum: [exact, approximate], default: exact}
       rank: {description: Principal components that `residual` removes., type: integer, minimum: 1, default: 64}
       min_overlap:
         description: The share of a patch that a lesion must exceed to make it positive.

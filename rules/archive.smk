@@ -34,6 +34,8 @@ rule write_terms:
         "results/logs/write_terms/{downloads}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         sources=archive_sources,
     script:

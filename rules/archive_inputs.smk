@@ -30,6 +30,13 @@ def archive_jobs(folder):
     return jobs
 
 
+def archive_size(folder):
+    """Image files, their bytes, and the bytes of all that is fetched."""
+    selection = archive_selection(folder)
+    images = selection[selection.modality != "SEG"]
+    return images.files.sum(), images.megabytes.sum() * MB, selection.megabytes.sum() * MB
+
+
 def archive_files(folder):
     return {
         "receipts": [f"{folder}/{name}.json" for name in archive_jobs(folder)],

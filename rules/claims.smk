@@ -13,6 +13,8 @@ rule collect_findings:
         "results/logs/collect_findings/{source}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         seeds=SEEDS,
         code=code("claims.findings"),
@@ -34,6 +36,8 @@ rule judge_claims:
         "results/logs/judge_claims.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("claims.page", "forecast.audit.report", data=["claims/papers.tsv"]),
     script:
@@ -50,6 +54,8 @@ rule report_gate:
         "results/logs/report_gate.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("evaluation.gate_page"),
     script:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 DEPTH = config["depth"]
 SEEDS = config["seeds"]
+SEARCH = {"method": DEPTH["search"], "device": config["compute"]["device"]}
 SOURCES = [*BACKBONES, NO_BACKBONE]
 
 
@@ -15,7 +16,9 @@ def part_folders(sources, splits):
 
 # For each table that `gather_table` joins, the folders of its parts.
 TABLE_PARTS = {
-    **dict.fromkeys(["auroc", "depth", "patients", "subgroups"], part_folders(SOURCES, DEPTH["splits"])),
+    **dict.fromkeys(
+        ["auroc", "depth", "patients", "subgroups", "search_error"], part_folders(SOURCES, DEPTH["splits"])
+    ),
     **dict.fromkeys(
         ["selector_values", "selection", "selectors", "gate1", "dice", "roc", "cross_objective"],
         part_folders(BACKBONES, DEPTH["splits"]),
@@ -30,6 +33,7 @@ LOCALIZE = [
         "results/patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
     ),
     "results/reports/gate1.md",
+    *(tables("search_error") if DEPTH["search"] == "approximate" else []),
 ]
 DEPTH_FIGURES = [
     *("fig1_layer_ablation", "fig2_gate1_roc", "fig3_selectors", "fig4_mechanism"),
@@ -56,6 +60,10 @@ def sample(name):
         return f"results/samples/{name.format(**wildcards)}.tsv"
 
     return path
+
+
+def evaluation_samples(wildcards):
+    return [sample(f"{{split}}-{seed}.evaluation")(wildcards) for seed in SEEDS]
 
 
 def series_stores(kind, of=None):
@@ -89,6 +97,11 @@ def all_scores(wildcards):
     source = wildcards.get("source") or wildcards.backbone
     kinds = ["evaluation"] if source == NO_BACKBONE else ["evaluation", "implant"]
     return [path.format(**wildcards) for kind in kinds for path in seed_scores(source, kind)]
+
+
+def searched_scores(wildcards):
+    purposes = ["evaluation"] if wildcards.source == NO_BACKBONE else ["evaluation", "selector"]
+    return {one: [path.format(**wildcards) for path in seed_scores("{source}", one)] for one in purposes}
 
 
 def table_parts(wildcards):

@@ -20,7 +20,10 @@ rule fit_detector:
         "results/logs/fit_detector.log",
     conda:
         ENV
-    threads: 16
+    threads: MOST_THREADS
+    resources:
+        mem_mb=memory(4000, weights=12),
+        gpu=GPU,
     params:
         backbone=DETECT_BACKBONE,
         settings=pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm"),
@@ -42,7 +45,10 @@ rule detect_series:
         "results/logs/detect_series/{series}.log",
     conda:
         ENV
-    threads: 4
+    threads: threads_by_size("image", 150)
+    resources:
+        mem_mb=memory(2000, image=6),
+        gpu=GPU,
     params:
         compute=pick("compute", "device", "precision"),
         code=code("detection.apply"),
@@ -61,6 +67,8 @@ rule export_candidates:
         "results/logs/export_candidates/{series}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(image=12),
     params:
         settings=pick("detect", "candidates", "outlined", "formats"),
         code=code("detection.export", "detection.gather"),
@@ -79,6 +87,8 @@ rule gather_candidates:
         "results/logs/gather_candidates.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         code=code("detection.gather"),
     script:
@@ -100,6 +110,9 @@ rule judge_series:
         "results/logs/judge_series/{series}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(2000, image=6),
+        gpu=GPU,
     params:
         backbone=DETECT_BACKBONE,
         missing_mask=config["cohort"]["missing_mask"],
@@ -121,6 +134,8 @@ rule evaluate_detection:
         "results/logs/evaluate_detection.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(judged=4),
     params:
         settings=pick("detect", "min_readers", "seed"),
         code=code("evaluation.detection"),
@@ -138,6 +153,8 @@ rule plot_detection:
         "results/logs/plot_detection.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.detection"),
     script:

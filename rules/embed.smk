@@ -11,6 +11,8 @@ checkpoint sample_slices:
         "results/logs/sample_slices.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(slices=20),
     params:
         settings=pick(
             "depth",
@@ -38,6 +40,8 @@ rule prepare_weights:
         "results/logs/prepare_weights/{model}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(3000, all=4),
     params:
         backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
         code=code("backbones.weights"),
@@ -52,12 +56,15 @@ rule embed:
         images=series_stores("image", "{shard}"),
         weights="results/weights/{backbone}.safetensors",
     output:
-        directory("results/embeddings/{backbone}/{shard}.zarr"),
+        token_store("results/embeddings/{backbone}/{shard}.zarr"),
     log:
         "results/logs/embed/{backbone}/{shard}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_slices
+    resources:
+        mem_mb=memory(1500, weights=4),
+        gpu=GPU,
     params:
         backbone=backbone_of,
         grid=GRID,
@@ -80,6 +87,8 @@ rule describe_slices:
         "results/logs/describe_slices/{shard}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(per_patch=100),
     params:
         grid=GRID,
         scaling=scaling_of,

@@ -14,6 +14,8 @@ rule patch_masks:
         "results/logs/patch_masks.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(per_patch=20),
     params:
         grid=GRID,
         settings=pick("depth", "min_overlap", "min_readers"),
@@ -34,6 +36,8 @@ rule evaluate_scores:
         "results/logs/evaluate_scores/{source}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
@@ -55,6 +59,8 @@ rule evaluate_groups:
         "results/logs/evaluate_groups/{source}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
@@ -77,6 +83,8 @@ rule evaluate_selection:
         "results/logs/evaluate_selection/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(2500, scores=5),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
@@ -101,6 +109,8 @@ rule evaluate_gate:
         "results/logs/evaluate_gate/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
@@ -123,6 +133,8 @@ rule evaluate_variants:
         "results/logs/evaluate_variants/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=3, variants=5),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
@@ -143,6 +155,8 @@ rule export_patches:
         "results/logs/export_patches/{source}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=6),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
@@ -164,6 +178,8 @@ rule gather_table:
         table="|".join(TABLE_PARTS),
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("evaluation.gather"),
     script:

@@ -11,6 +11,8 @@ rule plot_depth:
         "results/logs/plot_depth.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.depth"),
     script:
@@ -27,6 +29,8 @@ rule plot_gate:
         "results/logs/plot_gate.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.gate"),
     script:
@@ -43,6 +47,8 @@ rule plot_selectors:
         "results/logs/plot_selectors.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.selectors"),
     script:
@@ -59,6 +65,8 @@ rule plot_mechanism:
         "results/logs/plot_mechanism.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.mechanism"),
     script:
@@ -78,6 +86,8 @@ rule plot_heat_maps:
         "results/logs/plot_heat_maps/{backbone}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         scaling=scaling_of,
         code=code("figures.heat_maps", "evaluation.examples"),
@@ -95,6 +105,8 @@ rule plot_cross_objective:
         "results/logs/plot_cross_objective.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.mechanism"),
     script:
@@ -111,6 +123,8 @@ rule plot_cause:
         "results/logs/plot_cause.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.mechanism"),
     script:

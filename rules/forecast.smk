@@ -18,6 +18,8 @@ rule make_visits_phantom:
         "results/logs/make_visits_phantom.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         settings=VISITS["phantom"],
         code=code("forecast.data.phantom"),
@@ -35,6 +37,8 @@ checkpoint scan_visits:
         "results/logs/scan_visits.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(4000),
     params:
         source=VISITS["source"],
         path=visits_path,
@@ -56,6 +60,8 @@ rule prepare_patient:
         "results/logs/prepare_patient/{key}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(3000),
     params:
         settings=pick("forecast", "scaling", "window", "crop", "registration"),
         seed=FORECAST["seed"],
@@ -74,6 +80,8 @@ rule draw_registration:
         "results/logs/draw_registration/{key}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         code=code("figures.overlay"),
     script:
@@ -91,6 +99,8 @@ rule tabulate_patients:
         "results/logs/tabulate_patients{held_back}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         code=code("forecast.data.patients"),
     script:
@@ -108,7 +118,10 @@ rule encode_visits:
         "results/logs/encode_visits/{partition}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_size("visits", 10)
+    resources:
+        mem_mb=memory(3000, visits=3),
+        gpu=GPU,
     params:
         backbone=asdict(MODELS[FORECAST["encoder"]]) if FORECAST["encoder"] in MODELS else None,
         slabs=FORECAST["slabs"],
@@ -128,7 +141,9 @@ rule fit_baseline:
         "results/logs/fit_baseline.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_size("all", 20)
+    resources:
+        mem_mb=memory(all=6),
     params:
         settings=FORECAST["baseline"],
         seed=FORECAST["seed"],
@@ -148,7 +163,10 @@ rule train_correction:
         "results/logs/train_correction.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_size("train", 20)
+    resources:
+        mem_mb=memory(2000, all=3),
+        gpu=GPU,
     params:
         settings=FORECAST["correction"],
         seed=FORECAST["seed"],
@@ -173,7 +191,10 @@ rule audit_forecast:
         "results/logs/audit_forecast{held_back}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_size("train", 20)
+    resources:
+        mem_mb=memory(3000, all=3),
+        gpu=GPU,
     params:
         settings=FORECAST["audit"],
         shares=FORECAST["correction"]["shares"],
@@ -196,6 +217,8 @@ rule report_forecast:
         "results/logs/report_forecast{held_back}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("forecast.audit.report"),
     script:
@@ -212,6 +235,8 @@ rule plot_contrasts:
         "results/logs/plot_contrasts{held_back}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         code=code("figures.forecast"),
     script:

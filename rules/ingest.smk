@@ -16,6 +16,8 @@ rule make_phantom:
         "results/logs/make_phantom.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         settings=config["cohort"]["phantom"],
         code=code("imaging.phantom_dicom"),
@@ -33,6 +35,8 @@ checkpoint scan_cohort:
         "results/logs/scan_cohort.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(4000),
     params:
         source=SOURCE,
         path=cohort_path,
@@ -53,6 +57,8 @@ rule ingest_image:
         "results/logs/ingest_image/{series}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(manifest=8),
     params:
         code=code("imaging.ingest_image"),
     script:
@@ -70,6 +76,8 @@ rule ingest_mask:
         "results/logs/ingest_mask/{series}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(image=3),
     params:
         settings=pick(
             "cohort",
@@ -97,6 +105,8 @@ rule tabulate_cohort:
         "results/logs/tabulate_cohort.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(images=0.01),
     params:
         missing_mask=config["cohort"]["missing_mask"],
         code=code("imaging.cohort"),
@@ -115,6 +125,8 @@ rule check_cohort:
         "results/logs/check_cohort.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=10),
     params:
         settings=pick("cohort", "lesion_segments", "organ_segments"),
         code=code("imaging.summary"),
@@ -133,6 +145,8 @@ rule draw_overlay:
         "results/logs/draw_overlay/{series}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(),
     params:
         scaling=scaling_of,
         code=code("imaging.preview", "figures.overlay"),

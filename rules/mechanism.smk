@@ -7,7 +7,7 @@ use rule embed as embed_mirrored with:
         images=series_stores("image", "probe"),
         weights="results/weights/{backbone}.safetensors",
     output:
-        directory("results/embeddings/{backbone}/mirrored.zarr"),
+        token_store("results/embeddings/{backbone}/mirrored.zarr"),
     log:
         "results/logs/embed/{backbone}/mirrored.log",
     params:
@@ -27,6 +27,8 @@ rule probe_blocks:
         "results/logs/probe_blocks/{source}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(per_patch=30000),
     params:
         grid=GRID,
         code=code("mechanism.probes"),
@@ -49,9 +51,13 @@ rule intervene:
         "results/logs/intervene/{backbone}/{split}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_slices
+    resources:
+        mem_mb=memory(2000, bank=3000, most=3500, per_patch=1500),
+        gpu=GPU,
     params:
-        settings=pick("depth", "k", "cause_block") | pick("compute", "device"),
+        settings=pick("depth", "k", "cause_block"),
+        search=SEARCH,
         code=code("mechanism.intervention"),
     script:
         "../workflow_scripts/intervene.py"
@@ -69,6 +75,8 @@ rule evaluate_cause:
         "results/logs/evaluate_cause/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         regions=DEPTH["regions"],
         code=code("mechanism.cause"),
@@ -89,6 +97,8 @@ rule evaluate_coupling:
         "results/logs/evaluate_coupling/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(1500, scores=5),
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,

@@ -11,6 +11,8 @@ rule draw_bank:
         "results/logs/draw_bank/{split}-{seed}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(all=100),
     params:
         grid=GRID,
         size=DEPTH["bank_tokens"],
@@ -31,9 +33,13 @@ rule score_blocks:
         "results/logs/score_blocks/{backbone}/{split}-{seed}.{purpose}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_slices
+    resources:
+        mem_mb=memory(2000, bank=3000, most=3500, per_patch=600),
+        gpu=GPU,
     params:
-        settings=pick("depth", "k", "rank") | pick("compute", "device"),
+        settings=pick("depth", "k", "rank"),
+        search=SEARCH,
         code=code("scoring.scorers"),
     script:
         "../workflow_scripts/score_blocks.py"
@@ -51,12 +57,34 @@ rule score_controls:
         "results/logs/score_controls/{split}-{seed}.{purpose}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_slices
+    resources:
+        mem_mb=memory(2000, bank=3000, most=3500, per_patch=400),
+        gpu=GPU,
     params:
-        settings=pick("depth", "k") | pick("compute", "device"),
+        settings=pick("depth", "k"),
+        search=SEARCH,
         code=code("scoring.scorers"),
     script:
         "../workflow_scripts/score_controls.py"
+
+
+rule tabulate_search:
+    """How far approximate search was from exact, on a sample of each search's queries."""
+    input:
+        unpack(searched_scores),
+    output:
+        "results/parts/{source}/{split}/search_error.tsv",
+    log:
+        "results/logs/tabulate_search/{source}/{split}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(all=1),
+    params:
+        seeds=SEEDS,
+    script:
+        "../workflow_scripts/tabulate_search.py"
 
 
 rule fit_implants:
@@ -71,7 +99,10 @@ rule fit_implants:
         "results/logs/fit_implants/{backbone}/{split}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_slices
+    resources:
+        mem_mb=memory(1500, weights=4, per_patch=25000),
+        gpu=GPU,
     params:
         backbone=backbone_of,
         grid=GRID,
@@ -85,7 +116,7 @@ rule fit_implants:
 rule score_implants:
     """Score every seed's slices with those probes."""
     input:
-        slices=[sample(f"{{split}}-{seed}.evaluation") for seed in SEEDS],
+        slices=evaluation_samples,
         probes="results/implants/{backbone}/{split}.zarr",
         tokens=embeddings("{backbone}"),
     output:
@@ -94,6 +125,8 @@ rule score_implants:
         "results/logs/score_implants/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(2000, tokens=0.002),
     params:
         code=code("scoring.implant"),
     script:
@@ -112,6 +145,8 @@ rule choose_blocks:
         "results/logs/choose_blocks/{backbone}/{split}.log",
     conda:
         ENV
+    resources:
+        mem_mb=memory(scores=60),
     params:
         seeds=SEEDS,
         code=code("scoring.selectors"),
@@ -133,10 +168,14 @@ rule score_variants:
         "results/logs/score_variants/{backbone}/{split}.log",
     conda:
         ENV
-    threads: 16
+    threads: threads_by_slices
+    resources:
+        mem_mb=memory(2000, bank=3000, most=3500, per_patch=1500),
+        gpu=GPU,
     params:
         seed=SEEDS[0],
-        settings=pick("depth", "k", "rank") | pick("compute", "device"),
+        settings=pick("depth", "k", "rank"),
+        search=SEARCH,
         code=code("scoring.variants", "scoring.selectors"),
     script:
         "../workflow_scripts/score_variants.py"

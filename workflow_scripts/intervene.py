@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lesionprobe.jobs import job
 from lesionprobe.mechanism.intervention import intervene
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.shards import Shards
 from lesionprobe.tables import read_table, write_table
 
@@ -12,12 +13,14 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
+    search = Search(**snakemake.params.search)
     scores, removals = intervene(
         Shards(snakemake.input.tokens),
         Shards([snakemake.input.mirrored]),
         read_table(snakemake.input.probe),
         Bank.open(snakemake.input.bank),
         read_table(snakemake.input.slices),
+        search=search,
         **snakemake.params.settings,
     )
     scores.save(snakemake.output.scores)

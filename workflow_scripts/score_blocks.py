@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.jobs import job
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.scorers import score_blocks
 from lesionprobe.shards import Shards
 from lesionprobe.tables import read_table
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
+    search = Search(**snakemake.params.search)
     tokens, bank = Shards(snakemake.input.tokens), Bank.open(snakemake.input.bank)
-    scores = score_blocks(tokens, bank, read_table(snakemake.input.slices), **snakemake.params.settings)
+    scores = score_blocks(
+        tokens, bank, read_table(snakemake.input.slices), search=search, **snakemake.params.settings
+    )
     scores.save(snakemake.output[0])

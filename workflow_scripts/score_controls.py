@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.jobs import job
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.scorers import score_controls
 from lesionprobe.shards import Shards
 from lesionprobe.tables import read_table
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
+    search = Search(**snakemake.params.search)
     plain, bank = Shards(snakemake.input.plain), Bank.open(snakemake.input.bank)
     slices, seed = read_table(snakemake.input.slices), int(snakemake.wildcards.seed)
-    score_controls(plain, bank, slices, seed=seed, **snakemake.params.settings).save(snakemake.output[0])
+    score_controls(plain, bank, slices, seed=seed, search=search, **snakemake.params.settings).save(
+        snakemake.output[0]
+    )

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.jobs import job
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.selectors import label_free_blocks
 from lesionprobe.scoring.variants import score_variants
 from lesionprobe.shards import Shards
@@ -13,8 +14,11 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
+    search = Search(**snakemake.params.search)
     tokens, plain = Shards(snakemake.input.tokens), Shards(snakemake.input.plain)
     bank, slices = Bank.open(snakemake.input.bank), read_table(snakemake.input.slices)
     label_free = label_free_blocks(read_table(snakemake.input.choices))[snakemake.params.seed]
     blocks = label_free, tokens.shape("tokens")[0]
-    score_variants(tokens, plain, bank, slices, blocks, **snakemake.params.settings).save(snakemake.output[0])
+    score_variants(tokens, plain, bank, slices, blocks, search=search, **snakemake.params.settings).save(
+        snakemake.output[0]
+    )

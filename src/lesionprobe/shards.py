@@ -40,6 +40,9 @@ class Shards:
         blocks, _, *rest = self._stores[0][name].shape
         return (blocks, *rest)
 
+    def dtype(self, name: str) -> np.dtype:
+        return self._stores[0][name].dtype
+
     def read(self, name: str, slices: pd.DataFrame, layer: int = 0) -> np.ndarray:
         """(slices, patches, ...) at index `layer` of the first axis, which is block − 1 for a backbone."""
         try:
@@ -47,7 +50,7 @@ class Shards:
         except KeyError as error:
             folder = self._stores[0].path.parent
             raise InputError(f"No store in {folder} holds slice {error}. Delete it and run again.") from None
-        values = np.empty((len(slices), *self.shape(name)[1:]), self._stores[0][name].dtype)
+        values = np.empty((len(slices), *self.shape(name)[1:]), self.dtype(name))
         for number in np.unique(places[:, 0]):
             here = places[:, 0] == number
             values[here] = self._stores[number][name].oindex[layer, places[here, 1]]

@@ -1,6 +1,7 @@
 """The detector's steps, each against a known answer."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from lesionprobe.detection.peaks import merge_peaks
 from lesionprobe.detection.planes import FLOOR, VIEWS, Plane, Planes
 from lesionprobe.detection.scan import Scan
 from lesionprobe.detection.settings import ImplantSettings, PlaneSettings
+from lesionprobe.imaging.geometry import Grid
 from lesionprobe.imaging.phantom_dicom import write_phantom
 
 
@@ -37,6 +39,18 @@ def test_the_lung_mask_takes_in_the_nodules_and_no_outside_air(chest):
         index, rows * 2 // 3, columns * 2 // 3
     ].all()
     assert not scan.lung[:, :25].any() and not scan.lung[:, -25:].any()
+
+
+def test_the_lung_mask_takes_in_a_mass_on_the_wall_and_leaves_out_bowel_gas():
+    y, x = np.ogrid[:512, :512]
+    hu = np.repeat(np.where(np.hypot(y - 256, x - 256) < 240, 40, -1000)[None], 12, axis=0)
+    hu[4:, np.hypot(y - 256, x - 160) < 100] = -850
+    hu[6:9, np.hypot(y - 256, x - 84) < 32] = 40  # the mass
+    hu[:3, np.hypot(y - 256, x - 380) < 30] = -950  # the gas
+    grid = Grid(512, 512, (0.7, 0.7), [1, 0, 0], [0, 1, 0], np.outer(range(12), [0, 0, 2.5]))
+    lung = Scan.of(SimpleNamespace(modality="CT", grid=grid, thickness_mm=2.5, read=hu.__getitem__)).lung
+    assert lung[7, 64, 84 // 4] and lung[4:, 64, 40].all()
+    assert not lung[:4].any()
 
 
 def test_a_slice_beside_a_gap_is_not_surrounded(chest):

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from lesionprobe.errors import InputError
 from lesionprobe.scoring.neighbours import knn_distance, nearest_distances
-from lesionprobe.scoring.search import exact, products
+from lesionprobe.scoring.search import products, stream
 
 BANK, QUERIES, WIDTH = 2100, 150, 160
 
@@ -19,8 +19,8 @@ BANK, QUERIES, WIDTH = 2100, 150, 160
 @pytest.fixture(params=["bfloat16", "float32", "plain"])
 def route(request, monkeypatch):
     """Force one route, whatever the processor. "plain" is the code that CUDA runs."""
-    monkeypatch.setattr(exact, "has_bfloat16", lambda device: request.param == "bfloat16")
-    monkeypatch.setattr(exact, "INDEX_FROM_QUERIES", np.inf if request.param == "plain" else 0)
+    monkeypatch.setattr(stream, "has_bfloat16", lambda device: request.param == "bfloat16")
+    monkeypatch.setattr(stream, "INDEX_FROM_QUERIES", np.inf if request.param == "plain" else 0)
 
 
 def check(bank, queries, k=10, bank_groups=None, query_groups=None):
@@ -137,9 +137,13 @@ class TestExact:
         check(bank, queries, 12, (np.arange(BANK) < 12).astype(int), np.arange(QUERIES) % 3)
 
     def test_zarr_in_several_batches(self, monkeypatch):
-        monkeypatch.setattr(exact, "BATCH_VALUES", 40 * WIDTH)
+        monkeypatch.setattr(stream, "BATCH_VALUES", 40 * WIDTH)
         bank, queries = (zarr.array(rows, chunks=(64, WIDTH)) for rows in make("air", dtype=np.float16))
         check(bank, queries, 10, np.arange(BANK) % 5, np.arange(QUERIES) // 30)
+
+    def test_a_bank_in_several_parts_one_of_them_all_the_querys_own(self, monkeypatch):
+        monkeypatch.setattr(stream, "PART_BYTES", 700 * WIDTH * 4)
+        check(*make("air"), 10, np.arange(BANK) // 700, np.arange(QUERIES) % 4)
 
     def test_any_memory_layout_and_the_inputs_stay_unchanged(self):
         bank, queries = make("clusters")

@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 
 from lesionprobe.errors import InputError
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.plain import blob_response, raw_patches
 from lesionprobe.scoring.scorers import Comparison
 
@@ -16,7 +17,7 @@ def comparison():
     rng = np.random.default_rng(0)
     tokens = (rng.normal(size=(400, 12)) * np.linspace(2, 0.1, 12) + 1).astype(np.float32)
     patients = np.repeat(list("ABCD"), 100)
-    return Comparison(tokens[:300], patients[:300], tokens, patients, "cpu")
+    return Comparison(tokens[:300], patients[:300], tokens, patients, Search())
 
 
 @pytest.mark.parametrize("patient", "ABCD")

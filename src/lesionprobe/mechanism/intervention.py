@@ -16,9 +16,11 @@ from lesionprobe.errors import InputError
 from lesionprobe.jobs import log, progress
 from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.streamed import mapped
 from lesionprobe.shards import Shards
 
 COMPONENTS = (2, 8, 32)
@@ -83,7 +85,7 @@ def intervene(
     slices: pd.DataFrame,
     cause_block: int,
     k: int,
-    device: str,
+    search: Search,
 ) -> tuple[Scores, pd.DataFrame]:
     """`knn` of `slices` after each removal, and a table of what each removal did to the tokens.
 
@@ -92,7 +94,7 @@ def intervene(
     block, depth = cause_block, tokens.shape("tokens")[0]
     if block > depth:
         raise InputError(f"depth.cause_block is {block}, but this backbone has {depth} blocks.")
-    comparison = Comparison.read(tokens, bank, slices, block - 1, device)
+    comparison = Comparison.read(tokens, bank, slices, block, search)
     probe, mirrored = (shards.read("tokens", probe_slices, block - 1) for shards in (tokens, mirror_images))
     patients = probe_slices.patient
     fold_of = assign_folds(patients)
@@ -101,7 +103,7 @@ def intervene(
     removals = [find_removals(probe[folds != fold], mirrored[folds != fold]) for fold in (0, 1)]
     names = [name for name in removals[0] if name in removals[1]]
     log.info("Removals that both halves of the patients allow: %s", ", ".join(names))
-    scores = Scores(slices, probe.shape[1])
+    scores = Scores(slices, probe.shape[1], search.checks)
     rows = []
     for name in progress(names, "removing directions"):
         values = np.empty(len(query_folds), np.float32)
@@ -109,7 +111,7 @@ def intervene(
         for fold, removal in enumerate(own[name] for own in removals):
             part = comparison.subset(slice(None), query_folds == fold)
             values[query_folds == fold] = replace(
-                part, bank=removal(part.bank), queries=removal(part.queries)
+                part, bank=mapped(part.bank, removal), queries=mapped(part.queries, removal)
             ).knn(k)
             pair = removal(probe[folds == fold]), removal(mirrored[folds == fold])
             effects["directions"].append(removal.amounts.sum())

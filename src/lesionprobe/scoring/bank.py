@@ -9,10 +9,7 @@ import pandas as pd
 
 from lesionprobe.jobs import log
 from lesionprobe.scoring.sampling import IDENTITY
-from lesionprobe.shards import Shards
 from lesionprobe.storage import Store, put_array, write_store
-
-_SLICES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,3 @@ class Bank:
     def patients(self) -> np.ndarray:
         """The patient of each token, (tokens,)."""
         return np.repeat(self.slices.patient.to_numpy(str), self.chosen.sum(axis=1))
-
-    def read(self, shards: Shards, name: str, layer: int = 0) -> np.ndarray:
-        """The bank's rows of a per-patch array: (tokens, ...)."""
-        parts = (slice(at, at + _SLICES_AT_ONCE) for at in range(0, len(self.slices), _SLICES_AT_ONCE))
-        return np.concatenate(
-            [shards.read(name, self.slices[part], layer)[self.chosen[part]] for part in parts]
-        )

@@ -9,9 +9,11 @@ import pandas as pd
 
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.shards import Shards
+from lesionprobe.spans import spans
 from lesionprobe.storage import Store, put_array, write_store
 
 IMPLANT = "implant"
+_SLICES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class ImplantProbes:
             weights = np.vstack([pair, pair.mean(axis=0)])[folds]
             logits = [
                 own @ probe[:-1] + probe[-1]
-                for own, probe in zip(tokens.read("tokens", slices, layer), weights, strict=True)
+                for span in spans(len(slices), _SLICES_AT_ONCE)
+                for own, probe in zip(tokens.read("tokens", slices[span], layer), weights[span], strict=True)
             ]
             scores.add(IMPLANT, layer + 1, np.array(logits))
         return scores

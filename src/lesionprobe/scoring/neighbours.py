@@ -1,16 +1,14 @@
 """Euclidean distances from queries to their nearest bank rows: the public functions and their checks."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lesionprobe.errors import InputError
 from lesionprobe.hardware import pick_device
-from lesionprobe.scoring.search.exact import exact_search
 from lesionprobe.scoring.search.rows import Rows
+from lesionprobe.scoring.search.stream import search
 
-METHODS = ("exact",)
+METHODS = ("exact", "approximate")
 DEVICES = ("auto", "cpu", "cuda")
 
 
@@ -27,13 +25,15 @@ def knn_distance(
     """Each query's mean Euclidean distance to its `k` nearest bank rows, as float32 (n_queries,).
 
     `bank` is (n_bank, width) and `queries` (n_queries, width): numpy or zarr arrays of float16, float32 or
-    float64. The bank is held in memory and the queries are streamed. With `bank_groups`, (n_bank,), and
-    `query_groups`, (n_queries,), both integers or both strings, a query skips the rows of its own group.
-    `device` is "cpu", "cuda", or "auto" for CUDA where present. Distances are within a relative 1e-4.
+    float64, both read in pieces. With `bank_groups`, (n_bank,), and `query_groups`, (n_queries,), both
+    integers or both strings, a query skips the rows of its own group. "exact" distances are within a relative
+    1e-4, and "approximate" ones may be longer. `device` is "cpu", "cuda", or "auto" for CUDA where present.
+    On CUDA both methods are exact.
     """
-    batches = _search(bank, queries, k, method, bank_groups, query_groups, device)
-    means = [batch.mean(1, dtype=np.float64).astype(np.float32) for batch in batches]
-    return np.concatenate(means) if means else np.empty(0, np.float32)
+    distances = nearest_distances(
+        bank, queries, k, method, bank_groups=bank_groups, query_groups=query_groups, device=device
+    )
+    return distances.mean(1, dtype=np.float64).astype(np.float32)
 
 
 def nearest_distances(
@@ -47,20 +47,6 @@ def nearest_distances(
     device: str = "auto",
 ) -> np.ndarray:
     """The distances that `knn_distance` averages, as float32 (n_queries, k), ascending in each row."""
-    batches = list(_search(bank, queries, k, method, bank_groups, query_groups, device))
-    return np.concatenate(batches) if batches else np.empty((0, k), np.float32)
-
-
-def _search(
-    bank: Rows,
-    queries: Rows,
-    k: int,
-    method: str,
-    bank_groups: ArrayLike | None,
-    query_groups: ArrayLike | None,
-    device: str,
-) -> Iterator[np.ndarray]:
-    """Check the arguments, then yield distances, (batch, k), for consecutive batches of queries."""
     if method not in METHODS:
         raise InputError(f"Unknown search method {method!r}. Choose from: {', '.join(METHODS)}.")
     if device not in DEVICES:
@@ -68,9 +54,7 @@ def _search(
     _check_arrays(bank, queries, k)
     k = int(k)
     bank_codes, query_codes = _group_codes(bank_groups, query_groups, bank.shape[0], queries.shape[0], k)
-    target = pick_device(device)
-    if queries.shape[0]:
-        yield from exact_search(bank, queries, k, bank_codes, query_codes, target)
+    return search(bank, queries, k, bank_codes, query_codes, pick_device(device), method == "approximate")
 
 
 def _check_arrays(bank: Rows, queries: Rows, k: int) -> None:
@@ -105,7 +89,11 @@ def _group_codes(
         return None, None
     if of_bank.dtype.kind != of_queries.dtype.kind:
         raise InputError("bank_groups and query_groups must both be integers or both be strings.")
-    labels, codes = np.unique(np.concatenate([of_bank, of_queries]), return_inverse=True)
+    joined = np.concatenate([of_bank, of_queries])
+    # Labels come in long runs, and sorting millions of strings would take longer than a small search.
+    starts = np.r_[True, joined[1:] != joined[:-1]]
+    labels, codes = np.unique(joined[starts], return_inverse=True)
+    codes = codes[starts.cumsum() - 1]
     outside = n_bank - np.bincount(codes[:n_bank], minlength=len(labels))[codes[n_bank:]]
     if outside.min() < k:
         raise InputError(

@@ -1,6 +1,6 @@
 """The scorers of the depth study. A higher score means more likely a lesion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,8 +8,9 @@ import pandas as pd
 
 from lesionprobe.jobs import log, progress
 from lesionprobe.scoring.bank import Bank
-from lesionprobe.scoring.neighbours import nearest_distances
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.streamed import Tokens, select, stored_tokens
 from lesionprobe.scoring.subspace import subspaces_by_patient
 from lesionprobe.shards import Shards
 
@@ -21,33 +22,32 @@ class Comparison:
     No method lets a query meet its own patient's tokens, so the same code serves both splits.
     """
 
-    bank: np.ndarray
+    bank: Tokens
     bank_patients: np.ndarray
-    queries: np.ndarray
+    queries: Tokens
     query_patients: np.ndarray
-    device: str = "auto"
+    search: Search
 
     @classmethod
-    def read(cls, tokens: Shards, bank: Bank, slices: pd.DataFrame, layer: int, device: str = "auto") -> Self:
-        queries = tokens.read("tokens", slices, layer)
-        patients = np.repeat(slices.patient.to_numpy(str), queries.shape[1])
-        rows = queries.reshape(-1, queries.shape[2])
-        return cls(bank.read(tokens, "tokens", layer), bank.patients, rows, patients, device)
+    def read(cls, tokens: Shards, bank: Bank, slices: pd.DataFrame, block: int, search: Search) -> Self:
+        """Block 0 is that of raw patches."""
+        layer = max(block - 1, 0)
+        return cls(
+            stored_tokens(tokens, bank.slices, layer, bank.chosen),
+            bank.patients,
+            stored_tokens(tokens, slices, layer),
+            np.repeat(slices.patient.to_numpy(str), tokens.shape("tokens")[1]),
+            replace(search, block=block),
+        )
 
     def subset(self, bank_rows: np.ndarray | slice, query_rows: np.ndarray) -> Self:
-        bank = self.bank[bank_rows], self.bank_patients[bank_rows]
-        return type(self)(*bank, self.queries[query_rows], self.query_patients[query_rows], self.device)
+        bank = select(self.bank, bank_rows), self.bank_patients[bank_rows]
+        queries = select(self.queries, query_rows), self.query_patients[query_rows]
+        return type(self)(*bank, *queries, self.search)
 
     def distances(self, k: int) -> np.ndarray:
         """To the k nearest bank tokens: (queries, k), ascending."""
-        return nearest_distances(
-            self.bank,
-            self.queries,
-            k,
-            bank_groups=self.bank_patients,
-            query_groups=self.query_patients,
-            device=self.device,
-        )
+        return self.search.distances(self.bank, self.bank_patients, self.queries, self.query_patients, k)
 
     def knn(self, k: int) -> np.ndarray:
         return self.distances(k).mean(axis=1)
@@ -59,14 +59,16 @@ class Comparison:
         return scores
 
 
-def score_blocks(tokens: Shards, bank: Bank, slices: pd.DataFrame, k: int, rank: int, device: str) -> Scores:
+def score_blocks(
+    tokens: Shards, bank: Bank, slices: pd.DataFrame, k: int, rank: int, search: Search
+) -> Scores:
     """`knn`, `residual` and `attention` of every block of a backbone."""
     depth, patches, _ = tokens.shape("tokens")
-    scores = Scores(slices, patches)
+    scores = Scores(slices, patches, search.checks)
     if "attention" not in tokens:
         log.info("This backbone has no class token, so it has no attention score.")
     for block in progress(range(1, depth + 1), "scoring blocks"):
-        comparison = Comparison.read(tokens, bank, slices, block - 1, device)
+        comparison = Comparison.read(tokens, bank, slices, block, search)
         scores.add("knn", block, comparison.knn(k))
         scores.add("residual", block, comparison.residual(rank))
         if "attention" in tokens:
@@ -74,12 +76,14 @@ def score_blocks(tokens: Shards, bank: Bank, slices: pd.DataFrame, k: int, rank:
     return scores
 
 
-def score_controls(plain: Shards, bank: Bank, slices: pd.DataFrame, k: int, seed: int, device: str) -> Scores:
+def score_controls(
+    plain: Shards, bank: Bank, slices: pd.DataFrame, k: int, seed: int, search: Search
+) -> Scores:
     """The scorers without a model, at block 0. Those that need a lung exist for CT alone."""
     patches = plain.shape("tokens")[1]
-    scores = Scores(slices, patches)
+    scores = Scores(slices, patches, search.checks)
     scores.add("random", 0, np.random.default_rng(seed).random((len(slices), patches)))
-    scores.add("pixel_knn", 0, Comparison.read(plain, bank, slices, 0, device).knn(k))
+    scores.add("pixel_knn", 0, Comparison.read(plain, bank, slices, 0, search).knn(k))
     if "lung" in plain:
         scores.add("lung_fraction", 0, plain.read("lung", slices))
         scores.add("blob", 0, plain.read("blob", slices))

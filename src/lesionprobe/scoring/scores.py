@@ -1,7 +1,8 @@
 """Patch scores by scorer and block, and their store."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ from lesionprobe.storage import Store, put_array, write_store
 
 
 class Scores:
-    """`maps[scorer, block]` is float32 (slices, patches), for the rows of `slices`."""
+    """`maps[scorer, block]` is float32 (slices, patches), for the rows of `slices`.
 
-    def __init__(self, slices: pd.DataFrame, patches: int) -> None:
+    `checks` are those of the `Search` that made them.
+    """
+
+    def __init__(self, slices: pd.DataFrame, patches: int, checks: Sequence[dict[str, Any]] = ()) -> None:
         self.slices = slices[IDENTITY].reset_index(drop=True)
-        self.patches = patches
+        self.patches, self.checks = patches, checks
         self.maps: dict[tuple[str, int], np.ndarray] = {}
 
     def add(self, scorer: str, block: int, values: np.ndarray) -> None:
@@ -37,13 +41,14 @@ class Scores:
         blocks = {scorer: self.blocks(scorer) for scorer, _ in self.maps}
         with write_store(path, "scores") as store:
             store.attrs.update(slices=self.slices.to_dict("list"), patches=self.patches, blocks=blocks)
+            store.attrs["checks"] = list(self.checks)
             for scorer, numbers in blocks.items():
                 put_array(store, scorer, np.stack([self.maps[scorer, block] for block in numbers]), 1)
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
         store = Store(path, "scores")
-        scores = cls(pd.DataFrame(store.attrs["slices"]), store.attrs["patches"])
+        scores = cls(pd.DataFrame(store.attrs["slices"]), store.attrs["patches"], store.attrs["checks"])
         for scorer, numbers in store.attrs["blocks"].items():
             for block, values in zip(numbers, store.load(scorer), strict=True):
                 scores.add(scorer, block, values)

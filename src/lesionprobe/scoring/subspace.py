@@ -7,6 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from lesionprobe.errors import InputError
+from lesionprobe.scoring.streamed import Tokens, select
+from lesionprobe.spans import spans
 
 _ROWS_AT_ONCE = 16384
 
@@ -22,41 +24,52 @@ class Subspace(NamedTuple):
         tokens = tokens.astype(np.float32) - (self.mean if centred else 0)
         return np.linalg.norm(tokens - tokens @ self.components @ self.components.T, axis=1)
 
-    def energy(self, tokens: np.ndarray) -> np.ndarray:
+    def energy(self, tokens: Tokens) -> np.ndarray:
         """‖UUᵀz‖ of each row z."""
-        return np.linalg.norm(tokens.astype(np.float32) @ self.components, axis=1)
+        parts = (tokens[span].astype(np.float32) for span in spans(len(tokens), _ROWS_AT_ONCE))
+        return np.concatenate([np.linalg.norm(part @ self.components, axis=1) for part in parts])
 
     def truncated(self, rank: int) -> "Subspace":
         return Subspace(self.mean, self.components[:, :rank])
 
 
-def fit_subspace(tokens: np.ndarray, rank: int) -> Subspace:
-    origin = tokens.mean(axis=0, dtype=np.float32)
+def fit_subspace(tokens: Tokens, rank: int) -> Subspace:
+    origin = _origin(tokens)
     return _principal(_moments(tokens, origin), origin, rank)
 
 
 def subspaces_by_patient(
-    bank: np.ndarray, bank_patients: np.ndarray, query_patients: np.ndarray, rank: int
+    bank: Tokens, bank_patients: np.ndarray, query_patients: np.ndarray, rank: int
 ) -> Iterator[tuple[np.ndarray, Subspace]]:
-    """Pairs of query rows (indices) and the subspace of the bank without those queries' patient.
+    """Pairs of a batch of query rows (indices) and the subspace of the bank without those queries' patient.
 
     A patient's moments are taken off the whole bank's, which is far cheaper than fitting again.
     """
-    origin = bank.mean(axis=0, dtype=np.float32)
+    origin = _origin(bank)
     whole = _moments(bank, origin)
     in_bank = np.isin(query_patients, np.unique(bank_patients))
     if not in_bank.all():
-        yield np.flatnonzero(~in_bank), _principal(whole, origin, rank)
+        yield from _batches(~in_bank, _principal(whole, origin, rank))
     for patient in np.unique(query_patients[in_bank]):
-        others = whole - _moments(bank[bank_patients == patient], origin)
-        yield np.flatnonzero(query_patients == patient), _principal(others, origin, rank)
+        others = whole - _moments(select(bank, bank_patients == patient), origin)
+        yield from _batches(query_patients == patient, _principal(others, origin, rank))
 
 
-def _moments(tokens: np.ndarray, origin: np.ndarray) -> np.ndarray:
+def _batches(chosen: np.ndarray, subspace: Subspace) -> Iterator[tuple[np.ndarray, Subspace]]:
+    rows = np.flatnonzero(chosen)
+    return ((rows[span], subspace) for span in spans(len(rows), _ROWS_AT_ONCE))
+
+
+def _origin(tokens: Tokens) -> np.ndarray:
+    """Any point among the tokens keeps their moments from cancelling."""
+    return tokens[:_ROWS_AT_ONCE].mean(axis=0, dtype=np.float32)
+
+
+def _moments(tokens: Tokens, origin: np.ndarray) -> np.ndarray:
     """Σ xxᵀ for x = (token − origin, 1): scatter, sum and count in one matrix (width + 1, width + 1)."""
     total = np.zeros((len(origin) + 1,) * 2)
-    for start in range(0, len(tokens), _ROWS_AT_ONCE):
-        rows = np.pad(tokens[start : start + _ROWS_AT_ONCE] - origin, ((0, 0), (0, 1)), constant_values=1)
+    for span in spans(len(tokens), _ROWS_AT_ONCE):
+        rows = np.pad(tokens[span] - origin, ((0, 0), (0, 1)), constant_values=1)
         total += rows.T @ rows
     return total
 

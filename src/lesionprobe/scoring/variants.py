@@ -12,9 +12,11 @@ import pandas as pd
 
 from lesionprobe.jobs import log, progress
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.streamed import select
 from lesionprobe.scoring.subspace import fit_subspace, subspaces_by_patient
 from lesionprobe.shards import Shards
 
@@ -34,20 +36,20 @@ def score_variants(
     blocks: Iterable[int],
     k: int,
     rank: int,
-    device: str,
+    search: Search,
 ) -> Scores:
     """Every variant that the cohort is large enough for, at each of `blocks`."""
     depth, patches, _ = tokens.shape("tokens")
-    scores = Scores(slices, patches)
+    scores = Scores(slices, patches, search.checks)
     for block in progress(sorted(set(blocks)), "variants"):
-        comparison = Comparison.read(tokens, bank, slices, block - 1, device)
+        comparison = Comparison.read(tokens, bank, slices, block, search)
         found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison, rank))
         found |= dict(projection_energy(comparison, k))
         if "attention" in tokens:
             attention = tokens.read("attention", slices, depth - 1).ravel()
             found[f"residual_x_attention@rank={rank}"] = found[f"residual@rank={rank}"] * attention
         if "body" in plain:
-            in_body = bank.read(plain, "body") > 0, plain.read("body", slices).ravel() > 0
+            in_body = plain.read("body", bank.slices)[bank.chosen] > 0, plain.read("body", slices).ravel() > 0
             found |= dict(without_air(comparison, *in_body, k, rank))
         for name, values in found.items():
             scores.add(name, block, values)
@@ -118,7 +120,7 @@ def projection_energy(comparison: Comparison, k: int) -> Variants:
     ]
     for share in SPARSE_SHARES:
         sparse = [
-            part.bank[order[: int(share * len(order))]]
+            select(part.bank, np.sort(order[: int(share * len(order))]))
             for (_, part), order in zip(parts, sparsest, strict=True)
         ]
         for rank in SPARSE_RANKS:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from lesionprobe.scoring.search.rows import spans
+from lesionprobe.scoring.search.rows import merge
+from lesionprobe.spans import spans
 
 QUERY_ROWS = 2048
 CPU_TILE_BYTES = 1 << 25
@@ -16,6 +17,8 @@ class PlainSearch:
 
     Float64 throughout, so neither TF32 nor torch's matmul precision setting has any effect.
     """
+
+    batch_rows = QUERY_ROWS
 
     def __init__(self, bank: torch.Tensor, groups: np.ndarray | None, device: torch.device) -> None:
         self.device = device
@@ -31,9 +34,9 @@ class PlainSearch:
         # Without centring, a large common offset would cancel the digits that hold the distance.
         self.centre = bank[:: max(1, len(bank) // 64)].to(device).double().median(0).values
 
-    def search(self, queries: torch.Tensor, groups: np.ndarray | None, k: int) -> np.ndarray:
-        """Ascending distances, (queries, k), from `queries`, (queries, width), with `groups`, (queries,)."""
-        distances = np.empty((len(queries), k), np.float32)
+    def update(self, best: np.ndarray, queries: torch.Tensor, groups: np.ndarray | None) -> None:
+        """Merge the distances from `queries`, (n, width), into `best`, (n, k), whose rows stay ascending."""
+        k = best.shape[1]
         for span in spans(len(queries), QUERY_ROWS):
             tile = queries[span].to(self.device).double()
             codes = None if groups is None else torch.from_numpy(groups[span]).to(self.device)
@@ -44,8 +47,7 @@ class PlainSearch:
             if doubtful.any():
                 codes = None if codes is None else codes[doubtful]
                 squares[doubtful] = self._least(tile[doubtful], codes, k, _by_difference)
-            distances[span] = squares.sqrt_().float().cpu().numpy()
-        return distances
+            merge(best[span], squares.sqrt_().float().cpu().numpy())
 
     def _least(
         self,

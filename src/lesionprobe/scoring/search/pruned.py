@@ -7,9 +7,10 @@ import torch
 
 from lesionprobe.scoring.search.leaves import LEAF_ROWS
 from lesionprobe.scoring.search.products import pick_product
-from lesionprobe.scoring.search.rows import spans, widen
+from lesionprobe.scoring.search.rows import widen
 from lesionprobe.scoring.search.screen import NEARER, Screen
 from lesionprobe.scoring.search.sketch import QUERY_TILE, Sketches
+from lesionprobe.spans import spans
 
 BOUNDS_PER_BATCH = 1 << 25
 VISIT_TILE = 512
@@ -20,7 +21,7 @@ FLOAT32_WIDTH = 1536
 class PrunedSearch:
     """An index of `bank`, (rows, width), with group codes `groups`, (rows,), that screens in `dtype`.
 
-    `search` may run in several threads at once, and should be given at most `batch_rows` queries.
+    `update` may run in several threads at once, and should be given at most `batch_rows` queries.
     """
 
     def __init__(
@@ -32,19 +33,17 @@ class PrunedSearch:
         self.groups = None if groups is None else groups[self.order.numpy()]
         self.batch_rows = max(QUERY_TILE, BOUNDS_PER_BATCH // len(self.order))
 
-    def search(self, queries: torch.Tensor, groups: np.ndarray | None, k: int) -> np.ndarray:
-        """Ascending distances, (queries, k), from `queries`, (queries, width), with `groups`, (queries,)."""
+    def update(self, best: np.ndarray, queries: torch.Tensor, groups: np.ndarray | None) -> None:
+        """Merge the distances from `queries`, (n, width), into `best`, (n, k), whose rows stay ascending."""
         wide = self.bank.dtype == torch.float64 or queries.shape[1] > FLOAT32_WIDTH
         queries = queries.double() if wide else widen(queries)
         lower, first = self._lower_bounds(queries, groups)
-        best = np.full((len(queries), k), np.inf, np.float32)
         # The most promising leaf goes first, since a near k-th neighbour rules out most of the others.
         for leaf in np.unique(first).tolist():
             self._visit(leaf, best, queries, groups, np.flatnonzero(first == leaf))
         lower[first, np.arange(len(queries))] = np.inf
         for leaf, bounds in enumerate(lower):
             self._visit(leaf, best, queries, groups, np.flatnonzero(bounds < best[:, -1] * NEARER))
-        return best
 
     def _lower_bounds(
         self, queries: torch.Tensor, groups: np.ndarray | None

@@ -20,9 +20,9 @@ class Rows(Protocol):
     def __getitem__(self, rows: slice, /) -> Any: ...
 
 
-def spans(total: int, step: int) -> list[slice]:
-    """Consecutive slices of at most `step` that cover `range(total)`."""
-    return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+def merge(best: np.ndarray, found: np.ndarray) -> None:
+    """Keep in `best`, (queries, k), ascending, the least of its distances and `found`, (queries, n)."""
+    best[:] = np.sort(np.hstack([best, found]))[:, : best.shape[1]]
 
 
 def read_rows(source: Rows, span: slice, name: str) -> tuple[torch.Tensor, float]:

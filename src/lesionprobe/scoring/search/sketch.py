@@ -5,13 +5,14 @@ from concurrent.futures import Executor
 import numpy as np
 import torch
 
+from lesionprobe.scoring.search.axes import principal_axes
 from lesionprobe.scoring.search.leaves import LEAF_ROWS, leaf_order
 from lesionprobe.scoring.search.products import UNDERFLOW, pick_product, roundoff, sum_error
-from lesionprobe.scoring.search.rows import spans, widen
+from lesionprobe.scoring.search.rows import widen
+from lesionprobe.spans import spans
 
 COMPONENTS = 123  # with the residual and four columns for the lengths, the product is 128 wide
 SPLIT_COMPONENTS = 24
-SAMPLE_ROWS = 4096
 QUERY_TILE = 512
 BANK_TILE = 4 * LEAF_ROWS
 
@@ -26,10 +27,7 @@ class Sketches:
     def __init__(self, bank: torch.Tensor, dtype: torch.dtype, pool: Executor) -> None:
         self.dtype = dtype
         self.project, self.product = pick_product(torch.float32), pick_product(dtype)
-        generator = torch.Generator().manual_seed(0)
-        sample = widen(bank[torch.randperm(len(bank), generator=generator)[:SAMPLE_ROWS]])
-        self.centre = sample.mean(0)
-        self.axes = self._principal_axes((sample - self.centre).float(), generator)
+        self.centre, self.axes = principal_axes(bank, COMPONENTS)
         columns = torch.empty(len(bank) + -len(bank) % LEAF_ROWS, len(self.axes) + 5, dtype=dtype)
         errors = torch.empty(len(bank), dtype=torch.float32)
 
@@ -80,14 +78,3 @@ class Sketches:
         high = length.to(self.dtype)
         moved = torch.linalg.vector_norm(exact - sketch, dim=1)
         return sketch, torch.cat([high, (length - high).to(self.dtype)], 1), moved * 1.001 + UNDERFLOW**0.5
-
-    def _principal_axes(self, sample: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-        """Orthonormal rows, (components, width), near the principal axes of the centred `sample`."""
-        width = sample.shape[1]
-        sample = sample / sample.abs().max().clamp(min=1e-30)
-        transposed = sample.T.contiguous()
-        axes = torch.randn(min(COMPONENTS, width), width, generator=generator, dtype=torch.float32)
-        for _ in range(3):
-            axes = self.project(self.project(axes, sample), transposed)
-            axes = torch.linalg.qr(axes.T.double()).Q.T.float().contiguous()
-        return axes

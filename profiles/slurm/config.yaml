@@ -1,0 +1,46 @@
+# snakemake --profile profiles/slurm. Each rule declares its own threads, memory and GPU.
+executor: slurm
+jobs: 100
+cores: 16  # The most for one job, or one group of jobs.
+latency-wait: 60
+retries: 1  # The second attempt asks for twice the memory.
+
+default-resources:
+  runtime: 60  # minutes
+  # slurm_account: my-account
+  # slurm_partition: my-partition
+
+set-resources:
+  scan_cohort: {runtime: 360}
+  score_blocks: {runtime: 720}
+  score_variants: {runtime: 360}
+  intervene: {runtime: 360}
+  train_correction: {runtime: 360}
+  audit_forecast: {runtime: 360}
+
+# Jobs of a few seconds share a submission.
+groups:
+  download_series: downloads
+  ingest_image: ingest
+  ingest_mask: ingest
+  draw_overlay: overlays
+  prepare_patient: patients
+  draw_registration: registrations
+  draw_bank: banks
+  gather_table: tables
+  plot_depth: figures
+  plot_gate: figures
+  plot_selectors: figures
+  plot_mechanism: figures
+  plot_cross_objective: figures
+  plot_cause: figures
+
+group-components:
+  downloads: 16
+  ingest: 32
+  overlays: 64
+  patients: 16
+  registrations: 64
+  banks: 16
+  tables: 32
+  figures: 16

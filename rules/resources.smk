@@ -1,0 +1,71 @@
+# What a job asks of the machine, from the size of its inputs. docs/performance.md has measured figures.
+
+from lesionprobe.sizes import MB, megabytes, table_rows
+
+MOST_THREADS = 16
+GPU = int(config["compute"]["device"] == "cuda")  # With `auto`, a login node could not tell.
+
+
+def input_mb(input, name):
+    paths = input if name == "all" else input[name]
+    return sum(map(megabytes, [paths] if isinstance(paths, str) else paths))
+
+
+def memory(base=1000, *, most=float("inf"), per_patch=0, **times):
+    """MB: `base`, and multiples of the named inputs up to `most`, and bytes for each patch of `input.slices`.
+
+    A job that is tried again gets more.
+    """
+
+    def mem_mb(wildcards, input, attempt):
+        held = min(sum(factor * input_mb(input, name) for name, factor in times.items()), most)
+        patches = table_rows(input.slices) * GRID**2 if per_patch else 0
+        return attempt * round(base + held + per_patch * patches / MB)
+
+    return mem_mb
+
+
+def threads_by_slices(wildcards, input):
+    return min(2 + table_rows(input.slices) // 32, MOST_THREADS)
+
+
+def threads_by_size(name, mb_a_thread):
+    return lambda wildcards, input: min(1 + int(input_mb(input, name) / mb_a_thread), MOST_THREADS)
+
+
+def token_store(path):
+    return directory(path) if config["compute"]["keep_embeddings"] else temp(directory(path))
+
+
+def put_embedding_last():
+    """So that a backbone's tokens are used up, and deleted, before the next one's are made."""
+    order = list(BACKBONES)[::-1]
+    for one in workflow.rules:
+        one.priority = len(order)
+    for one in (rules.embed.rule, rules.embed_mirrored.rule):
+        one.priority = lambda wildcards: order.index(wildcards.backbone)
+
+
+def show_disk(targets=()):
+    from lesionprobe import disk
+
+    studies, parts = {*config["studies"], *targets}, {}
+    if studies & {"depth", "detect"}:
+        scans = (
+            disk.Scans(*archive_size(DOWNLOADS))
+            if SOURCE == "idc"
+            else disk.Scans.of_cohort(config["cohort"])
+        )
+        parts["scans"] = disk.scan_bytes(scans)
+        if "depth" in studies:
+            parts |= disk.depth_bytes(config, scans)
+        if "detect" in studies:
+            parts["detection"] = disk.detect_bytes(config, scans)
+    if studies & {"forecast", "forecast_test"}:
+        if VISITS["source"] == "idc":
+            patients = archive_selection(VISIT_DOWNLOADS).patient.nunique()
+            parts["visits"] = archive_size(VISIT_DOWNLOADS)[2]
+        else:
+            patients = disk.count_patients(FORECAST)
+        parts["forecast"] = disk.forecast_bytes(FORECAST, patients)
+    logger.warning(disk.describe_disk(parts))

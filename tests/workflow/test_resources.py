@@ -1,0 +1,92 @@
+"""What a run asks of the machine, and what it leaves on the disk."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from workdir import ROOT, TINY, Workdir
+
+from lesionprobe.backbones.catalog import BUILT_IN, Backbone, blocks_and_width
+from lesionprobe.backbones.models import build_model
+from lesionprobe.sizes import megabytes
+from lesionprobe.storage import put_array, write_store
+
+LEAN = {
+    "cohort": {"phantom": {"patients": 4, "slices": 8, "size": 128}},
+    "backbones": [TINY, TINY | {"name": "second"}],
+    "input": {"size": 320},
+    "depth": {"rank": 8, "search": "approximate", "selector_slices": 4, "implant_slices": 8},
+    "compute": {"keep_embeddings": False},
+}
+TARGETS = [f"results/tables/{name}.tsv" for name in ("auroc", "search_error")]
+
+
+@pytest.fixture(scope="module")
+def lean(tmp_path_factory):
+    workdir = Workdir(tmp_path_factory.mktemp("lean"), LEAN)
+    return workdir, workdir.run(*TARGETS)
+
+
+def test_one_backbones_tokens_are_gone_before_the_next_ones_come(lean):
+    workdir, log = lean
+    assert log.index("Removing temporary output results/embeddings/tiny/pool") < log.index(
+        "output: results/embeddings/second/pool"
+    )
+    assert not list(workdir.path.glob("results/embeddings/[ts]*/*.zarr"))
+    assert workdir.pending(*TARGETS) == set()
+
+
+def test_every_approximate_search_has_its_error_recorded(lean):
+    errors = lean[0].table("search_error").query("backbone == 'tiny'")
+    expected = pd.MultiIndex.from_product([["evaluation", "selector"], [1, 2, 3]])
+    assert sorted(zip(errors.slices, errors.block, strict=True)) == list(expected)
+    assert (errors.n_checked == 512).all() and (errors.max_error >= errors.mean_error).all()
+    assert 0.5 < errors.recall.min() < 1
+
+
+def test_the_printed_disk_is_near_what_the_run_takes(finished):
+    printed = float(re.search(r"up to about ([\d.]+) GB", finished.run("-n"))[1])
+    taken = sum(file.stat().st_size for file in (finished.path / "results").rglob("*")) / 1e9
+    assert printed == pytest.approx(taken, abs=0.05)
+
+
+def test_memory_grows_with_the_input_and_a_gpu_is_asked_for_only_by_name(copy):
+    def asked(*arguments):
+        log = copy.run("results/scores/dinov2-small/crossfit-0.evaluation.zarr", "-nf", *arguments)
+        line = re.search(r"rule score_blocks:.*?resources: (.*?)\n", log, re.S)[1]
+        return [int(re.search(rf"{name}=(\d+)", line)[1]) for name in ("mem_mb", "gpu")]
+
+    before, gpu = asked()
+    assert gpu == 0 and asked("--config", "compute={device: cuda}")[1] == 1
+    with (copy.path / "results/samples/crossfit-0.evaluation.tsv").open("a") as file:
+        file.write("\n" * 100_000)
+    assert asked()[0] > 2 * before
+
+
+def test_every_rule_declares_its_memory():
+    for file in ROOT.glob("rules/*.smk"):
+        for rule in re.split(r"^(?:rule|checkpoint) ", file.read_text(encoding="utf-8"), flags=re.M)[1:]:
+            assert "mem_mb=" in rule, rule.partition(":")[0]
+
+
+def test_a_store_counts_as_its_unpacked_arrays(tmp_path):
+    with write_store(tmp_path / "a.zarr", "test") as store:
+        put_array(store, "zeros", np.zeros((1000, 500), np.float16))
+        put_array(store, "flags", np.zeros(500_000, bool))
+    assert (megabytes(tmp_path / "a.zarr"), megabytes(tmp_path / "absent")) == (1.5, 0)
+
+
+@pytest.mark.parametrize(
+    "backbone",
+    [
+        BUILT_IN["dinov2-small"],
+        BUILT_IN["meddinov3"],
+        Backbone(**TINY),
+        Backbone("own", "deit_tiny_patch16_224"),
+    ],
+    ids=lambda backbone: backbone.name,
+)
+def test_the_shape_for_the_estimate_is_the_models(backbone):
+    model = build_model(backbone)
+    assert blocks_and_width(backbone) == (len(model.blocks), model.embed_dim)

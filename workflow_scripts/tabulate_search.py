@@ -1,0 +1,21 @@
+"""Write one source's part of the table of search errors."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from lesionprobe.jobs import job
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.tables import write_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    rows = [
+        {"seed": seed, "slices": purpose, **check}
+        for purpose, paths in snakemake.input.items()
+        for seed, path in zip(snakemake.params.seeds, paths, strict=True)
+        for check in Scores.open(path).checks
+    ]
+    write_table(pd.DataFrame(rows), snakemake.output[0])
