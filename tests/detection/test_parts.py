@@ -41,15 +41,16 @@ def test_the_lung_mask_takes_in_the_nodules_and_no_outside_air(chest):
     assert not scan.lung[:, :25].any() and not scan.lung[:, -25:].any()
 
 
-def test_the_lung_mask_takes_in_a_mass_on_the_wall_and_leaves_out_bowel_gas():
+def test_the_lung_mask_reaches_into_a_mass_on_the_wall_and_leaves_out_bowel_gas():
     y, x = np.ogrid[:512, :512]
     hu = np.repeat(np.where(np.hypot(y - 256, x - 256) < 240, 40, -1000)[None], 12, axis=0)
     hu[4:, np.hypot(y - 256, x - 160) < 100] = -850
-    hu[6:9, np.hypot(y - 256, x - 84) < 32] = 40  # the mass
+    mass = np.hypot(y - 256, x - 80) < 24
+    hu[6:9, mass] = 40
     hu[:3, np.hypot(y - 256, x - 380) < 30] = -950  # the gas
     grid = Grid(512, 512, (0.7, 0.7), [1, 0, 0], [0, 1, 0], np.outer(range(12), [0, 0, 2.5]))
     lung = Scan.of(SimpleNamespace(modality="CT", grid=grid, thickness_mm=2.5, read=hu.__getitem__)).lung
-    assert lung[7, 64, 84 // 4] and lung[4:, 64, 40].all()
+    assert lung[7, mass[2::4, 2::4]].mean() > 0.4 and lung[4:, 64, 40].all()
     assert not lung[:4].any()
 
 

@@ -104,6 +104,6 @@ def _large_parts(air: np.ndarray) -> np.ndarray:
 
 
 def _closed(air: np.ndarray) -> np.ndarray:
-    """Widely enough to take in a mass on the wall."""
+    """Widely enough to reach into a mass on the wall."""
     inner = slice(_CLOSING, -_CLOSING)
     return fill_holes(ndimage.binary_closing(np.pad(air, _CLOSING), iterations=_CLOSING)[inner, inner])

@@ -4,8 +4,7 @@ Directions are found on one half of the patients and used on the other, with no 
 """
 
 from collections import defaultdict
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,8 @@ COMPONENTS = (2, 8, 32)
 CONTROLS = ("leading", "random")
 
 
-class Removal(NamedTuple):
+@dataclass(frozen=True)
+class Removal:
     """Takes `amounts` (count,), from 0 to 1, of orthonormal `directions` (width, count) out of tokens.
 
     `variance_share` is how much of the tokens' variance goes with them.

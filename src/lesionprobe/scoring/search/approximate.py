@@ -1,6 +1,7 @@
 """Approximate search: FAISS proposes rows from their leading components, and those are measured in full."""
 
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,12 +30,13 @@ class ApproximateSearch:
     def __init__(self, bank: torch.Tensor, groups: np.ndarray | None, pool: Executor) -> None:
         import faiss  # Only this route needs it.
 
-        self.faiss, self.bank, self.groups = faiss, bank, groups
+        self.faiss: Any = faiss
+        self.bank, self.groups = bank, groups
         self.product = pick_product(torch.float32)
         self.centre, self.axes = principal_axes(bank, COMPONENTS)
         points = np.concatenate(list(pool.map(self._project, bank.split(self.batch_rows))))
         lists = round(1.4 * len(bank) ** 0.5)
-        self.index = faiss.index_factory(len(self.axes), f"IVF{lists},SQ8")
+        self.index = self.faiss.index_factory(len(self.axes), f"IVF{lists},SQ8")
         self.index.cp.niter, self.index.cp.min_points_per_centroid = 8, 1
         self.index.train(points[np.random.default_rng(0).permutation(len(points))[: 40 * lists]])
         self.index.add(points)
@@ -50,9 +52,9 @@ class ApproximateSearch:
             rows[chosen] = self.index.search(points[chosen], rows.shape[1], params=settings)[1]
         found = self._measure(queries, rows)
         # Where the probed lists hold little but the query's own group, the whole bank is searched.
-        short = rows[:, k - 1] < 0
-        if short.any():
-            exact = np.full((short.sum(), found.shape[1]), np.inf, np.float32)
+        short = np.flatnonzero(rows[:, k - 1] < 0).tolist()
+        if short:
+            exact = np.full((len(short), found.shape[1]), np.inf, np.float32)
             plain = PlainSearch(self.bank, self.groups, self.bank.device)
             plain.update(exact[:, :k], queries[short], None if groups is None else groups[short])
             found[short] = exact
