@@ -28,7 +28,13 @@ def _slices(info: SeriesInfo, rescale: list[list[float]]) -> Iterator[np.ndarray
         try:
             stored = decode(Path(info.source["folder"], name), [frames[index] for index in indices])
             for index, values in zip(indices, stored, strict=True):
-                slope, intercept = rescale[index]
-                yield values.astype(np.float64) * slope + intercept
+                yield _rescaled(values, *rescale[index])
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
+
+
+def _rescaled(values: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    """The usual CT, 16 bits and a whole offset, is exact in float32, which is quicker."""
+    if values.itemsize <= 2 and slope == 1 and intercept % 1 == 0 and abs(intercept) < 1 << 23:
+        return np.add(values, intercept, dtype=np.float32)
+    return values.astype(np.float64) * slope + intercept

@@ -3,7 +3,9 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from lesionprobe.storage import Store, add_array, write_store
 
 KIND = "image"
 _SAMPLE_SIZE = 1_000_000  # Pixels from which the intensity range is estimated.
+_BATCH_PIXELS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def open_image(path: str | Path) -> Image:
 def write_image(
     path: str | Path, grid: Grid, info: SeriesInfo, slices: Callable[[], Iterable[np.ndarray]]
 ) -> None:
-    """Write a series while holding one slice at a time.
+    """Write a series while holding only a few slices.
 
     Args:
         slices: gives the rescaled (rows, columns) slices in the grid's order. It is called a second time
@@ -109,19 +112,40 @@ def _fill(pixels: zarr.Array, grid: Grid, slices: Iterable[np.ndarray]) -> dict[
     rng = np.random.default_rng(0)  # A fixed stride could fall on the same few columns in every row.
     per_slice = _SAMPLE_SIZE // grid.shape[0]
     samples = []
-    for index, given in zip(range(grid.shape[0]), slices, strict=True):
-        values = np.ascontiguousarray(given, dtype="<f4")
-        if values.shape != grid.shape[1:]:
-            raise InputError(f"slice {index} has shape {values.shape}, not {grid.shape[1:]}")
-        if not np.isfinite(values).all():
-            raise InputError(f"slice {index} holds values that are not finite")
-        with np.errstate(invalid="ignore"):
-            stored = values.astype(pixels.dtype)
-        if not np.array_equal(stored, values):
+    given = zip(range(grid.shape[0]), slices, strict=True)
+    at_once = max(1, _BATCH_PIXELS // (grid.rows * grid.columns))
+
+    def keep(start: int, batch: list[np.ndarray]) -> bool:
+        stored = np.empty((len(batch), grid.rows, grid.columns), pixels.dtype)
+        for row, values in enumerate(batch):
+            with np.errstate(invalid="ignore"):
+                stored[row] = values
+            if not np.array_equal(stored[row], values):
+                return False
+            checksum.update(values.data)
+            flat = values.ravel()
+            samples.append(flat if flat.size <= per_slice else rng.choice(flat, per_slice))
+        pixels[start : start + len(batch)] = stored
+        return True
+
+    # One batch is hashed and written while the next is decoded.
+    with ThreadPoolExecutor(1) as writer:
+        kept = writer.submit(lambda: True)
+        for start in range(0, grid.shape[0] + 1, at_once):
+            batch = [_checked(index, values, grid) for index, values in islice(given, at_once)]
+            if not kept.result():
+                return {}
+            kept = writer.submit(keep, start, batch)
+        if not kept.result():
             return {}
-        pixels[index] = stored
-        checksum.update(values.tobytes())
-        flat = values.ravel()
-        samples.append(flat if flat.size <= per_slice else rng.choice(flat, per_slice))
     low, high = np.percentile(np.concatenate(samples), [0.5, 99.5])
     return {"checksum": checksum.hexdigest(), "intensity_range": [float(low), float(high)]}
+
+
+def _checked(index: int, given: np.ndarray, grid: Grid) -> np.ndarray:
+    values = np.ascontiguousarray(given, dtype="<f4")
+    if values.shape != grid.shape[1:]:
+        raise InputError(f"slice {index} has shape {values.shape}, not {grid.shape[1:]}")
+    if not np.isfinite(values).all():
+        raise InputError(f"slice {index} holds values that are not finite")
+    return values
