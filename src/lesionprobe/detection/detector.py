@@ -68,8 +68,7 @@ class Detector:
         except (OSError, ValueError) as error:
             raise InputError(
                 f"{folder} is not a fitted detector: {_CARD} is missing or damaged. The target `detect` "
-                "writes "
-                "one to results/detector."
+                "writes one to results/detector."
             ) from error
         if card["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format version {card['format_version']}. Upgrade lesionprobe.")
