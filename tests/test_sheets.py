@@ -65,3 +65,11 @@ def test_a_split_in_the_sheet_is_used_unless_the_config_says_otherwise(tmp_path)
     given = {"cohort": {"source": "sheet", "path": str(tmp_path / "sheet")}}
     assert resolve_config(given)["depth"]["splits"] == ["holdout"]
     assert resolve_config(given | {"depth": {"splits": ["crossfit"]}})["depth"]["splits"] == ["crossfit"]
+
+
+@pytest.mark.parametrize("twin", ["René\u00a03", "René  3", "Rene\u0301 3"])
+def test_an_id_that_only_looks_different_cannot_cross_the_split(twin, tmp_path):
+    sheet = tmp_path / "cohort.csv"
+    sheet.write_text(f"patient,image,split\nRené 3,a.nii,train\n{twin},b.nii,test\n", encoding="utf-8")
+    with pytest.raises(InputError, match="René 3 is on two sides"):
+        read_entries(sheet)

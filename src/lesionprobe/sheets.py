@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -102,4 +103,6 @@ def _line(
             raise InputError(f"{where}: {name} is empty.")
         if "\n" in cell:
             raise InputError(f"{where}: {name} runs over several lines. Is a quote left open?")
+    if "patient" in cells:  # Two ids that look the same must not land on two sides of a split.
+        cells["patient"] = " ".join(unicodedata.normalize("NFC", cells["patient"]).split())
     return Line(where, cells)
