@@ -35,7 +35,7 @@ from lesionprobe.storage import Store
 from lesionprobe.tables import read_table
 
 AXIAL = FitSettings(views=("axial",))
-REFERENCE = "axial"
+REFERENCE, DEFAULT = "axial", "three views (the default)"
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,6 @@ ROWS = {
     "0.8 mm": changed(cut=PlaneSettings(pixel_mm=0.8)),
     "0.45 mm": changed(cut=PlaneSettings(pixel_mm=0.45)),
     "dinov2-base": Row(Tokens(backbone="dinov2-base")),
-    "three views": Row(Tokens(FitSettings())),
 }
 
 
@@ -83,11 +82,11 @@ class Study:
         self.blocks = json.loads(Path("results/detector/detector.json").read_bytes())["settings"]["blocks"]
         self.groups = list(self.slices.groupby(["patient", "series"]))
         self.fold_of = assign_folds(self.slices.patient, AXIAL.folds)
-        labels, lung = np.empty((2, len(self.slices), 256))
+        labels, lung, self.default = np.empty((3, len(self.slices), 256))
         for (_, series), rows in self.groups:
             store = Store(f"results/detection/{series}/judged.zarr", "judged")
-            labels[rows.index], lung[rows.index] = (
-                store.load(name)[rows.slice_index] for name in ("labels", "lung_fraction")
+            labels[rows.index], lung[rows.index], self.default[rows.index] = (
+                store.load(name)[rows.slice_index] for name in ("labels", "lung_fraction", "default")
             )
         regions = {"all": np.ones(lung.shape, bool), "lung": lung > 0}
         self.truth = Truth(self.slices, labels, regions, sorted(self.fold_of))
@@ -104,11 +103,16 @@ def read_scan(series: str, fixed_lung: bool) -> Scan:
 
 
 @lru_cache(1)
-def embed(study: Study, how: Tokens) -> tuple[Examples, LungEncoder]:
-    weights = Path(f"results/weights/{how.backbone}.safetensors")
+def load_encoder(backbone: str, cut: PlaneSettings) -> LungEncoder:
+    weights = Path(f"results/weights/{backbone}.safetensors")
     if not weights.exists():
-        prepare_weights(BUILT_IN[how.backbone], weights)
-    encoder = LungEncoder(BUILT_IN[how.backbone], weights, how.settings.cut)
+        prepare_weights(BUILT_IN[backbone], weights)
+    return LungEncoder(BUILT_IN[backbone], weights, cut)
+
+
+@lru_cache(1)
+def embed_implants(study: Study, how: Tokens) -> Examples:
+    encoder = load_encoder(how.backbone, how.settings.cut)
     count = -(-how.settings.planes // len(study.groups))
     lessons = (
         lesson
@@ -117,7 +121,19 @@ def embed(study: Study, how: Tokens) -> tuple[Examples, LungEncoder]:
             patient, read_scan(series, how.fixed_lung), count, how.settings, encoder.patch
         )
     )
-    return encode_lessons(lessons, encoder, study.blocks), encoder
+    return encode_lessons(lessons, encoder, study.blocks)
+
+
+@lru_cache(1)
+def embed_real(study: Study, backbone: str, cut: PlaneSettings, fixed_lung: bool) -> dict[str, tuple]:
+    """For each series, its `Planes`, and the position, places and tokens of its evaluation slices."""
+    encoder, found = load_encoder(backbone, cut), {}
+    for (_, series), rows in study.groups:
+        scan = read_scan(series, fixed_lung)
+        planes = Planes(scan, "axial", cut, encoder.patch)
+        cuts = (plane for plane in map(planes.cut, scan.positions[rows.slice_index]) if len(plane.places))
+        found[series] = planes, [(*plane[:2], encoder.tokens(plane, study.blocks)) for plane in cuts]
+    return found
 
 
 def fit(examples: Examples, rows: torch.Tensor, row: Row) -> Probe:
@@ -135,21 +151,18 @@ def fit(examples: Examples, rows: torch.Tensor, row: Row) -> Probe:
 
 def score(study: Study, row: Row) -> np.ndarray:
     """Logits (slices, 256) of the evaluation slices."""
-    examples, encoder = embed(study, row.tokens)
+    examples = embed_implants(study, row.tokens)
+    real = embed_real(study, row.tokens.backbone, row.tokens.settings.cut, row.tokens.fixed_lung)
     others = [[name for name, own in study.fold_of.items() if own != fold] for fold in range(AXIAL.folds)]
     probes = [fit(examples, examples.rows_of(names), row) for names in others]
     scores = np.empty((len(study.slices), 256), np.float32)
     for (patient, series), rows in study.groups:
-        scan, probe, total = read_scan(series, row.tokens.fixed_lung), probes[study.fold_of[patient]], 0
-        for view in row.tokens.settings.views:
-            planes = Planes(scan, view, row.tokens.settings.cut, encoder.patch)
-            wanted = scan.positions[rows.slice_index] if view == "axial" else planes.positions
-            cuts = (plane for plane in map(planes.cut, wanted) if len(plane.places))
-            total += planes.spread(
-                (*plane[:2], probe(encoder.tokens(plane, study.blocks)[:, row.layers or slice(None)]))
-                for plane in cuts
-            )[rows.slice_index]
-        scores[rows.index] = total.reshape(-1, 16, 16, 16, 16).max(axis=(2, 4)).reshape(-1, 256)
+        probe, layers = probes[study.fold_of[patient]], row.layers or slice(None)
+        planes, cuts = real[series]
+        logits = planes.spread((at, places, probe(tokens[:, layers])) for at, places, tokens in cuts)
+        scores[rows.index] = (
+            logits[rows.slice_index].reshape(-1, 16, 16, 16, 16).max(axis=(2, 4)).reshape(-1, 256)
+        )
     return scores
 
 
@@ -158,8 +171,8 @@ def lines(names: list[str]) -> Iterator[str]:
     yield f"{hardware()}; blocks {study.blocks}"
     yield "| Change | AUROC in the lung | Less axial | Average precision |\n|---|---|---|---|"
     reference = None
-    for name in dict.fromkeys([REFERENCE, *names]):
-        scores = score(study, ROWS[name])
+    for name in dict.fromkeys([REFERENCE, DEFAULT, *names]):
+        scores = study.default if name == DEFAULT else score(study, ROWS[name])
         lung = study.truth.rank(scores, "lung")
         lead = with_interval(*lung.minus(reference)) if reference else ""
         reference = reference or lung

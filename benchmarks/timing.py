@@ -6,6 +6,14 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+
+def timed(run: Callable[..., Any], *arguments: object, **keywords: object) -> tuple[float, Any]:
+    """Seconds, and the result."""
+    start = time.perf_counter()
+    result = run(*arguments, **keywords)
+    return time.perf_counter() - start, result
 
 
 def best_of(rounds: int, **contestants: Callable[[], object]) -> dict[str, float]:
@@ -13,9 +21,7 @@ def best_of(rounds: int, **contestants: Callable[[], object]) -> dict[str, float
     best = dict.fromkeys(contestants, float("inf"))
     for _ in range(rounds):
         for name, run in contestants.items():
-            start = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - start)
+            best[name] = min(best[name], timed(run)[0])
     return best
 
 
