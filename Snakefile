@@ -25,6 +25,7 @@ include: "rules/detect.smk"
 include: "rules/forecast.smk"
 include: "rules/claims.smk"
 include: "rules/figures.smk"
+include: "rules/report.smk"
 
 
 rule ingest:
@@ -36,27 +37,32 @@ rule ingest:
 rule localize:
     input:
         LOCALIZE,
+        provenance("depth"),
 
 
 rule mechanism:
     input:
         tables("mechanism", "cross_objective", "cause"),
+        provenance("depth"),
 
 
 rule detect:
     input:
         DETECT_RESULTS,
         figure("fig9_detection"),
+        provenance("detect"),
 
 
 rule forecast:
     input:
         FORECAST_RESULTS,
+        provenance("forecast"),
 
 
 rule forecast_test:
     input:
         forecast_results("_test", "test"),
+        provenance("forecast_test"),
 
 
 rule claims:
@@ -69,8 +75,13 @@ rule claims:
 
 rule figures:
     input:
-        map(figure, of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["fig9_detection"])),
+        map(figure, FIGURES),
         of_studies(depth=[OVERLAYS]),
+
+
+rule report:
+    input:
+        rules.write_report.output,
 
 
 rule all:
@@ -78,6 +89,7 @@ rule all:
     input:
         rules.claims.input,
         rules.figures.input,
+        rules.report.input,
 
 
 if not config["compute"]["keep_embeddings"]:
@@ -92,3 +104,7 @@ onstart:
 
 onsuccess:
     show_cohort_summary()
+
+
+onerror:
+    show_mistakes()

@@ -14,9 +14,10 @@ import yaml
 from timing import hardware
 
 from lesionprobe.archive.selection import select_series
-from lesionprobe.config import resolve_config, workflow_dir
+from lesionprobe.config import resolve_config
 from lesionprobe.evaluation.plan import plan_slices, write_plan
 from lesionprobe.imaging.listing import series_key
+from lesionprobe.layout import workflow_dir
 from lesionprobe.tables import write_table
 
 PRESET = workflow_dir() / "configs" / "lidc-paper.yaml"

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from timing import hardware, timed
 
-from lesionprobe.config import workflow_dir
+from lesionprobe.layout import workflow_dir
 
 CORES = os.cpu_count() or 1
 # This Slurm keeps no accounts, and its queue is short.

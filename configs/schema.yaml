@@ -90,7 +90,7 @@ properties:
     default: https://s3.amazonaws.com
   download_retries: {description: Further attempts at a failed download., type: integer, minimum: 0, default: 3}
   studies:
-    description: What the targets `claims`, `figures` and `all` cover.
+    description: What the targets `claims`, `figures`, `report` and `all` cover.
     type: array
     items: {enum: [depth, detect, forecast]}
     minItems: 1

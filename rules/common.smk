@@ -1,17 +1,20 @@
 # The checked config, and the names that all stages share.
 
 import re
+import time
 
 from lesionprobe.backbones.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
 from lesionprobe.config import resolve_config
 from lesionprobe.errors import stop_on_mistake
 from lesionprobe.fingerprint import code
+from lesionprobe.jobs import mistakes_since
 
 with stop_on_mistake():
     config = resolve_config(config)
     BACKBONES = resolve_backbones(config["backbones"])
     GRID = common_grid(BACKBONES.values(), config["input"]["size"])
 
+STARTED = time.time()
 MODELS = BUILT_IN | BACKBONES  # All that weights can be prepared for.
 ENV = "../envs/lesionprobe.yaml"
 COHORT = {
@@ -59,3 +62,9 @@ def show_cohort_summary():
     summary = Path(COHORT["summary"])
     if summary.is_file():
         logger.warning(summary.read_text(encoding="utf-8").strip())
+
+
+def show_mistakes():
+    """Again at the end, because other jobs' output has scrolled them away."""
+    for message in mistakes_since("results/logs", STARTED):
+        logger.error(f"\n{message}\n")

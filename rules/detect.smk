@@ -16,6 +16,7 @@ rule fit_detector:
         detector=directory("results/detector"),
         held_out="results/detection/held_out.safetensors",
         bank=directory("results/detection/bank.zarr"),
+        compute="results/provenance/jobs/detect/fit.json",
     log:
         "results/logs/fit_detector.log",
     conda:
@@ -41,6 +42,7 @@ rule detect_series:
         held_out="results/detection/held_out.safetensors",
     output:
         directory("results/detection/{series}/probabilities.zarr"),
+        compute="results/provenance/jobs/detect/{series}.json",
     log:
         "results/logs/detect_series/{series}.log",
     conda:

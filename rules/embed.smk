@@ -57,6 +57,7 @@ rule embed:
         weights="results/weights/{backbone}.safetensors",
     output:
         token_store("results/embeddings/{backbone}/{shard}.zarr"),
+        compute="results/provenance/jobs/embed/{backbone}/{shard}.json",
     log:
         "results/logs/embed/{backbone}/{shard}.log",
     conda:

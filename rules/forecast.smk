@@ -41,7 +41,7 @@ checkpoint scan_visits:
         mem_mb=memory(4000),
     params:
         source=VISITS["source"],
-        path=visits_path,
+        path=place_of(VISITS),
         listing=visits_listing,
         exclude=VISITS["exclude"],
         settings=pick("forecast", "visits", "covariates", "shares"),
@@ -114,6 +114,7 @@ rule encode_visits:
         weights=encoder_weights,
     output:
         directory("results/forecast/latents/{partition}.zarr"),
+        compute="results/provenance/jobs/forecast/encode-{partition}.json",
     log:
         "results/logs/encode_visits/{partition}.log",
     conda:
@@ -159,6 +160,7 @@ rule train_correction:
         baseline="results/forecast/baseline.zarr",
     output:
         "results/forecast/correction.safetensors",
+        compute="results/provenance/jobs/forecast/correction.json",
     log:
         "results/logs/train_correction.log",
     conda:

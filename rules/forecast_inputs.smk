@@ -13,10 +13,6 @@ def visit_files(wildcards):
     return {"phantom": VISITS_PHANTOM} if VISITS["source"] == "phantom" else {}
 
 
-def visits_path(wildcards):
-    return {"phantom": VISITS_PHANTOM, "idc": VISIT_DOWNLOADS}.get(VISITS["source"]) or VISITS["path"]
-
-
 def visits_listing(wildcards):
     if VISITS["source"] == "sheet":
         return visits_digest(VISITS["path"], FORECAST["visits"], FORECAST["covariates"])

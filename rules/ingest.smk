@@ -39,7 +39,7 @@ checkpoint scan_cohort:
         mem_mb=memory(4000),
     params:
         source=SOURCE,
-        path=cohort_path,
+        path=place_of(config["cohort"]),
         listing=cohort_listing,
         settings=pick("cohort", "ignore", "exclude", "tolerance_mm", "modality"),
         code=code("imaging.scan", "imaging.sheet"),

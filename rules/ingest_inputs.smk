@@ -15,8 +15,15 @@ def cohort_files(wildcards):
     return {"phantom": PHANTOM} if SOURCE == "phantom" else {}
 
 
-def cohort_path(wildcards):
-    return {"phantom": PHANTOM, "idc": DOWNLOADS}.get(SOURCE) or config["cohort"]["path"]
+def place_of(cohort):
+    """A folder that the run makes is known from the job's inputs, since a module's `prefix` moves it."""
+
+    def path(wildcards, input):
+        if cohort["source"] == "idc":
+            return str(Path(input.terms).parent)
+        return str(input.phantom) if cohort["source"] == "phantom" else cohort["path"]
+
+    return path
 
 
 def cohort_listing(wildcards):

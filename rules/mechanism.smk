@@ -8,6 +8,7 @@ use rule embed as embed_mirrored with:
         weights="results/weights/{backbone}.safetensors",
     output:
         token_store("results/embeddings/{backbone}/mirrored.zarr"),
+        compute="results/provenance/jobs/embed/{backbone}/mirrored.json",
     log:
         "results/logs/embed/{backbone}/mirrored.log",
     params:

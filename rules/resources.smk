@@ -40,7 +40,7 @@ def token_store(path):
 def put_embedding_last():
     """So that a backbone's tokens are used up, and deleted, before the next one's are made."""
     order = list(BACKBONES)[::-1]
-    for one in workflow.rules:
+    for one in workflow.modifier.rules:
         one.priority = len(order)
     for one in (rules.embed.rule, rules.embed_mirrored.rule):
         one.priority = lambda wildcards: order.index(wildcards.backbone)

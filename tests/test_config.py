@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from lesionprobe.config import load_schema, resolve_config, workflow_dir
+from lesionprobe.config import load_schema, resolve_config
 from lesionprobe.errors import InputError
+from lesionprobe.layout import workflow_dir
 
 
 def test_a_partial_section_keeps_the_other_defaults():

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.detection.apply import detect_series
 from lesionprobe.detection.detector import Detector
+from lesionprobe.hardware import record_compute
 from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
@@ -12,3 +13,4 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     detector = Detector(snakemake.input.detector, **snakemake.params.compute)
     detect_series(detector, snakemake.input.held_out, snakemake.input.image, snakemake.output[0])
+    record_compute(snakemake.output.compute, **snakemake.params.compute)

@@ -8,6 +8,7 @@ from lesionprobe.forecast.cohort import SIDE
 from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder
 from lesionprobe.forecast.data.encoding import encode_patients
 from lesionprobe.forecast.stores import save_cohort
+from lesionprobe.hardware import record_compute
 from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
@@ -23,3 +24,4 @@ with job(snakemake.log[0]):
     save_cohort(
         encode_patients(encoder, snakemake.input.visits, snakemake.wildcards.partition), snakemake.output[0]
     )
+    record_compute(snakemake.output.compute, **params.compute)

@@ -9,6 +9,7 @@ from lesionprobe.detection.detector import save_detector, save_held_out
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.fitting import fit_detector
 from lesionprobe.detection.settings import FitSettings
+from lesionprobe.hardware import record_compute
 from lesionprobe.imaging.pictures import by_series
 from lesionprobe.jobs import job
 
@@ -27,3 +28,4 @@ with job(snakemake.log[0]):
     save_detector(snakemake.output.detector, fit, backbone, weights, settings)
     save_held_out(snakemake.output.held_out, fit)
     Controls(backbone, weights, **compute).write_bank(images, settings.seed, snakemake.output.bank)
+    record_compute(snakemake.output.compute, **compute)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.forecast.model.training import TrainingSettings, save_correction, train_correction
 from lesionprobe.forecast.stores import open_cohort, open_held_out
+from lesionprobe.hardware import record_compute
 from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
@@ -19,3 +20,4 @@ with job(snakemake.log[0]):
     )
     save_correction(model, snakemake.output[0])
     checkpoint.unlink()
+    record_compute(snakemake.output.compute, params.device, "float32")

@@ -14,6 +14,7 @@ from lesionprobe.backbones.catalog import BUILT_IN, resolve_backbones
 from lesionprobe.errors import InputError
 from lesionprobe.forecast.data.sheet import read_patients
 from lesionprobe.imaging.sheet import read_entries
+from lesionprobe.layout import workflow_dir
 
 Config = dict[str, Any]
 
@@ -22,12 +23,6 @@ _Validator = validators.extend(
     Draft202012Validator,
     type_checker=Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int),
 )
-
-
-def workflow_dir() -> Path:
-    """The folder of the Snakefile: inside the installed package, or the checkout of an editable install."""
-    package = Path(__file__).resolve().parent
-    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
 
 
 def load_schema() -> dict[str, Any]:

@@ -20,8 +20,8 @@ Config = Mapping[str, Any]
 
 GB = 1e9
 _SLICE_BYTES = 2 * 512**2
-_STORED_SHARE = 0.65  # of a CT slice's bytes, once compressed
-_DETECTION_SLICE_BYTES = 400_000  # its probabilities and exports
+_STORED_SHARE = 0.5  # of a CT slice's bytes, once compressed
+_DETECTION_SLICE_BYTES = 120_000  # its probabilities and exports
 _VISIT_BYTES = 80e6  # of one I-SPY2 patient's DICOM
 
 

@@ -1,5 +1,10 @@
 """Where torch computes, and at which precision."""
 
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
 import torch
 
 from lesionprobe.errors import InputError
@@ -21,3 +26,16 @@ def has_bfloat16(device: torch.device) -> bool:
 def pick_precision(setting: str, device: torch.device) -> torch.dtype:
     reduced = setting == "bfloat16" or (setting == "auto" and has_bfloat16(device))
     return torch.bfloat16 if reduced else torch.float32
+
+
+def record_compute(path: str | Path, device: str = "auto", precision: str = "auto") -> None:
+    """Write what these settings come to on the machine that runs the job, for the run's provenance."""
+    chosen = pick_device(device)
+    processor = f"an {platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
+    record = {
+        "device": chosen.type,
+        "hardware": torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else processor,
+        "precision": str(pick_precision(precision, chosen)).removeprefix("torch."),
+        **{package: version(package) for package in ("torch", "timm")},
+    }
+    Path(path).write_text(json.dumps(record), encoding="utf-8")

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -12,6 +13,7 @@ from lesionprobe.errors import InputError
 
 T = TypeVar("T")
 log = logging.getLogger("lesionprobe")
+_MISTAKE = "lesionprobe: "
 
 
 @contextmanager
@@ -23,12 +25,19 @@ def job(log_path: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        log.error("%s", error)
-        sys.exit(f"lesionprobe: {error}")
+        log.error("stopped\n%s%s", _MISTAKE, error)
+        sys.exit(f"{_MISTAKE}{error}")
     except Exception:
         log.exception("failed")
         raise
     log.info("done")
+
+
+def mistakes_since(logs: str | Path, seconds: float) -> list[str]:
+    """Each distinct mistake that ended a job, from the logs written after that time of the epoch."""
+    recent = (path for path in sorted(Path(logs).rglob("*.log")) if path.stat().st_mtime >= seconds)
+    endings = (path.read_text(encoding="utf-8").partition(f"\n{_MISTAKE}")[2].strip() for path in recent)
+    return [_MISTAKE + ending for ending in dict.fromkeys(endings) if ending]
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

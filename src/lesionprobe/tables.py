@@ -8,6 +8,7 @@ import pandas as pd
 TEXT_COLUMNS = (
     "patient",
     "series",
+    "key",
     "series_uid",
     "sop_instance_uid",
     "reason",

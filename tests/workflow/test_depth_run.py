@@ -58,7 +58,8 @@ def test_a_second_run_does_nothing(finished):
 
 def test_a_deleted_figure_is_the_only_thing_made_again(copy):
     (copy.path / "results/figures/fig1_layer_ablation.png").unlink()
-    assert copy.pending() == {"plot_depth", "all"}
+    assert copy.pending("claims", "figures") == {"plot_depth", "figures"}
+    assert copy.pending() == {"plot_depth", "write_report", "all"}  # The report holds the figure.
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,8 @@ def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     assert lung.cohort.str.contains("synthetic").all()
     assert "SYNTHETIC-" not in (fitted.path / "results/detector/detector.json").read_text()
     assert fitted.pending() == set()
+    report = (fitted.path / "results/report.html").read_text(encoding="utf-8")
+    assert f"AUROC is {lung.auroc['default']:.3f}" in report
 
 
 def test_without_any_seg_the_detector_and_the_candidates_are_the_same(fitted, tmp_path):

@@ -47,6 +47,10 @@ def test_the_run_gives_every_contrast_and_no_verdict_on_the_paper(forecast):
     assert forecast.table("claims").verdict.tolist() == ["not run"] * 5
     assert "synthetic" in (forecast.path / "results/reports/forecast.md").read_text(encoding="utf-8")
     assert forecast.pending() == set()
+    assert "For the complete forecast" in (forecast.path / "results/report.html").read_text(encoding="utf-8")
+    series = json.loads((forecast.path / "results/provenance/forecast.json").read_bytes())["series"]
+    assert {one["partition"] for one in series} == {"train", "validation"}
+    assert len({one["series_uid"] for one in series}) == 8 * 3 * 2  # an image and a mask at each visit
 
 
 def test_only_their_own_target_reads_the_test_patients(forecast):

@@ -1,14 +1,17 @@
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
+import yaml
 from workdir import ROOT, Workdir
 
-PRESETS = [
-    ROOT / "config.yaml",
-    *sorted(set((ROOT / "configs").glob("*.yaml")) - {ROOT / "configs/schema.yaml"}),
-]
+from lesionprobe.layout import presets
+from lesionprobe.tables import read_table
+
+PRESETS = [ROOT / "config.yaml", *presets().values()]
 
 
 @pytest.mark.parametrize("preset", PRESETS, ids=lambda path: path.stem)
@@ -35,13 +38,39 @@ def test_the_wheel_carries_the_workflow(tmp_path):
         "configs/*",
         "envs/*",
         "profiles/*/*",
-        "rules/*.smk",
+        "rules/*",
         "workflow_scripts/*.py",
     ]
     for pattern in patterns:
         assert {
             f"lesionprobe/workflow/{path.relative_to(ROOT).as_posix()}" for path in ROOT.glob(pattern)
         } <= names
+    assert {"lesionprobe/report/page.html", "lesionprobe/claims/papers.tsv"} <= names
+
+
+def test_the_conda_environment_has_every_dependency_at_its_pin():
+    def names(requirements):
+        return {re.match(r"[\w-]+", one)[0].lower().replace("_", "-") for one in requirements}
+
+    pins = yaml.safe_load((ROOT / "envs/lesionprobe.yaml").read_bytes())["dependencies"][-1]["pip"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert set(pins) <= set((ROOT / "envs/requirements.txt").read_text(encoding="utf-8").splitlines())
+    assert names(pins) == names(project["dependencies"] + project["optional-dependencies"]["archive"])
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_bytes())["version"] == project["version"]
+
+
+def test_the_docs_module_runs_under_its_prefix(tmp_path):
+    page = (ROOT / "docs/install.md").read_text(encoding="utf-8")
+    snakefile = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    small = '"cohort": {"phantom": {"patients": 3, "slices": 6, "size": 64}}, "backbones"'
+    (tmp_path / "Snakefile").write_text(snakefile.replace('"backbones"', small))
+    (tmp_path / "config.yaml").write_text("the_parents: own key")
+    subprocess.run([sys.executable, "-m", "snakemake", "-c2"], cwd=tmp_path, check=True)
+    assert (
+        read_table(tmp_path / "probe/results/tables/series.tsv").query("modality == 'CT'").slices.tolist()
+        == [6] * 3
+    )
+    assert not (tmp_path / "results").exists()
 
 
 @pytest.mark.parametrize(

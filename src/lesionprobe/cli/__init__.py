@@ -2,15 +2,26 @@
 
 import argparse
 from collections.abc import Sequence
+from importlib.metadata import version
 
-from lesionprobe.cli import detect
+from lesionprobe.cli import detect, init, run
 from lesionprobe.errors import stop_on_mistake
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("lesionprobe", description="Probe frozen image encoders for lesions.")
+    parser = argparse.ArgumentParser(
+        "lesionprobe",
+        description="Probe frozen image encoders for lesions. For research only.",
+        epilog="Start with: lesionprobe init study && cd study && lesionprobe run",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('lesionprobe')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    init.add_command(commands.add_parser("init", help="write a commented config into a folder"))
+    run.add_command(commands.add_parser("run", help="run the workflow, with Snakemake's arguments"))
     detect.add_command(commands.add_parser("detect", help="find nodules in one CT with a fitted detector"))
-    options = parser.parse_args(arguments)
+    options, rest = parser.parse_known_args(arguments)
+    if rest and options.run is not run.run:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.passed_on = rest
     with stop_on_mistake():
         options.run(options)

@@ -84,7 +84,8 @@ def _pair(headers: Sequence[Header]) -> Visit:
         day = datetime.strptime(image.study_date, "%Y%m%d").toordinal()
     except ValueError:
         raise InputError(f"{image.file.path} has no valid StudyDate") from None
-    return Visit(day, sorted(header.file for header in images.values()), mask.file)
+    files = sorted(header.file for header in images.values())
+    return Visit(day, files, mask.file, (image.series_uid, mask.series_uid))
 
 
 def _evenly_stacked(planes: Sequence[Plane], slices: Sequence[np.ndarray]) -> Volume:

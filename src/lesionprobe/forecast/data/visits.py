@@ -18,11 +18,15 @@ PARTITIONS = ("train", "validation", "test")
 
 @dataclass
 class Visit:
-    """`day` counts from any day of the patient's. `images` are the slices of a series, or one volume."""
+    """`day` counts from any day of the patient's. `images` are the slices of a series, or one volume.
+
+    `series_uids` are those of the images and the mask, where they are DICOM.
+    """
 
     day: float
     images: list[File]
     mask: File | None
+    series_uids: tuple[str, str] = ("", "")
 
 
 @dataclass

@@ -1,0 +1,54 @@
+# Provenance, and the one file to send.
+
+
+include: "report_inputs.smk"
+
+
+report: "report.rst"
+
+
+rule write_provenance:
+    """What one study was run with, and a methods paragraph from that."""
+    input:
+        unpack(study_inputs),
+    output:
+        provenance("{study}"),
+    log:
+        "results/logs/write_provenance/{study}.log",
+    wildcard_constraints:
+        study="depth|detect|forecast|forecast_test",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(),
+    params:
+        config=config,
+        models=study_models,
+        code=code("report.methods"),
+    script:
+        "../workflow_scripts/write_provenance.py"
+
+
+rule write_report:
+    """Findings, figures, tables, pictures and refusals of the config's studies, in one HTML file."""
+    input:
+        unpack(reported_pictures),
+        tables=downloadable(tables("claims", *of_studies(**REPORTED_TABLES)), "Tables"),
+        pages=expand(
+            "results/reports/{name}.md", name=["claims", *of_studies(depth=["gate1"], forecast=["forecast"])]
+        ),
+        figures=[f"results/figures/{name}.png" for name in FIGURES],
+        for_print=downloadable([f"results/figures/{name}.pdf" for name in FIGURES], "Figures"),
+        provenance=[provenance(study)[0] for study in config["studies"]],
+    output:
+        "results/report.html",
+    log:
+        "results/logs/write_report.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(tables=10),
+    params:
+        code=code("report.page", data=["report/page.html"]),
+    script:
+        "../workflow_scripts/write_report.py"

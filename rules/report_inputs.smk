@@ -1,0 +1,66 @@
+# What the rules of report.smk read.
+
+REPORTED_TABLES = {
+    "depth": [
+        *("series", "auroc", "depth", "patients", "subgroups", "selection", "selectors"),
+        *("gate1", "dice", "variants", "mechanism", "cross_objective", "cause"),
+        *(["search_error"] if DEPTH["search"] == "approximate" else []),
+    ],
+    "detect": ["series", "candidates", "candidate_series", *DETECTION_TABLES],
+    "forecast": ["contrasts", "forecast_errors", "forecast_losses", "forecast_patients"],
+}
+FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["fig9_detection"])
+
+
+def provenance(study):
+    return multiext(f"results/provenance/{study}", ".json", ".methods.txt")
+
+
+def study_models(wildcards):
+    models = {"depth": list(BACKBONES), "detect": [config["detect"]["backbone"]]}
+    return models.get(wildcards.study, [FORECAST["encoder"]])
+
+
+def study_inputs(wildcards):
+    """What a study's provenance is read from. Its main table is among them, so that the two stay in step."""
+    if wildcards.study.startswith("forecast"):
+        held_back = wildcards.study.removeprefix("forecast")
+        jobs = ["encode-train", f"encode-{'test' if held_back else 'validation'}", "correction"]
+        return {
+            "result": tables(f"contrasts{held_back}"),
+            "patients": f"results/tables/forecast_patients{held_back}.tsv",
+            "visits": "results/forecast/manifests/patients.json",
+            "weights": [encoder_weights(wildcards)],
+            "computes": [f"results/provenance/jobs/forecast/{job}.json" for job in jobs],
+            "terms": [f"{VISIT_DOWNLOADS}/LICENCE.txt"] if VISITS["source"] == "idc" else [],
+        }
+    if wildcards.study == "depth":
+        shards = sorted({shard for shard, _ in shard_members() if shard.startswith(("pool", "extra"))})
+        jobs = expand(
+            "results/provenance/jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards
+        )
+    else:
+        jobs = each_series("results/provenance/jobs/detect/{}.json")(wildcards)
+        jobs.append("results/provenance/jobs/detect/fit.json")
+    return {
+        "result": tables("auroc" if wildcards.study == "depth" else "detection"),
+        "series": COHORT["series"],
+        "weights": [f"results/weights/{model}.safetensors" for model in study_models(wildcards)],
+        "computes": jobs,
+        "terms": [f"{DOWNLOADS}/LICENCE.txt"] if SOURCE == "idc" else [],
+    }
+
+
+def reported_pictures(wildcards):
+    registrations = each_patient("results/forecast/pictures/{}.png", "train", "validation")
+    studies = set(config["studies"])
+    return {
+        "overlays": OVERLAYS(wildcards) if studies & {"depth", "detect"} else [],
+        "candidates": each_series("results/candidates/{}")(wildcards) if "detect" in studies else [],
+        "registrations": registrations(wildcards) if "forecast" in studies else [],
+    }
+
+
+def downloadable(paths, category):
+    """Snakemake's own report offers these files beside our page."""
+    return [report(path, category=category) for path in dict.fromkeys(paths)]

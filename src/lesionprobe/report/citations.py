@@ -1,0 +1,42 @@
+"""The citations that the public data and the models ask for."""
+
+_DINOV2 = (
+    "Oquab M et al. DINOv2: Learning Robust Visual Features without Supervision. 2023. arXiv:2304.07193."
+)
+
+MODELS = {
+    "dinov2-small": _DINOV2,
+    "dinov2-base": _DINOV2,
+    "vit-base": (
+        "Dosovitskiy A et al. An Image is Worth 16x16 Words: Transformers for Image Recognition at Scale. "
+        "2020. arXiv:2010.11929."
+    ),
+    "mae-base": "He K et al. Masked Autoencoders Are Scalable Vision Learners. 2021. arXiv:2111.06377.",
+    "meddinov3": (
+        "Li Y et al. MedDINOv3: How to adapt vision foundation models for medical image segmentation? 2025. "
+        "arXiv:2509.02379."
+    ),
+    "3dino": (
+        "Xu T et al. A generalizable 3D framework and model for self-supervised learning in medical imaging. "
+        "npj Digital Medicine, 2025. doi:10.1038/s41746-025-02035-w."
+    ),
+}
+
+# By the names of `cohort_label.collection_of`.
+COLLECTIONS = {
+    "LIDC-IDRI": [
+        "Armato SG III et al. Data From LIDC-IDRI. The Cancer Imaging Archive, 2015. "
+        "doi:10.7937/K9/TCIA.2015.LO9QL9SX. CC BY 3.0.",
+        "Fedorov A et al. Standardized representation of the TCIA LIDC-IDRI annotations using DICOM. The "
+        "Cancer Imaging Archive, 2018. doi:10.7937/TCIA.2018.h7umfurq. CC BY 3.0.",
+    ],
+    "I-SPY2": [
+        "Li W et al. I-SPY 2 Breast Dynamic Contrast Enhanced MRI (I-SPY2 TRIAL). The Cancer Imaging "
+        "Archive, 2022. doi:10.7937/TCIA.D8Z0-9T85. CC BY 4.0."
+    ],
+}
+
+ARCHIVE = (
+    "Fedorov A et al. National Cancer Institute Imaging Data Commons: Toward Transparency, Reproducibility, "
+    "and Scalability in Imaging Artificial Intelligence. RadioGraphics, 2023. doi:10.1148/rg.230180."
+)

@@ -1,0 +1,126 @@
+"""The findings that open the report, in sentences that say only what the intervals allow."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from lesionprobe.evaluation.gate import verdict as gate_verdict
+from lesionprobe.figures.theme import REGION_TITLES
+from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
+from lesionprobe.pages import number, with_interval
+
+Tables = Mapping[str, pd.DataFrame]
+_NO_LESION = "No AUROC can be computed: it needs outlined lesions."
+
+
+def findings(tables: Tables) -> dict[str, list[str]]:
+    """Sentences under their headings, for the studies whose tables are given by name."""
+    found = {}
+    if "cross_objective" in tables:
+        first = tables["cross_objective"].iloc[0]
+        for backbone in tables["cross_objective"].backbone.unique():
+            own = {
+                name: table[(table.backbone == backbone) & (table.split == first.split)]
+                for name, table in tables.items()
+                if name in ("cross_objective", "selectors", "gate1")
+            }
+            found[f"Where lesions live in {backbone} ({first.cohort})"] = list(_depth(own))
+    if "detection" in tables:
+        found["Nodules without annotation"] = list(_detection(tables))
+    if "contrasts" in tables:
+        core = tables["contrasts"].query("model == 'complete' & region == 'core'")
+        found[f"Is the forecast personal? ({core.cohort.iloc[0]})"] = list(_forecast(core))
+    if len(tables["claims"]):
+        found["The papers' claims"] = list(_claims(tables["claims"]))
+    return found
+
+
+def estimate(row: Any, name: str, limits: str | None = None) -> str:
+    """The column `name` of a row, with the interval in the columns `{limits or name}_low` and `_high`."""
+    return with_interval(row[name], row[f"{limits or name}_low"], row[f"{limits or name}_high"])
+
+
+def _by_sign(row: Any, name: str, above: str, below: str, neither: str) -> str:
+    return above if row[f"{name}_low"] > 0 else below if row[f"{name}_high"] < 0 else neither
+
+
+def _depth(tables: Tables) -> Iterator[str]:
+    regions = tables["cross_objective"].drop_duplicates("region").set_index("region").dropna(subset="peak")
+    if "all" not in regions.index:
+        yield _NO_LESION
+        return
+    whole = regions.loc["all"]
+    trend = _by_sign(whole, "fall", "falls with depth", "is highest at the end", "shows no certain fall")
+    yield (
+        f"The nearest-neighbour score's AUROC {trend}: {estimate(whole, 'peak')} at its best block, "
+        f"{whole.peak_block:.0f}, and {estimate(whole, 'last')} at the last. Masks chose that best block."
+    )
+    for region in dict.fromkeys(["all", regions.index[-1]]):
+        row = regions.loc[region]
+        relation = _by_sign(row, "peak_minus_control", "beats", "is below", "cannot be told from")
+        yield (
+            f"{'Over ' * (region == 'all')}{REGION_TITLES[region]}".capitalize()
+            + f", the best block's {estimate(row, 'peak')} {relation} the {number(row.control_auroc)} of "
+            f"{row.control}, which needs no model. The difference is {estimate(row, 'peak_minus_control')}."
+        )
+    chosen = tables["selectors"].query("scorer == 'knn' & selector == 'tail_gap' & region == 'all'").iloc[0]
+    blocks = " or ".join(dict.fromkeys(str(chosen.blocks).split()))
+    anatomy = " It chooses the same on slices without a lesion, so it measures anatomy."
+    yield (
+        f"Without labels, tail gap chooses block {blocks}, at a regret of {estimate(chosen, 'regret', 'ci')}."
+        + (anatomy if chosen.same_when_lesion_free == 1 else "")
+    )
+    gate = tables["gate1"].query("region == 'all'")
+    last, free = (gate_verdict(gate[gate.block_choice == choice]) for choice in ("last", "label_free"))
+    yield f"Gate 1: {last} at the last block, and {free} at the label-free block."
+
+
+def _detection(tables: Tables) -> Iterator[str]:
+    yield (
+        f"{len(tables['candidates'])} candidates were ranked in "
+        f"{(tables['candidate_series'].status == 'ok').sum()} of {len(tables['candidate_series'])} series."
+    )
+    rows = tables["detection"].set_index(["region", "detector"])
+    lung, whole = rows.loc["lung", "default"], rows.loc["all", "default"]
+    if pd.isna(lung.auroc):
+        yield _NO_LESION
+        return
+    controls = rows.loc["lung"].drop("default")
+    control = controls.loc[controls.auroc.idxmax()]
+    relation = _by_sign(control, "default_lead", "beats", "is below", "cannot be told from")
+    yield (
+        f"In the lung, the detector's AUROC is {estimate(lung, 'auroc', 'ci')} ({lung.cohort}). That "
+        f"{relation} the best control, {control.name}, at {number(control.auroc)}: the difference is "
+        f"{estimate(control, 'default_lead')}."
+    )
+    others = rows.loc["all"].drop("default")
+    yield (
+        f"Average precision over all patches is {estimate(whole, 'average_precision')}, and the best "
+        f"control's {number(others.average_precision.max())}."
+    )
+    if whole.n_nodules:
+        yield (
+            f"CPM is {estimate(whole, 'cpm')} on {whole.n_nodules} nodules in {whole.n_scans} whole scans, "
+            f"and the best control's {number(others.cpm.max())}."
+        )
+
+
+def _forecast(core: pd.DataFrame) -> Iterator[str]:
+    yield audit_verdict(core)
+    rows = core.set_index("contrast").loc[["patient", "prior", "place"]]
+    listed = "; ".join(
+        f"{name.capitalize()} {with_interval(*(1000 * value for value in row))}"
+        for name, *row in rows[["estimate", "ci_low", "ci_high"]].itertuples()
+    )
+    yield f"For the complete forecast in the core, in thousandths of the latent's error: {listed}."
+
+
+def _claims(claims: pd.DataFrame) -> Iterator[str]:
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in claims.verdict.value_counts().items())
+    yield f"Of {len(claims)} claims: {counts}."
+    if (claims.verdict == "not run").all():
+        yield "A claim is judged only when that very model has run on the paper's collection."
+    for _, row in claims[claims.verdict == "contradicted"].iterrows():
+        paper = "" if pd.isna(row.paper_value) else f" The paper has {row.paper_value:g}."
+        yield f"Contradicted: {row.claim}.{paper} Measured: {estimate(row, 'measured', 'ci')}."

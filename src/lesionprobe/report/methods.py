@@ -1,0 +1,142 @@
+"""A methods paragraph and its references, written from a study's provenance alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from lesionprobe.cohort_label import SYNTHETIC
+from lesionprobe.report import citations
+from lesionprobe.report.provenance import Record
+
+_SPLITS = {
+    "crossfit": "each patient was scored against the other patients' tokens",
+    "holdout": "bank and evaluation patients were kept apart",
+}
+
+
+class _References:
+    """Numbers each reference at its first use."""
+
+    def __init__(self) -> None:
+        self.listed: list[str] = []
+
+    def cite(self, references: Iterable[str]) -> str:
+        references = list(references)
+        self.listed = list(dict.fromkeys([*self.listed, *references]))
+        numbers = ", ".join(str(self.listed.index(one) + 1) for one in references)
+        return f" [{numbers}]" if numbers else ""
+
+
+def methods_text(record: Record) -> str:
+    """The paragraph, an empty line, and a line for each reference."""
+    references = _References()
+    data = _data(record, references)
+    models = _and(_model(name, checksum, references) for name, checksum in record["weights"].items())
+    describe = {"depth": _depth, "detect": _detect}.get(record["study"], _forecast)
+    paragraph = " ".join([data, *describe(record, models), _software(record)])
+    lines = [f"[{number}] {text}" for number, text in enumerate(references.listed, 1)]
+    return "\n".join([paragraph, "", *lines]).strip() + "\n"
+
+
+def _and(items: Iterable[object]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _data(record: Record, references: _References) -> str:
+    patients, collection = len({one["patient"] for one in record["series"]}), record["collection"]
+    if collection == SYNTHETIC:
+        return f"The data were synthetic: {patients} phantom patients."
+    if record["archive_terms"]:
+        cited = references.cite(re.findall(r"^Cite: (.*)", record["archive_terms"], re.M))
+        archive = references.cite([citations.ARCHIVE])
+        return f"We studied {patients} patients{cited} from the Imaging Data Commons{archive}."
+    sources = (
+        name + (references.cite(citations.COLLECTIONS.get(name, [])) or " [describe and cite the source]")
+        for name in collection.split(" and ")
+    )
+    return f"We studied {patients} patients from {_and(sources)}."
+
+
+def _model(name: str, checksum: str, references: _References) -> str:
+    if checksum == "untrained":
+        return f"{name} (seeded random weights)"
+    return name + (references.cite([citations.MODELS[name]]) if name in citations.MODELS else " [cite it]")
+
+
+def _depth(record: Record, models: str) -> Iterator[str]:
+    depth, given = record["config"]["depth"], record["config"]["input"]
+    window = "clipped at {:g} and {:g}".format(*given["window"])
+    percentile = "scaled from each series' 0.5th to its 99.5th percentile"
+    modalities = {one["modality"] for one in record["series"]} - {"SEG"}
+    windowed = modalities & {"CT"} if given["scaling"] == "auto" else modalities
+    windowed = set() if given["scaling"] == "percentile" else windowed
+    for names, scaling in ((windowed, window), (modalities - windowed, percentile)):
+        if names:
+            yield f"{_and(sorted(names))} intensities were {scaling}."
+    if "meddinov3" in record["weights"]:
+        yield "For meddinov3 the window was its own, -1000 to 1000 HU."
+    yield (
+        f"Slices were resized to {given['size']} pixels for the largest patch size, and patch tokens were "
+        f"taken after every block of the frozen {models}."
+    )
+    yield (
+        f"A patch's score was its mean distance to the {depth['k']} nearest of at most "
+        f"{depth['bank_tokens']:,} bank tokens, by {depth['search']} search; the bank was drawn blind to "
+        f"masks, and {', and in a second analysis '.join(_SPLITS[split] for split in depth['splits'])}."
+    )
+    part = f"more than {100 * depth['min_overlap']:g}%" if depth["min_overlap"] else "any part"
+    outlines = f"{depth['min_readers']} or more outlines" if depth["min_readers"] > 1 else "an outline"
+    yield f"A patch was positive if {part} of it lay within {outlines}."
+    yield (
+        f"AUROC was computed over at most {depth['lesion_slices']:,} slices with a lesion and at most as "
+        "many without, beside scorers without a model, with 95% jackknife intervals over patients."
+    )
+
+
+def _detect(record: Record, models: str) -> Iterator[str]:
+    detect = record["config"]["detect"]
+    blocks = f"blocks {_and(detect['blocks'])}" if detect["blocks"] else "blocks chosen on held-out implants"
+    yield (
+        f"A probe on the frozen {models} was fitted to find synthetic nodules implanted in the scans of at "
+        f"most {detect['scans']} patients, in {_and(detect['views'])} planes at {detect['pixel_mm']:g} mm a "
+        f"pixel. It read {blocks}, and no real outline entered the fit."
+    )
+    yield f"Each patient was scored by a probe fitted on other patients (at most {detect['folds']} folds)."
+    yield (
+        "Where there were outlines, AUROC and average precision were computed on a 16 × 16 grid, and FROC on "
+        f"scans without gaps with at most {detect['candidates']} candidates each, with 95% intervals over "
+        "patients."
+    )
+
+
+def _forecast(record: Record, models: str) -> Iterator[str]:
+    forecast = record["config"]["forecast"]
+    (first, second, last), crop, audit = forecast["visits"], forecast["crop"], forecast["audit"]
+    counts = Counter({one["patient"]: one["partition"] for one in record["series"]}.values())
+    audited = "test" if record["study"] == "forecast_test" else "validation"
+    yield (
+        f"Visits {second} and {last} were registered rigidly to {first}, cropped to {crop['crop_voxels']}³ "
+        f"voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by the frozen {models}."
+    )
+    yield (
+        f"A reduced-rank baseline and a neural correction ({forecast['correction']['epochs']} epochs) were "
+        f"fitted on {counts['train']} patients to forecast the latent of {last}."
+    )
+    roles = "as recipients and as donors" if audit["interval"] == "donors" else "as recipients"
+    yield (
+        f"The Patient, Place, Prior audit ran on {counts[audited]} {audited} patients with "
+        f"{audit['permutations']} donor permutations; 95% intervals come from {audit['resamples']:,} "
+        f"bootstrap resamples of patients {roles}."
+    )
+
+
+def _software(record: Record) -> str:
+    packages, seeds = record["packages"], record["seeds"]
+    precision, hardware, torch = (
+        _and(sorted({one[key] for one in record["compute"]})) for key in ("precision", "hardware", "torch")
+    )
+    return (
+        f"We used lesionprobe {packages['lesionprobe']} with seed{'s' * (len(seeds) > 1)} {_and(seeds)}. "
+        f"Networks ran in {precision} on {hardware}, with PyTorch {torch}."
+    )

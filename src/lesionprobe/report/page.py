@@ -1,0 +1,129 @@
+"""One HTML file that holds a run's findings, figures, tables and pictures, with no script and no link out."""
+
+import base64
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import StrictUndefined, Template
+from markdown_it import MarkdownIt
+from PIL import Image
+
+from lesionprobe.cohort_label import SYNTHETIC
+from lesionprobe.report.captions import caption
+from lesionprobe.report.findings import Tables, estimate, findings
+from lesionprobe.report.methods import methods_text
+from lesionprobe.tables import read_table
+
+# These keep the report of a thousand scans small enough to send.
+MOST_PICTURES = 24
+MOST_TABLE_BYTES = 1_000_000
+
+
+def report_page(
+    tables: Sequence[str | Path],
+    pages: Sequence[str | Path],
+    figures: Sequence[str | Path],
+    pictures: Mapping[str, Sequence[str | Path]],
+    provenance: Sequence[str | Path],
+) -> str:
+    """`pages` are Markdown, `figures` PNG, and `pictures` PNG under the heading of their gallery."""
+    read = {Path(path).stem: read_table(path) for path in tables}
+    records = [json.loads(Path(path).read_bytes()) for path in provenance]
+    template = (files(__package__) / "page.html").read_text(encoding="utf-8")
+    return Template(template, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
+        synthetic=[record["study"] for record in records if SYNTHETIC in record["collection"]],
+        findings=findings(read),
+        figures=[(path.stem, _uri(path, "image/png"), caption(path.stem)) for path in map(Path, figures)],
+        summaries={title: _html(table) for title, table in _summaries(read)},
+        pages=dict(map(_render, pages)),
+        downloads={
+            path.name: path.stat().st_size <= MOST_TABLE_BYTES and _uri(path, "text/tab-separated-values")
+            for path in sorted(map(Path, tables))
+        },
+        galleries=[_gallery(title, paths) for title, paths in pictures.items() if paths],
+        left_out={title: (len(table), _html(table)) for title, table in _left_out(read)},
+        studies=[
+            record | {"methods": methods_text(record), "uri": _uri(Path(path), "application/json")}
+            for record, path in zip(records, provenance, strict=True)
+        ],
+    )
+
+
+def _uri(source: Path | bytes, mime: str) -> str:
+    content = source.read_bytes() if isinstance(source, Path) else source
+    return f"data:{mime};base64,{base64.b64encode(content).decode()}"
+
+
+def _html(table: pd.DataFrame) -> str:
+    return table.to_html(index=False, border=0, na_rep="–", justify="left", escape=True)
+
+
+def _render(page: str | Path) -> tuple[str, str]:
+    """Its title, and the rest as HTML whose headings fit under the report's."""
+    title, _, text = Path(page).read_text(encoding="utf-8").partition("\n")
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
+    return title.removeprefix("# "), parser.render(text.replace("\n## ", "\n#### "))
+
+
+def _gallery(title: str, paths: Sequence[str | Path]) -> dict[str, Any]:
+    """Evenly spread over a large cohort."""
+    shown = []
+    for path in map(Path, paths[:: -(-len(paths) // MOST_PICTURES)]):
+        jpeg = io.BytesIO()
+        with Image.open(path) as picture:
+            picture.thumbnail((1400, 1400))
+            # Outlines are one coloured pixel wide, which chroma subsampling would wash out.
+            picture.convert("RGB").save(jpeg, "JPEG", quality=85, subsampling=0)
+        shown.append((path.as_posix(), _uri(jpeg.getvalue(), "image/jpeg"), picture.width > 700))
+    return {"title": title, "shown": shown, "count": len(paths)}
+
+
+def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
+    if "depth" in tables:
+        depth = tables["depth"].assign(
+            cell=[estimate(row, "auroc", "ci") for _, row in tables["depth"].iterrows()]
+        )
+        for (backbone, split), rows in depth.groupby(["backbone", "split"], sort=False):
+            if rows.block.any():
+                rows = rows[rows.scorer.isin(["knn", "implant"])]
+                wide = rows.assign(name=rows.scorer + ", " + rows.region).pivot_table(
+                    "cell", "block", "name", "first", sort=False
+                )
+                title = f"AUROC by block: {backbone}, {split}"
+            else:
+                wide = rows.pivot_table("cell", "scorer", "region", "first", sort=False)
+                title = f"AUROC without a model: {split}"
+            yield title, wide.rename_axis(columns=None).reset_index()
+    if "detection" in tables:
+        yield (
+            "The detector and its controls",
+            pd.DataFrame(
+                {
+                    "detector": row.detector,
+                    "region": row.region,
+                    "AUROC": estimate(row, "auroc", "ci"),
+                    "average precision": estimate(row, "average_precision"),
+                    "CPM": estimate(row, "cpm"),
+                }
+                for _, row in tables["detection"].iterrows()
+            ),
+        )
+
+
+def _left_out(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
+    if "series" in tables:
+        series, columns = tables["series"], ["patient", "modality", "file", "reason"]
+        yield "Refused series", series.loc[series.status == "refused", columns]
+        yield "Skipped series and files", series.loc[series.status == "skipped", columns]
+        yield "Read with a note", series.loc[(series.status == "ok") & (series.reason != ""), columns]
+    if "candidate_series" in tables:
+        series = tables["candidate_series"]
+        yield "Not searched for nodules", series.loc[series.status != "ok", ["patient", "series", "reason"]]
+    if "forecast_patients" in tables:
+        patients = tables["forecast_patients"]
+        yield "Excluded from the forecast", patients.loc[patients.status == "excluded", ["patient", "reason"]]

@@ -1,0 +1,72 @@
+"""What a study was run with: enough to run it again, and to tell why another run differs."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from safetensors import safe_open
+
+from lesionprobe.cohort_label import collection_of
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+
+
+def provenance(
+    study: str,
+    config: Mapping[str, Any],
+    series: Sequence[Record],
+    weights: Mapping[str, str | Path],
+    computes: Iterable[str | Path],
+    terms: str = "",
+) -> Record:
+    """`weights` are by model, and `computes` the files of `record_compute`. `terms` are the archive's.
+
+    The device and precision are those that the jobs recorded, since `auto` differs between machines.
+    """
+    used = {Path(path).read_text(encoding="utf-8") for path in computes}
+    packages = {package.name.lower(): package.version for package in reversed(list(distributions()))}
+    return {
+        "format_version": FORMAT_VERSION,
+        "study": study,
+        "collection": collection_of(one["patient"] for one in series),
+        "seeds": config["seeds"] if study == "depth" else [config[study.removesuffix("_test")]["seed"]],
+        "compute": [json.loads(text) for text in sorted(used)],
+        "weights": {name: _checksum(name, path) for name, path in weights.items()},
+        "archive_terms": terms,
+        "config": config,
+        "python": platform.python_version(),
+        "packages": dict(sorted(packages.items())),
+        "series": series,
+    }
+
+
+def cohort_series(table: pd.DataFrame) -> list[Record]:
+    """Of the rows of `series.tsv`, the images and SEGs that were used. A sheet's images have no UID."""
+    return table.loc[table.status == "ok", ["patient", "modality", "series_uid", "file"]].to_dict("records")
+
+
+def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
+    """The same for `forecast_patients.tsv`, from the folder of the patients' manifests."""
+    return [
+        {"patient": row.patient, "partition": row.partition, "visit": visit["name"]}
+        | {"series_uid": uid, "file": file[0]}
+        for row in patients[patients.status == "ok"].itertuples()
+        for visit in json.loads(Path(manifests, f"{row.key}.json").read_bytes())["visits"]
+        for uid, file in zip(visit["series_uids"], (visit["images"][0], visit["mask"]), strict=True)
+        if file
+    ]
+
+
+def _checksum(name: str, path: str | Path) -> str:
+    """SHA-256 of the published or given file, or "untrained". Only 3DINO's is used as it comes."""
+    if name == "3dino":
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    with safe_open(path, "np") as prepared:
+        return prepared.metadata()["source_sha256"]

@@ -1,0 +1,50 @@
+import hashlib
+import json
+
+from lesionprobe.config import resolve_config
+from lesionprobe.report.methods import methods_text
+from lesionprobe.report.provenance import provenance
+
+
+def record(patients, weights, given=None, modality="CT", terms=""):
+    series = [{"patient": patient, "modality": modality} for patient in patients]
+    made = provenance("depth", resolve_config(given or {}), series, {}, [], terms)
+    return made | {
+        "weights": weights,
+        "compute": [{"precision": "float32", "hardware": "a CPU", "torch": "2"}],
+    }
+
+
+def test_each_source_is_cited_once_and_in_order():
+    weights = {"dinov2-small": "a", "mae-base": "b", "dinov2-base": "c", "vit-base-untrained": "untrained"}
+    given = {"seeds": [3, 4], "depth": {"k": 7, "splits": ["holdout"]}}
+    paragraph, _, *references = methods_text(record(["LIDC-IDRI-0001"] * 2, weights, given)).splitlines()
+    assert [line.split()[1] for line in references] == ["Armato", "Fedorov", "Oquab", "He"]
+    assert (
+        "dinov2-small [3], mae-base [4], dinov2-base [3] and vit-base-untrained (seeded random" in paragraph
+    )
+    for words in ("LIDC-IDRI [1, 2]", "the 7 nearest", "kept apart", "seeds 3 and 4", "-1000 and 400"):
+        assert words in paragraph
+
+
+def test_what_is_the_users_own_is_left_for_them_to_cite():
+    text = methods_text(record(["A", "B"], {"mine": "a"}, modality="MR"))
+    assert "2 patients from own data [describe and cite the source]" in text and "mine [cite it]" in text
+    assert "percentile" in text and "clipped" not in text and "[1]" not in text
+
+
+def test_downloaded_data_is_cited_as_the_archive_asks():
+    text = methods_text(record(["X"], {"mine": "a"}, terms="A title\nLicence: CC BY\nCite: Its authors.\n"))
+    assert "[1] Its authors.\n[2] Fedorov A et al. National Cancer Institute" in text
+
+
+def test_jobs_on_different_machines_are_all_recorded(tmp_path):
+    for number, precision in enumerate(["float32", "bfloat16", "float32"]):
+        (tmp_path / f"{number}.json").write_text(json.dumps({"precision": precision}))
+    (tmp_path / "3d.pth").write_bytes(b"weights")
+    weights = {"3dino": tmp_path / "3d.pth"}
+    made = provenance(
+        "forecast_test", resolve_config({"forecast": {"seed": 5}}), [], weights, tmp_path.glob("*.json")
+    )
+    assert made["compute"] == [{"precision": "bfloat16"}, {"precision": "float32"}]
+    assert (made["seeds"], made["weights"]) == ([5], {"3dino": hashlib.sha256(b"weights").hexdigest()})

@@ -1,0 +1,111 @@
+"""The report and the provenance of a finished run."""
+
+import base64
+import json
+import re
+from html.parser import HTMLParser
+from importlib.metadata import version
+
+import pandas as pd
+import pydicom
+import pytest
+
+from lesionprobe.backbones.catalog import BUILT_IN
+from lesionprobe.report.findings import findings
+from lesionprobe.report.page import MOST_PICTURES, report_page
+from lesionprobe.storage import Store
+from lesionprobe.tables import write_table
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def all(self, attribute, tag=None):
+        return [attrs[attribute] for name, attrs in self.tags if attribute in attrs and tag in (None, name)]
+
+
+@pytest.fixture
+def tables(finished):
+    return {name: finished.table(name) for name in ("cross_objective", "selectors", "gate1", "claims")}
+
+
+def test_the_report_is_whole_in_one_file(finished):
+    results = finished.path / "results"
+    page = Page((results / "report.html").read_text(encoding="utf-8"))
+    assert page.all("id", "h2") == ["findings", "figures", "tables", "pictures", "left-out", "methods"]
+    assert all(link.startswith(("data:", "#")) for link in page.all("src") + page.all("href"))
+    pictures = [*results.glob("figures/*.png"), *results.glob("overlays/*.png")]
+    assert len(page.all("src", "img")) == len(pictures) == 7 + 4
+    (saved,) = (attrs["href"] for _, attrs in page.tags if attrs.get("download") == "auroc.tsv")
+    assert base64.b64decode(saved.partition(",")[2]) == (results / "tables/auroc.tsv").read_bytes()
+    knn = finished.table("auroc").query("scorer == 'knn' & region == 'all'").groupby("block").auroc.mean()
+    assert re.search(
+        rf"{knn.max():.3f} \(.*?\) at its best block, {knn.idxmax()}, and {knn[12]:.3f}", page.text
+    )
+    assert page.text.index("Synthetic data") < page.text.index("Findings")
+
+
+def test_snakemakes_own_report_holds_ours(copy):
+    copy.run("--report", str(copy.path / "full.html"))
+    html = (copy.path / "full.html").read_text(encoding="utf-8")
+    assert "at its best block" in html and "fig1_layer_ablation.pdf" in html
+
+
+def test_the_provenance_is_that_of_the_run(finished):
+    results = finished.path / "results"
+    record = json.loads((results / "provenance/depth.json").read_bytes())
+    files = (pydicom.dcmread(path, stop_before_pixels=True) for path in results.glob("phantom/**/*.dcm"))
+    assert {one["series_uid"] for one in record["series"]} == {file.SeriesInstanceUID for file in files}
+    assert record["weights"] == {"dinov2-small": BUILT_IN["dinov2-small"].sha256}
+    assert (record["seeds"], record["config"]["depth"]["rank"], record["config"]["depth"]["k"]) == (
+        [0, 1],
+        16,
+        10,
+    )
+    assert record["packages"]["numpy"] == version("numpy")
+    attrs = Store(results / "embeddings/dinov2-small/pool000.zarr", "embeddings").attrs
+    assert [(one["device"], one["precision"]) for one in record["compute"]] == [
+        (attrs["device"], attrs["precision"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [
+        (0.01, 0.2, "beats"),
+        (-0.2, -0.01, "is below"),
+        (-0.01, 0.2, "cannot be told"),
+        (None, None, "cannot be told"),
+    ],
+)
+def test_a_finding_goes_by_its_interval(tables, low, high, words):
+    tables["cross_objective"][["peak_minus_control_low", "peak_minus_control_high"]] = pd.Series(
+        [low, high], dtype=float
+    ).to_numpy()
+    sentences = next(iter(findings(tables).values()))
+    assert sentences[1].startswith("Over all patches") and sentences[2].startswith("In the lung")
+    assert words in sentences[1] and words in sentences[2]
+
+
+def test_users_text_stays_text_and_a_large_gallery_is_cut(finished, tmp_path):
+    results, text = finished.path / "results", "<script>x</script> {{ 1 }} & [a](b)"
+    series = pd.DataFrame(
+        {"patient": [text], "modality": "CT", "file": text, "status": "refused", "reason": text}
+    )
+    write_table(series, tmp_path / "series.tsv")
+    (tmp_path / "page.md").write_text(f"# {text}\n\n{text}")
+    pictures = {"Many": [next(results.glob("overlays/*.png"))] * 50}
+    given = [tmp_path / "series.tsv", results / "tables/claims.tsv"]
+    page = Page(report_page(given, [tmp_path / "page.md"], [], pictures, []))
+    assert "script" not in dict(page.tags) and page.text.count(text) == 5
+    assert "Refused series: 1" in page.text
+    assert 12 < len(page.all("src")) <= MOST_PICTURES and f"{len(page.all('src'))} of 50" in page.text

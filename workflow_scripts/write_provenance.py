@@ -1,0 +1,25 @@
+"""Write one study's provenance and methods paragraph."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.report.methods import methods_text
+from lesionprobe.report.provenance import cohort_series, provenance, visit_series
+from lesionprobe.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    study, given, params = snakemake.wildcards.study, snakemake.input, snakemake.params
+    if study.startswith("forecast"):
+        series = visit_series(read_table(given.patients), Path(given.visits).parent)
+    else:
+        series = cohort_series(read_table(given.series))
+    weights = dict(zip(params.models, given.weights, strict=True))
+    terms = "".join(Path(path).read_text(encoding="utf-8") for path in given.terms)
+    record = provenance(study, params.config, series, weights, given.computes, terms)
+    Path(snakemake.output[0]).write_text(json.dumps(record, indent=1), encoding="utf-8")
+    Path(snakemake.output[1]).write_text(methods_text(record), encoding="utf-8")

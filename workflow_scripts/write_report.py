@@ -1,0 +1,22 @@
+"""Write the HTML report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionprobe.jobs import job
+from lesionprobe.report.page import report_page
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    given = snakemake.input
+    pictures = {
+        "Alignment: each series' outline on its largest lesion slice": given.overlays,
+        "The detector's top candidates": [
+            sheet for folder in given.candidates for sheet in Path(folder).glob("*.png")
+        ],
+        "Registration of each patient's visits": given.registrations,
+    }
+    page = report_page(given.tables, given.pages, given.figures, pictures, given.provenance)
+    Path(snakemake.output[0]).write_text(page, encoding="utf-8")
