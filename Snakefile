@@ -75,7 +75,7 @@ rule claims:
 
 rule figures:
     input:
-        map(figure, FIGURES),
+        [figure(name) for name in FIGURES],
         of_studies(depth=[OVERLAYS]),
 
 
