@@ -61,3 +61,20 @@ def test_a_jobs_mistake_is_among_the_last_lines_on_the_terminal(tmp_path):
     done = run(tmp_path, "ingest")
     assert done.returncode != 0 and "Traceback" not in done.stdout
     assert any(line.startswith("lesionprobe: No usable series") for line in done.stdout.splitlines()[-7:])
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "message"),
+    [
+        (b"seeds: [0]", ["--configfile", "lost.yaml"], "Cannot read lost.yaml"),
+        (b"seeds: [0]", ["--bogus"], "unrecognized arguments: --bogus"),
+        (b"seeds: [0]", ["-d", "config.yaml/below"], "Cannot work in"),
+        (b"cohort:\n  source: folder\n path: x", [], "config.yaml, line 3"),
+        ("seeds: [0]".encode("utf-16"), [], "not UTF-8"),
+    ],
+)
+def test_a_mistake_before_the_run_is_one_line(tmp_path, config, arguments, message):
+    (tmp_path / "config.yaml").write_bytes(config)
+    done = run(tmp_path, *arguments)
+    (line,) = done.stdout.splitlines()
+    assert done.returncode == 1 and message in line

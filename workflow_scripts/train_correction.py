@@ -20,4 +20,4 @@ with job(snakemake.log[0]):
     )
     save_correction(model, snakemake.output[0])
     checkpoint.unlink()
-    record_compute(snakemake.output.compute, params.device, "float32")
+    record_compute(snakemake.output.compute, params.device)

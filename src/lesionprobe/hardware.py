@@ -28,14 +28,15 @@ def pick_precision(setting: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if reduced else torch.float32
 
 
-def record_compute(path: str | Path, device: str = "auto", precision: str = "auto") -> None:
-    """Write what these settings come to on the machine that runs the job, for the run's provenance."""
+def record_compute(path: str | Path, device: str, precision: str | None = None) -> None:
+    """Write what the settings come to on this machine, for provenance. `precision` is an encoder's."""
     chosen = pick_device(device)
     processor = f"an {platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
     record = {
         "device": chosen.type,
         "hardware": torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else processor,
-        "precision": str(pick_precision(precision, chosen)).removeprefix("torch."),
         **{package: version(package) for package in ("torch", "timm")},
     }
+    if precision:
+        record["precision"] = str(pick_precision(precision, chosen)).removeprefix("torch.")
     Path(path).write_text(json.dumps(record), encoding="utf-8")

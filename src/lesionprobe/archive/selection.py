@@ -1,6 +1,5 @@
 """Choose series from the index that idc-index ships. This needs no network."""
 
-import hashlib
 import html
 import re
 from collections.abc import Collection, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lesionprobe.errors import InputError
+from lesionprobe.hashing import shuffled
 
 _COLUMNS = {
     "PatientID": "patient",
@@ -81,7 +81,7 @@ def choose_patients(available: pd.Series, settings: Mapping[str, Any], exclude: 
             f"whose ids look like {min(everyone)}."
         )
     allowed = (set(wanted) if isinstance(wanted, list) else everyone) - set(exclude)
-    order = sorted(allowed, key=lambda name: hashlib.sha256(f"{settings['seed']}/{name}".encode()).digest())
+    order = shuffled(allowed, settings["seed"])
     if isinstance(wanted, int) and wanted > len(order):
         raise InputError(
             f"config: idc.patients is {wanted}, but {settings['collection']} has only {len(order)}."

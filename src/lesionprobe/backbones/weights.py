@@ -1,6 +1,5 @@
 """Fetch a backbone's published weights, check them, and keep them under timm's names."""
 
-import hashlib
 import pickle
 from pathlib import Path
 from typing import Any
@@ -14,29 +13,29 @@ from lesionprobe.backbones.catalog import Backbone
 from lesionprobe.backbones.layouts import LAYOUTS
 from lesionprobe.backbones.models import build_model
 from lesionprobe.errors import InputError
+from lesionprobe.hashing import checksum
 from lesionprobe.jobs import log
 
 
 def prepare_weights(backbone: Backbone, destination: str | Path) -> None:
     """Write the strictly loaded model as safetensors, with the source's checksum in its metadata."""
     model = build_model(backbone)
-    checksum = "untrained"
+    digest = "untrained"
     if not backbone.untrained:
         source = Path(backbone.weights) if backbone.weights else _download(backbone, model)
-        with source.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        if backbone.sha256 not in (None, checksum):
+        digest = checksum(source)
+        if backbone.sha256 not in (None, digest):
             raise InputError(
-                f"{source} is not the weights of {backbone.name!r}: its SHA-256 is {checksum}, "
+                f"{source} is not the weights of {backbone.name!r}: its SHA-256 is {digest}, "
                 f"not {backbone.sha256}. Other weights need a backbone entry under another name."
             )
         try:
             model.load_state_dict(LAYOUTS[backbone.layout](_read(source), model), strict=True)
         except (InputError, RuntimeError, pickle.UnpicklingError, SafetensorError, EOFError) as error:
             raise InputError(f"{source} does not fit backbone {backbone.name!r}: {error}") from error
-    log.info("%s: weights %s", backbone.name, checksum)
+    log.info("%s: weights %s", backbone.name, digest)
     state = {key: tensor.contiguous() for key, tensor in model.state_dict().items()}
-    save_file(state, destination, metadata={"format_version": "1", "source_sha256": checksum})
+    save_file(state, destination, metadata={"format_version": "1", "source_sha256": digest})
 
 
 def _download(backbone: Backbone, model: Any) -> Path:

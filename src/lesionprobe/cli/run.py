@@ -1,9 +1,16 @@
 """`lesionprobe run`."""
 
 import argparse
+import io
 import os
+import re
 import sys
+from contextlib import redirect_stderr
+from pathlib import Path
 
+import yaml
+
+from lesionprobe.errors import InputError
 from lesionprobe.layout import workflow_dir
 
 _HELP = """\
@@ -36,5 +43,39 @@ def add_command(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Become Snakemake, so that it gets the signals and gives the exit status."""
-    start = [sys.executable, "-m", "snakemake", f"--snakefile={workflow_dir() / 'Snakefile'}"]
-    os.execv(sys.executable, [*start, *options.passed_on])
+    from snakemake.cli import parse_args
+
+    arguments = [f"--snakefile={workflow_dir() / 'Snakefile'}", *options.passed_on]
+    try:
+        with redirect_stderr(io.StringIO()) as said:
+            given = parse_args(arguments)[1]  # with what any profile sets
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # The cause comes after a hundred lines of usage.
+        cause = re.split("error: ", said.getvalue(), flags=re.I)[-1].strip().rstrip(".")
+        raise InputError(f"{cause}. See `lesionprobe run --help`.") from stop
+    folder = Path(given.directory or ".")
+    for path in given.configfile or filter(Path.exists, [folder / "config.yaml"]):
+        _check_yaml(Path(path))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot work in {folder}: {error.strerror}. Give another --directory.") from error
+    if given.cores is None and given.jobs is None:
+        arguments.insert(0, "--cores=all")
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
+
+
+def _check_yaml(path: Path) -> None:
+    """Snakemake gives a traceback for a missing file, and no line for a broken one."""
+    try:
+        yaml.compose(path.read_text(encoding="utf-8"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. `lesionprobe init` writes one.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8. Save it as that.") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cure = "Indent with spaces, and put a path with backslashes in single quotes."
+        raise InputError(f"{path}{line}: {error.problem}. {cure}") from error

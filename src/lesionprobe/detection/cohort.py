@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lesionprobe.detection.scan import is_axial_ct
+from lesionprobe.hashing import shuffled
 from lesionprobe.imaging.images import KIND, Image
-from lesionprobe.scoring.sampling import shuffled
 from lesionprobe.storage import Store
 
 

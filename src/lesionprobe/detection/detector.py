@@ -4,7 +4,6 @@ The folder holds `detector.json`, `backbone.safetensors` and `probe.safetensors`
 holds no pickle, and names no patient.
 """
 
-import hashlib
 import json
 import shutil
 from dataclasses import asdict, replace
@@ -24,6 +23,7 @@ from lesionprobe.detection.probe import Probe
 from lesionprobe.detection.scan import Scan
 from lesionprobe.detection.settings import FitSettings, PlaneSettings
 from lesionprobe.errors import InputError
+from lesionprobe.hashing import checksum
 from lesionprobe.jobs import progress
 
 FORMAT_VERSION = 1
@@ -43,7 +43,7 @@ def save_detector(
         "backbone": asdict(replace(backbone, weights=None)),
         "settings": asdict(replace(settings, blocks=fit.blocks)),
         "implant_precision_by_block": fit.precision,
-        "sha256": {name: _checksum(folder / name) for name in (_BACKBONE, _PROBE)},
+        "sha256": {name: checksum(folder / name) for name in (_BACKBONE, _PROBE)},
     }
     (folder / _CARD).write_text(json.dumps(card, indent=1), encoding="utf-8")
 
@@ -73,15 +73,12 @@ class Detector:
         if card["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format version {card['format_version']}. Upgrade lesionprobe.")
         for name in (_BACKBONE, _PROBE):
-            if not (folder / name).is_file() or _checksum(folder / name) != card["sha256"][name]:
+            if not (folder / name).is_file() or checksum(folder / name) != card["sha256"][name]:
                 raise InputError(f"{folder / name} is missing or damaged. Copy the detector again.")
         settings = card["settings"]
         self.fitted_on: str = card["fitted_on"]
-        self._views, self._blocks, self._cut = (
-            settings["views"],
-            settings["blocks"],
-            PlaneSettings(**settings["cut"]),
-        )
+        self._views, self._blocks = settings["views"], settings["blocks"]
+        self._cut = PlaneSettings(**settings["cut"])
         self._encoder = LungEncoder(
             Backbone(**card["backbone"]), folder / _BACKBONE, self._cut, device, precision
         )
@@ -111,8 +108,3 @@ class Detector:
             (plane.at_mm, plane.places, self._probe(self._encoder.tokens(plane, self._blocks)))
             for plane in progress(planes, view, len(planes.positions))
         )
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

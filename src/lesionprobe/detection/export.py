@@ -46,10 +46,8 @@ def export_series(
     notes = [] if found.whole else ["the series has gaps, so only axial slices were looked at"]
     if not settings.formats:
         return candidates, notes
-    ranks, probabilities = (
-        candidates.ranks(image.grid.shape, settings.outlined),
-        _on_source(image, found.values),
-    )
+    ranks = candidates.ranks(image.grid.shape, settings.outlined)
+    probabilities = _on_source(image, found.values)
 
     def dicom() -> None:
         export = DicomExport(image)

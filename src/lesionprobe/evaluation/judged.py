@@ -43,13 +43,10 @@ def judge_series(
     candidates: dict[str, pd.DataFrame] = {}
     if probabilities.whole:
         candidates["default"] = read_table(Path(paths["candidates"], TABLE))
-        for (
-            name,
-            values,
-        ) in others.items():  # A peak's height counts from the usual value, which for knn is not 0.
-            candidates[name] = find_candidates(
-                image, np.maximum(values - np.median(values), 0), most, 0
-            ).table
+        for name, values in others.items():
+            # A peak's height counts from the usual value, which for knn is not 0.
+            heights = np.maximum(values - np.median(values), 0)
+            candidates[name] = find_candidates(image, heights, most, 0).table
     labels = np.zeros((count, GRID**2), np.int8)
     for index in mask.lesion_slices:
         labels[index] = patch_labels(mask.readers(index), view, GRID)

@@ -52,16 +52,17 @@ def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterab
             row[0].set_ylabel(f"{backbone}\nAUROC")
         for axes, label in zip(grid[-1], _MEASURES.values(), strict=True):
             axes.set_xlabel(label)
+            # A measure that hardly moves would have long labels, which run into each other.
+            axes.ticklabel_format(axis="x", scilimits=(-1, 3))
+            axes.locator_params(axis="x", nbins=3)
         theme.legend_below(figure, 3)
 
 
 def plot_cross_objective(
     coupling: pd.DataFrame, mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterable[str | Path]
 ) -> None:
-    depth, coupling = (
-        theme.first_split(depth),
-        theme.first_split(coupling).query("measure == 'flip_invariance'"),
-    )
+    depth = theme.first_split(depth)
+    coupling = theme.first_split(coupling).query("measure == 'flip_invariance'")
     regions = theme.widest_and_narrowest(depth)
     backbones = coupling.drop_duplicates("backbone")
     title = (

@@ -147,10 +147,8 @@ def _identify(dataset: Dataset, header: Header) -> None:
     header.series_uid = text(dataset, "SeriesInstanceUID")
     header.sop_uid = text(dataset, "SOPInstanceUID")
     header.frame_of_reference = text(dataset, "FrameOfReferenceUID")
-    header.study_description, header.study_date = (
-        text(dataset, "StudyDescription"),
-        text(dataset, "StudyDate"),
-    )
+    header.study_description = text(dataset, "StudyDescription")
+    header.study_date = text(dataset, "StudyDate")
     header.description = text(dataset, "SeriesDescription")
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
     if sop_class in _SEG_CLASSES or header.modality == "SEG":

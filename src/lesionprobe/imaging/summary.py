@@ -45,7 +45,7 @@ def check_cohort(
     ):
         details += [f"{title}: {len(lines)}", *_shorten(lines)] if lines else []
     if usable.empty:
-        opening = f"No usable series was found in {index['folder']}; see {series_path}."
+        opening = f"No usable series was found in {index['folder']}. Check cohort.path, and {series_path}."
         raise InputError("\n".join([opening, *details]))
     for key, patterns in (("lesion_segments", lesion_segments), ("organ_segments", organ_segments)):
         for pattern in patterns:

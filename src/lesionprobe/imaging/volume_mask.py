@@ -38,10 +38,8 @@ def read_label_map(
                 f"its values ({found.min():g} to {found.max():g}) are neither whole labels, nor shares from "
                 "0 to 1 that reach cohort.fractional_threshold"
             )
-        values, note = (
-            values >= settings.fractional_threshold,
-            f"read at {settings.fractional_threshold} and above",
-        )
+        values = values >= settings.fractional_threshold
+        note = f"read at {settings.fractional_threshold} and above"
     elif len(found) > _MOST_LABELS or found.min(initial=0) < 0:
         raise InputError(
             f"it has {len(found)} values from {found.min():g} up. Is it an image, and not a mask?"

@@ -29,6 +29,10 @@ class Volume:
     steps: np.ndarray
     picture: bool = False
 
+    def points(self) -> np.ndarray:
+        """(n, 3) mm of the voxels that are not 0."""
+        return self.origin + np.argwhere(self.values) @ self.steps
+
     def sliced(self) -> tuple[Grid, np.ndarray]:
         """The grid and values (slices, rows, columns): thick slices as acquired, and otherwise axial ones."""
         spacing = np.linalg.norm(self.steps, axis=1)

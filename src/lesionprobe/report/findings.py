@@ -9,6 +9,7 @@ from lesionprobe.evaluation.gate import verdict as gate_verdict
 from lesionprobe.figures.theme import REGION_TITLES
 from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
 from lesionprobe.pages import number, with_interval
+from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]
 _NO_LESION = "No AUROC can be computed: it needs outlined lesions."
@@ -36,9 +37,8 @@ def findings(tables: Tables) -> dict[str, list[str]]:
     return found
 
 
-def estimate(row: Any, name: str, limits: str | None = None) -> str:
-    """The column `name` of a row, with the interval in the columns `{limits or name}_low` and `_high`."""
-    return with_interval(row[name], row[f"{limits or name}_low"], row[f"{limits or name}_high"])
+def estimate(row: Any, name: str) -> str:
+    return with_interval(*Estimate.read(row, name))
 
 
 def _by_sign(row: Any, name: str, above: str, below: str, neither: str) -> str:
@@ -68,7 +68,7 @@ def _depth(tables: Tables) -> Iterator[str]:
     blocks = " or ".join(dict.fromkeys(str(chosen.blocks).split()))
     anatomy = " It chooses the same on slices without a lesion, so it measures anatomy."
     yield (
-        f"Without labels, tail gap chooses block {blocks}, at a regret of {estimate(chosen, 'regret', 'ci')}."
+        f"Without labels, tail gap chooses block {blocks}, at a regret of {estimate(chosen, 'regret')}."
         + (anatomy if chosen.same_when_lesion_free == 1 else "")
     )
     gate = tables["gate1"].query("region == 'all'")
@@ -90,7 +90,7 @@ def _detection(tables: Tables) -> Iterator[str]:
     control = controls.loc[controls.auroc.idxmax()]
     relation = _by_sign(control, "default_lead", "beats", "is below", "cannot be told from")
     yield (
-        f"In the lung, the detector's AUROC is {estimate(lung, 'auroc', 'ci')} ({lung.cohort}). That "
+        f"In the lung, the detector's AUROC is {estimate(lung, 'auroc')} ({lung.cohort}). That "
         f"{relation} the best control, {control.name}, at {number(control.auroc)}: the difference is "
         f"{estimate(control, 'default_lead')}."
     )
@@ -123,4 +123,4 @@ def _claims(claims: pd.DataFrame) -> Iterator[str]:
         yield "A claim is judged only when that very model has run on the paper's collection."
     for _, row in claims[claims.verdict == "contradicted"].iterrows():
         paper = "" if pd.isna(row.paper_value) else f" The paper has {row.paper_value:g}."
-        yield f"Contradicted: {row.claim}.{paper} Measured: {estimate(row, 'measured', 'ci')}."
+        yield f"Contradicted: {row.claim}.{paper} Measured: {estimate(row, 'measured')}."

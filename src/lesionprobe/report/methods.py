@@ -134,9 +134,10 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
 def _software(record: Record) -> str:
     packages, seeds = record["packages"], record["seeds"]
     precision, hardware, torch = (
-        _and(sorted({one[key] for one in record["compute"]})) for key in ("precision", "hardware", "torch")
+        _and(sorted({one[key] for one in record["compute"] if key in one}))
+        for key in ("precision", "hardware", "torch")
     )
     return (
         f"We used lesionprobe {packages['lesionprobe']} with seed{'s' * (len(seeds) > 1)} {_and(seeds)}. "
-        f"Networks ran in {precision} on {hardware}, with PyTorch {torch}."
+        f"Encoders ran in {precision} on {hardware}, with PyTorch {torch}."
     )

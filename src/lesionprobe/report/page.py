@@ -85,9 +85,7 @@ def _gallery(title: str, paths: Sequence[str | Path]) -> dict[str, Any]:
 
 def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
     if "depth" in tables:
-        depth = tables["depth"].assign(
-            cell=[estimate(row, "auroc", "ci") for _, row in tables["depth"].iterrows()]
-        )
+        depth = tables["depth"].assign(cell=[estimate(row, "auroc") for _, row in tables["depth"].iterrows()])
         for (backbone, split), rows in depth.groupby(["backbone", "split"], sort=False):
             if rows.block.any():
                 rows = rows[rows.scorer.isin(["knn", "implant"])]
@@ -106,7 +104,7 @@ def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
                 {
                     "detector": row.detector,
                     "region": row.region,
-                    "AUROC": estimate(row, "auroc", "ci"),
+                    "AUROC": estimate(row, "auroc"),
                     "average precision": estimate(row, "average_precision"),
                     "CPM": estimate(row, "cpm"),
                 }

@@ -1,6 +1,5 @@
 """What a study was run with: enough to run it again, and to tell why another run differs."""
 
-import hashlib
 import json
 import platform
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +11,7 @@ import pandas as pd
 from safetensors import safe_open
 
 from lesionprobe.cohort_label import collection_of
+from lesionprobe.hashing import checksum
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -37,7 +37,7 @@ def provenance(
         "collection": collection_of(one["patient"] for one in series),
         "seeds": config["seeds"] if study == "depth" else [config[study.removesuffix("_test")]["seed"]],
         "compute": [json.loads(text) for text in sorted(used)],
-        "weights": {name: _checksum(name, path) for name, path in weights.items()},
+        "weights": {name: _source_checksum(name, path) for name, path in weights.items()},
         "archive_terms": terms,
         "config": config,
         "python": platform.python_version(),
@@ -47,7 +47,7 @@ def provenance(
 
 
 def cohort_series(table: pd.DataFrame) -> list[Record]:
-    """Of the rows of `series.tsv`, the images and SEGs that were used. A sheet's images have no UID."""
+    """The images and SEGs of `series.tsv` that were used. A sheet's image has its path for a UID."""
     return table.loc[table.status == "ok", ["patient", "modality", "series_uid", "file"]].to_dict("records")
 
 
@@ -63,10 +63,9 @@ def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
     ]
 
 
-def _checksum(name: str, path: str | Path) -> str:
+def _source_checksum(name: str, path: str | Path) -> str:
     """SHA-256 of the published or given file, or "untrained". Only 3DINO's is used as it comes."""
     if name == "3dino":
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return checksum(path)
     with safe_open(path, "np") as prepared:
         return prepared.metadata()["source_sha256"]

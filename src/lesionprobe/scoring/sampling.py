@@ -4,13 +4,13 @@ A draw ranks by a hash of each item's name. So it does not depend on the order o
 displaces a few slices instead of reshuffling all.
 """
 
-import hashlib
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from lesionprobe.errors import InputError
+from lesionprobe.hashing import draw_key, shuffled
 from lesionprobe.shards import slice_keys
 
 IDENTITY = ["patient", "series", "slice_index"]
@@ -24,15 +24,9 @@ def draw(slices: pd.DataFrame, count: int, salt: str) -> pd.DataFrame:
 
 def draw_across_patients(slices: pd.DataFrame, count: int, salt: str) -> pd.DataFrame:
     """As `draw`, but no patient gives a second slice before all have given one."""
-    shuffled = slices.iloc[_order(slice_keys(slices), salt)]
-    turns = shuffled.groupby("patient").cumcount().to_numpy()
-    return draw(shuffled.iloc[np.argsort(turns, kind="stable")[:count]], count, salt)
-
-
-def shuffled(names: Iterable[str], salt: str) -> list[str]:
-    """The distinct names, in an order that looks random."""
-    distinct = sorted(set(names))
-    return [distinct[index] for index in _order(distinct, salt)]
+    mixed = slices.iloc[_order(slice_keys(slices), salt)]
+    turns = mixed.groupby("patient").cumcount().to_numpy()
+    return draw(mixed.iloc[np.argsort(turns, kind="stable")[:count]], count, salt)
 
 
 def assign_folds(patients: Iterable[str], count: int = 2) -> dict[str, int]:
@@ -61,4 +55,4 @@ def given_split(pooled: Collection[str], sides: Mapping[str, str]) -> tuple[set[
 
 
 def _order(names: Iterable[str], salt: str) -> np.ndarray:
-    return np.argsort([hashlib.sha256(f"{salt}/{name}".encode()).hexdigest() for name in names])
+    return np.argsort([draw_key(name, salt) for name in names])

@@ -37,9 +37,8 @@ class CancerJepaAudit:
         device: str = "auto",
     ) -> None:
         self._device = pick_device(device)
-        self._batch = (
-            512 if self._device.type == "cuda" else 8
-        )  # A CPU is fastest while a batch fits its cache.
+        # A CPU is fastest while a batch fits its cache.
+        self._batch = 512 if self._device.type == "cuda" else 8
         self._baseline, self._model, self._cohort = baseline, correction.to(self._device), cohort
         self._support, self._patterns, self._average = cohort.support, self._tensor(patterns).bool(), average
         self._own, self._reference = (

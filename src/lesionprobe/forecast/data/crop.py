@@ -26,7 +26,7 @@ class Crop:
     """Centred on the bounding box of `lesion`, the first visit's. No later visit has a say in it."""
 
     def __init__(self, lesion: Volume, settings: CropSettings) -> None:
-        points = _points(lesion)
+        points = lesion.points()
         if not len(points):
             raise InputError("its mask holds no lesion")
         self._lesion, self._settings = lesion, settings
@@ -36,7 +36,7 @@ class Crop:
     def covers(self, lesion: Volume, transform: sitk.Euler3DTransform) -> bool:
         """Whether a later visit's lesion, once registered, lies inside the cube of the coverage check."""
         rotation = np.reshape(transform.GetMatrix(), (3, 3))
-        offsets = (_points(lesion) - transform.TransformPoint(self.centre.tolist())) @ rotation
+        offsets = (lesion.points() - transform.TransformPoint(self.centre.tolist())) @ rotation
         return bool((np.abs(offsets) <= self._settings.coverage_voxels * self._settings.spacing_mm / 2).all())
 
     def sample(self, image: sitk.Image, transform: sitk.Transform) -> np.ndarray:
@@ -76,7 +76,3 @@ class Crop:
                 image, [voxels] * 3, transform, interpolator, origin, [step] * 3, np.eye(3).ravel().tolist()
             )
         )
-
-
-def _points(mask: Volume) -> np.ndarray:
-    return mask.origin + np.argwhere(mask.values) @ mask.steps

@@ -84,10 +84,8 @@ class VolumeEncoder:
     ) -> None:
         model.load(weights)
         self._device = pick_device(device)
-        self._model, self._reduced = (
-            model.eval().to(self._device),
-            pick_precision(precision, self._device) != torch.float32,
-        )
+        self._model = model.eval().to(self._device)
+        self._reduced = pick_precision(precision, self._device) != torch.float32
 
     @torch.inference_mode()
     def __call__(self, crop: np.ndarray) -> np.ndarray:

@@ -62,13 +62,8 @@ def _arrays(
             low, high = settings["window"] if method == "window" else np.percentile(image.values, [0.5, 99.5])
             if not np.isfinite(image.values).all() or not high > low:
                 raise InputError("its image is blank or holds values that are not finite")
-            images.append(
-                to_image(
-                    replace(
-                        image, values=(image.values.astype(np.float32).clip(low, high) - low) / (high - low)
-                    )
-                )
-            )
+            scaled = (image.values.astype(np.float32).clip(low, high) - low) / (high - low)
+            images.append(to_image(replace(image, values=scaled)))
             lesions.append(lesion)
     with _naming(visits[0]["name"]):
         assert lesions[0] is not None
@@ -105,13 +100,9 @@ def _arrays(
 
 def _read(reader: str, folder: Path, visit: dict[str, Any]) -> tuple[Volume, Volume | None]:
     if reader == "ispy2":
-        image, lesion = (
-            read_ser(folder, [File(*file) for file in visit["images"]]),
-            read_tumour(folder, File(*visit["mask"])),
-        )
-        places = (lesion.origin + np.argwhere(lesion.values) @ lesion.steps - image.origin) @ np.linalg.inv(
-            image.steps
-        )
+        image = read_ser(folder, [File(*file) for file in visit["images"]])
+        lesion = read_tumour(folder, File(*visit["mask"]))
+        places = (lesion.points() - image.origin) @ np.linalg.inv(image.steps)
         if ((places < -1) | (places > image.values.shape)).any():
             raise InputError("its tumour mask reaches outside its image")
         return image, lesion

@@ -3,7 +3,6 @@
 No pixel is read here.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from lesionprobe.errors import InputError
+from lesionprobe.hashing import draw_key
 from lesionprobe.imaging.listing import File, series_key, write_if_changed
 
 PARTITIONS = ("train", "validation", "test")
@@ -101,9 +101,7 @@ def _incomplete(patient: Patient, visits: Sequence[str]) -> str:
 
 
 def _draw_partitions(patients: Sequence[Patient], shares: Mapping[str, float]) -> None:
-    order = sorted(
-        patients, key=lambda patient: hashlib.sha256(f"partition/{patient.name}".encode()).digest()
-    )
+    order = sorted(patients, key=lambda patient: draw_key(patient.name, "partition"))
     test, validation = (round(shares[name] * len(order)) for name in ("test", "validation"))
     for place, patient in enumerate(order):
         patient.partition = "test" if place < test else "validation" if place < test + validation else "train"

@@ -127,9 +127,8 @@ class _Regression:
         self._origin, self._offset = inputs.mean(axis=0), targets.mean(axis=0)
         standard, self._input_scale = _standardise(inputs)
         scores, self._input_axes = _principal(standard[:, :-context], components)
-        self._size = (
-            scores.std() or 1
-        )  # Components of mean variance 1, like the context, give the penalty its scale.
+        # Components of mean variance 1, like the context, give the penalty its scale.
+        self._size = scores.std() or 1
         self._inputs = np.hstack([scores / self._size, standard[:, -context:]]).astype(np.float64)
         standard, self._target_scale = _standardise(targets)
         self._targets, self._target_axes = _principal(standard, components)
