@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from lesionprobe.backbones.catalog import Backbone
 from lesionprobe.backbones.models import build_model, set_grid
-from lesionprobe.hardware import pick_device, pick_precision
+from lesionprobe.hardware import has_bfloat16, pick_device, pick_precision
 
 
 class Encoding(NamedTuple):
@@ -52,6 +52,8 @@ class Encoder:
         for module in model.blocks.modules():
             if isinstance(module, torch.nn.Linear):
                 module.to(self.dtype)
+                if self.dtype == torch.bfloat16 and self.device.type == "cpu" and has_bfloat16(self.device):
+                    _pack(module)
         self._model = model.to(self.device)
         self._mean, self._std = (
             torch.tensor(given or model.pretrained_cfg[key], device=self.device).view(3, 1, 1)
@@ -79,6 +81,13 @@ class Encoder:
             raise RuntimeError(f"{len(attention.rows)} attention calls were seen in {self.depth} blocks")
         rows = torch.stack(attention.rows)[..., self._model.num_prefix_tokens :]
         return Encoding(tokens.cpu().numpy(), rows.cpu().numpy())
+
+
+def _pack(linear: Any) -> None:
+    """Lay the weights out for oneDNN once, and not in every call. The result is the same, bit for bit."""
+    onednn = torch.ops.mkldnn
+    packed, bias = onednn._reorder_linear_weight(linear.weight), linear.bias
+    linear.forward = lambda values: onednn._linear_pointwise(values.bfloat16(), packed, bias, "none", [], "")
 
 
 class _ClassAttention(TorchFunctionMode):
