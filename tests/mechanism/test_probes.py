@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,7 +68,7 @@ def test_only_the_flip_removal_restores_invariance_and_all_remove_equal_variance
     assert max(invariance["leading@2"], invariance["random@2"]) < invariance["none@0"] < 0.9
     flat = tokens.reshape(-1, 20)
     for name in ("flip@2", "leading@2", "random@2"):
-        _, directions, amounts, share = removals[name]
+        _, directions, amounts, share = astuple(removals[name])
         left = flat - flat @ directions * amounts @ directions.T
         assert 1 - left.var(axis=0).sum() / flat.var(axis=0).sum() == pytest.approx(share)
         assert share == pytest.approx(flat.var(axis=0)[:2].sum() / flat.var(axis=0).sum())

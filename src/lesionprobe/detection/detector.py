@@ -5,7 +5,6 @@ holds no pickle, and names no patient.
 """
 
 import json
-import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -35,7 +34,8 @@ def save_detector(
 ) -> None:
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(weights, folder / _BACKBONE)
+    # Not a copy of the file: safetensors orders its metadata at random, and the checksum would follow.
+    save_file(load_file(weights), folder / _BACKBONE)
     save_file(fit.final.state_dict(), folder / _PROBE)
     card = {
         "format_version": FORMAT_VERSION,
