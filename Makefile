@@ -17,8 +17,9 @@ run: install
 	$(BIN)/snakemake --cores $(CORES)
 
 # pytest also dry-runs every preset, and runs the workflow on a small phantom with real weights.
+# Its two workers share the cores, so a waiting thread must not spin.
 test: lint
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check

@@ -26,3 +26,12 @@ def weights_of(tmp_path_factory):
         return path
 
     return prepared
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a run go to one worker, so that the run is made once."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("finished" if "finished" in item.fixturenames else item.path.stem)
+        )
