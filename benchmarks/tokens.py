@@ -31,6 +31,7 @@ KIND = "benchmark_tokens"
 def weights() -> Path:
     path = Path("results/weights/dinov2-base.safetensors")
     if not path.exists():
+        path.parent.mkdir(exist_ok=True)
         prepare_weights(BACKBONE, path)
     return path
 
