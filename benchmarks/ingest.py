@@ -53,7 +53,7 @@ def main(root: Path) -> None:
         f"300 slices: {times['ours']:.2f} s, SimpleITK and zarr {times['peer']:.2f} s "
         f"({times['peer'] / times['ours']:.2f}×)"
     )
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         print(
             "1,500 slices: "
             f"{pool.submit(ours, write_series(root / 'long', model, 1500)).result() / 1e6:.2f} GB"

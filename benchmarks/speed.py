@@ -24,9 +24,11 @@ from lesionprobe.backbones.embedding import embed_slices
 from lesionprobe.backbones.encoder import Encoder
 from lesionprobe.evaluation.detection import evaluation_slices
 from lesionprobe.imaging.pictures import Scaling, each_slice, picture
-from lesionprobe.scoring.checked_search import search_error
+from lesionprobe.scoring.checked_search import Search, search_error
 from lesionprobe.scoring.neighbours import nearest_distances
+from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.selectors import tail_gap
+from lesionprobe.scoring.streamed import Streamed
 from lesionprobe.statistics.auroc import Ranking
 from lesionprobe.storage import Store
 
@@ -96,7 +98,8 @@ def embedding(scale: float) -> Iterator[str]:
 
 def paper(scale: float) -> Iterator[str]:
     stores = _stores(PAPER_BANK * scale, PAPER_QUERIES * scale, range(2, 3))
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # so that the memory is the search's own
+    # A spawned process would inherit this one's peak memory.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         yield pool.submit(_stream, *stores).result()
 
 
@@ -115,13 +118,24 @@ def _stores(bank: float, queries: float, blocks: range) -> tuple[Store, Store]:
 
 def _stream(bank: Store, queries: Store) -> str:
     seconds, near = timed(nearest_distances, bank["2"], queries["2"], method="approximate")
+    residual = timed(
+        Comparison(*_as_one_patient(bank, 0), *_as_one_patient(queries, 1), Search()).residual, 64
+    )[0]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     step = -(-len(near) // 512)
     error = search_error(near[::step], nearest_distances(bank["2"], queries["2"][::step]))
     return (
-        f"block 2, {bank['2'].shape[0]:,} × {len(near):,} from zarr: {seconds:.0f} s, {peak:.1f} GB; "
-        f"recall {error['recall']:.3f}, mean error {error['mean_error']:.1e}"
+        f"block 2, {bank['2'].shape[0]:,} × {len(near):,} from zarr: {seconds:.0f} s, "
+        f"recall {error['recall']:.3f}, mean error {error['mean_error']:.1e}; "
+        f"the residual scorer {residual:.0f} s; {peak:.1f} GB"
     )
+
+
+def _as_one_patient(store: Store, patient: int) -> tuple[Streamed, np.ndarray]:
+    array = store["2"]
+    rows, width = array.shape
+    tokens = Streamed(array.get_orthogonal_selection, np.arange(rows), width, array.dtype)
+    return tokens, np.full(rows, patient)
 
 
 PARTS: dict[str, Callable[[float], Iterator[str]]] = {
