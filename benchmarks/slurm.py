@@ -7,6 +7,8 @@ import argparse
 import getpass
 import ipaddress
 import os
+import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -55,11 +57,21 @@ def configuration(folder: Path) -> str:
     """
 
 
+def point_clients_to(conf: Path) -> None:
+    """Snakemake calls `srun` without SLURM_CONF, so a wrapper on the PATH sets it again."""
+    os.environ["SLURM_CONF"] = str(conf)
+    wrapper = conf.with_name("srun")
+    command = shlex.join(["env", f"SLURM_CONF={conf}", str(shutil.which("srun"))])
+    wrapper.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    wrapper.chmod(0o755)
+    os.environ["PATH"] = f"{conf.parent}{os.pathsep}{os.environ['PATH']}"
+
+
 @contextmanager
 def cluster(folder: Path) -> Iterator[None]:
     folder.mkdir()
     (folder / "slurm.conf").write_text(configuration(folder))
-    os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
+    point_clients_to(folder / "slurm.conf")
     subprocess.run(["mungekey", "--keyfile", folder / "munge.key"], check=True)
     files = {"key-file": "key", "socket": "socket", "pid-file": "pid", "seed-file": "seed"}
     munged = ["munged", "-F", "--force", *(f"--{flag}={folder}/munge.{end}" for flag, end in files.items())]
@@ -68,7 +80,9 @@ def cluster(folder: Path) -> Iterator[None]:
             log = stack.enter_context((folder / f"{command[0]}.log").open("w"))
             stack.callback(stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log)).terminate)
             time.sleep(2)
-        subprocess.run(["sbatch", "--wait", "--output=/dev/null", "--wrap=true"], check=True, timeout=120)
+        subprocess.run(
+            ["sbatch", "--wait", "--output=/dev/null", "--wrap=srun true"], check=True, timeout=120
+        )
         yield
 
 
