@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from snakemake.cli import parse_config
 
 from lesionprobe.config import load_schema, resolve_config
 from lesionprobe.errors import InputError
@@ -12,6 +13,26 @@ def test_a_partial_section_keeps_the_other_defaults():
     config = resolve_config({"depth": {"k": 3}, "input": None})
     assert (config["depth"]["k"], config["depth"]["rank"], config["input"]["size"]) == (3, 64, 224)
     assert config["cohort"]["source"] == "phantom"
+
+
+def test_values_from_the_command_line_equal_those_from_a_file():
+    own = {"name": "mine", "architecture": "vit_tiny_patch16_224", "mean": [0.4, 0.5, 0.6]}
+    every_default = resolve_config({"backbones": [own]})
+    typed = parse_config([f"{key}={json.dumps(value)}" for key, value in every_default.items()])
+    assert typed["seeds"] == ["0"]  # as Snakemake hands them over
+    assert json.dumps(resolve_config(typed)) == json.dumps(every_default)
+
+
+def test_text_becomes_a_number_only_where_no_text_is_allowed():
+    config = resolve_config(
+        {
+            "depth": {"min_overlap": "1e-3"},
+            "compute": {"keep_embeddings": "False"},
+            "cohort": {"idc": {"patients": ["7"], "description": "1"}},
+        }
+    )
+    assert (config["depth"]["min_overlap"], config["compute"]["keep_embeddings"]) == (0.001, False)
+    assert (config["cohort"]["idc"]["patients"], config["cohort"]["idc"]["description"]) == (["7"], "1")
 
 
 @pytest.mark.parametrize(
@@ -25,6 +46,7 @@ def test_a_partial_section_keeps_the_other_defaults():
         ({"cohort": {"path": "."}}, "cohort.source is 'phantom'"),
         ({"cohort": {"exclude": {7: "moved"}}}, "Put it in quotes"),
         ({"seeds": [1.0]}, "seeds.0: 1.0 is not of type 'integer'"),
+        ({"depth": {"k": "ten"}}, "depth.k: 'ten' is not of type 'integer'"),
         ({"input": {"window": [40, -600]}}, "input.window"),
         ({"backbones": ["dinov2-huge"]}, "'dinov2-huge': it is not built in"),
         ({"backbones": ["vit-base", "vit-base"]}, "twice"),

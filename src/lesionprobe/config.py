@@ -1,8 +1,9 @@
 """Check a config against the schema, and fill in its defaults."""
 
 import copy
-import re
+import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ def load_schema() -> dict[str, Any]:
 def resolve_config(given: Mapping[str, Any]) -> Config:
     """A copy of `given` with every default, or an InputError that names each wrong key and value."""
     schema = load_schema()
-    config = _with_defaults(copy.deepcopy(dict(given)), schema)
+    config = _with_defaults(_typed(copy.deepcopy(dict(given)), schema, schema["$defs"]), schema)
     problems = [line for error in _Validator(schema).iter_errors(config) for line in _explain(error)]
     problems = problems or list(_conflicts(config))
     if problems:
@@ -48,6 +49,24 @@ def resolve_config(given: Mapping[str, Any]) -> Config:
         if has_split and "splits" not in (given.get("depth") or {}):
             config["depth"]["splits"] = ["holdout"]
     return config
+
+
+def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
+    """Reads text as a number, true, false or null, where the schema allows no text.
+
+    Snakemake's `--config` leaves every value in a list or a section as text, and YAML does so with 1e-3.
+    """
+    if "$ref" in schema:
+        schema = shared[schema["$ref"].rpartition("/")[2]]
+    if isinstance(value, dict):
+        entries = schema.get("properties", {})
+        return {key: _typed(own, entries.get(key, {}), shared) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_typed(own, schema.get("items", {}), shared) for own in value]
+    if isinstance(value, str) and "string" not in schema.get("type", "string"):
+        with suppress(ValueError):
+            return json.loads(value.lower()) if value[:1] not in '[{"' else value
+    return value
 
 
 def _with_defaults(value: Any, schema: dict[str, Any]) -> Any:
@@ -76,8 +95,6 @@ def _explain(error: ValidationError) -> Iterator[str]:
     else:
         is_number = isinstance(error.instance, int | float)
         hint = " Put it in quotes." if error.validator_value == "string" and is_number else ""
-        if error.validator_value == "number" and re.fullmatch(r"\d+[eE]-?\d+", str(error.instance)):
-            hint = f" YAML reads that as text: write {float(str(error.instance)):.1e}."
         yield f"{'.'.join(place)}: {error.message}.{hint}"
 
 
