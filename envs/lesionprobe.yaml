@@ -19,6 +19,7 @@ dependencies:
       - pillow==13.0.0
       - pyarrow==27.0.0
       - pydicom==3.0.2
+      - Pygments==2.21.1
       - pyjpegls==1.5.1
       - pylibjpeg==2.1.0
       - pylibjpeg-libjpeg==2.5.0
