@@ -52,9 +52,9 @@ def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterab
             row[0].set_ylabel(f"{backbone}\nAUROC")
         for axes, label in zip(grid[-1], _MEASURES.values(), strict=True):
             axes.set_xlabel(label)
-            # A measure that hardly moves would have long labels, which run into each other.
-            axes.ticklabel_format(axis="x", scilimits=(-1, 3))
-            axes.locator_params(axis="x", nbins=3)
+            # A measure that hardly moves has long labels, so there are few.
+            axes.ticklabel_format(axis="x", style="plain", useOffset=False)
+            axes.locator_params(axis="x", nbins=2)
         theme.legend_below(figure, 3)
 
 
