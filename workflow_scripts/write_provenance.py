@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.jobs import job
 from lesionprobe.report.methods import methods_text
-from lesionprobe.report.provenance import cohort_series, provenance, visit_series
+from lesionprobe.report.provenance import cohort_series, judged_counts, provenance, visit_series
 from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
@@ -21,5 +21,7 @@ with job(snakemake.log[0]):
     weights = dict(zip(params.models, given.weights, strict=True))
     terms = "".join(Path(path).read_text(encoding="utf-8") for path in given.terms)
     record = provenance(study, params.config, series, weights, given.computes, terms)
+    if study == "depth":
+        record["judged"] = judged_counts(read_table(given.result[0]))
     Path(snakemake.output[0]).write_text(json.dumps(record, indent=1), encoding="utf-8")
     Path(snakemake.output[1]).write_text(methods_text(record), encoding="utf-8")

@@ -11,6 +11,10 @@ def record(patients, weights, given=None, modality="CT", terms=""):
     made = provenance("depth", resolve_config(given or {}), series, {}, [], terms)
     return made | {
         "weights": weights,
+        "judged": [
+            {"split": split, "n_patients": 2, "n_positive": 5, "n_negative": 1000}
+            for split in made["config"]["depth"]["splits"]
+        ],
         "compute": [{"precision": "float32", "hardware": "a CPU", "torch": "2"}],
     }
 

@@ -65,6 +65,11 @@ def test_the_provenance_is_that_of_the_run(finished):
     record = json.loads((results / "provenance/depth.json").read_bytes())
     files = (pydicom.dcmread(path, stop_before_pixels=True) for path in results.glob("phantom/**/*.dcm"))
     assert {one["series_uid"] for one in record["series"]} == {file.SeriesInstanceUID for file in files}
+    masks = finished.table("slices")
+    lesion_slices = (masks.lesion_voxels > 0).sum()
+    (judged,) = record["judged"]
+    assert judged["n_positive"] >= lesion_slices and judged["n_patients"] == masks.patient.nunique()
+    assert judged["n_positive"] + judged["n_negative"] == min(2 * lesion_slices, len(masks)) * 8**2
     assert record["weights"] == {"dinov2-small": BUILT_IN["dinov2-small"].sha256}
     assert (record["seeds"], record["config"]["depth"]["rank"], record["config"]["depth"]["k"]) == (
         [0, 1],
@@ -96,10 +101,27 @@ def test_a_finding_goes_by_its_interval(tables, low, high, words):
     assert words in sentences[1] and words in sentences[2]
 
 
+def test_a_series_without_a_mask_is_listed_as_not_judged(finished, tmp_path):
+    series = finished.table("series")
+    image = series.index[series.modality == "CT"][0]
+    series.loc[image, "labelled"] = False
+    write_table(series, tmp_path / "series.tsv")
+    given = [tmp_path / "series.tsv", finished.path / "results/tables/claims.tsv"]
+    text = Page(report_page(given, [], [], {}, [])).text
+    assert "for want of a mask: 1" in text and series.file[image] in text
+
+
 def test_users_text_stays_text_and_a_large_gallery_is_cut(finished, tmp_path):
     results, text = finished.path / "results", "<script>x</script> {{ 1 }} & [a](b)"
     series = pd.DataFrame(
-        {"patient": [text], "modality": "CT", "file": text, "status": "refused", "reason": text}
+        {
+            "patient": [text],
+            "modality": "CT",
+            "file": text,
+            "status": "refused",
+            "reason": text,
+            "labelled": False,
+        }
     )
     write_table(series, tmp_path / "series.tsv")
     (tmp_path / "page.md").write_text(f"# {text}\n\n{text}")

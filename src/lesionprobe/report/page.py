@@ -118,6 +118,8 @@ def _left_out(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
         series, columns = tables["series"], ["patient", "modality", "file", "reason"]
         yield "Refused series", series.loc[series.status == "refused", columns]
         yield "Skipped series and files", series.loc[series.status == "skipped", columns]
+        unlabelled = (series.status == "ok") & (series.modality != "SEG") & ~series.labelled
+        yield "Not judged, for want of a mask", series.loc[unlabelled, columns[:3]]
         yield "Read with a note", series.loc[(series.status == "ok") & (series.reason != ""), columns]
     if "candidate_series" in tables:
         series = tables["candidate_series"]

@@ -51,6 +51,12 @@ def cohort_series(table: pd.DataFrame) -> list[Record]:
     return table.loc[table.status == "ok", ["patient", "modality", "series_uid", "file"]].to_dict("records")
 
 
+def judged_counts(auroc: pd.DataFrame) -> list[Record]:
+    """The patients and patches behind each split's AUROC over all patches, under the first seed."""
+    rows = auroc[(auroc.region == "all") & (auroc.scorer == "knn")].drop_duplicates("split")
+    return rows[["split", "n_patients", "n_positive", "n_negative"]].to_dict("records")
+
+
 def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
     """The same for `forecast_patients.tsv`, from the folder of the patients' manifests."""
     return [
