@@ -72,3 +72,10 @@ def test_only_the_flip_removal_restores_invariance_and_all_remove_equal_variance
         left = flat - flat @ directions * amounts @ directions.T
         assert 1 - left.var(axis=0).sum() / flat.var(axis=0).sum() == pytest.approx(share)
         assert share == pytest.approx(flat.var(axis=0)[:2].sum() / flat.var(axis=0).sum())
+
+
+def test_rounding_does_not_draw_the_random_control_anew():
+    rng = np.random.default_rng(0)
+    tokens, mirrored, rounding = rng.normal(size=(3, 40, GRID**2, 200))
+    first, second = (find_removals(own, mirrored)["random@8"] for own in (tokens, tokens + 1e-3 * rounding))
+    assert first(tokens) == pytest.approx(second(tokens), abs=2e-3)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg
 from sklearn.preprocessing import normalize
 
 from lesionprobe.errors import InputError
@@ -63,7 +63,9 @@ def find_removals(tokens: np.ndarray, mirrored: np.ndarray) -> dict[str, Removal
         flip, rest = axes[:, :count], axes[:, count:]
         share = float((flip.T @ covariance @ flip).trace())
         removals[f"flip@{count}"] = Removal(mean, flip, np.ones(count), share)
-        turns = _by_variance(rest.T @ covariance @ rest), stats.ortho_group.rvs(width - count, random_state=0)
+        # Drawn in the tokens' own axes, since the signs of `rest` turn on rounding.
+        noise = np.random.default_rng(0).normal(size=(width - count, width))
+        turns = _by_variance(rest.T @ covariance @ rest), np.linalg.qr((noise @ rest).T)[0]
         for kind, turn in zip(CONTROLS, turns, strict=True):
             others = rest @ turn
             variances = (covariance @ others * others).sum(axis=0)
