@@ -16,23 +16,23 @@ import torch
 from timing import hardware
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lesionprobe.backbones.catalog import BUILT_IN
-from lesionprobe.backbones.weights import prepare_weights
-from lesionprobe.detection.examples import Examples, draw_lessons, encode_lessons
+from lesionprobe.anatomy.chest.chest_scan import LUNG_SIZE, Scan
+from lesionprobe.anatomy.chest.lungs import body_and_lung
 from lesionprobe.detection.features import LungEncoder
+from lesionprobe.detection.lessons import Examples, draw_lessons, encode_lessons
 from lesionprobe.detection.planes import Planes
 from lesionprobe.detection.probe import Probe, fit_probe
-from lesionprobe.detection.scan import LUNG_SIZE, Scan
 from lesionprobe.detection.settings import FitSettings, ImplantSettings, PlaneSettings, ProbeSettings
-from lesionprobe.evaluation.detection import evaluation_slices
+from lesionprobe.encoders.catalog import BUILT_IN
+from lesionprobe.encoders.weights import prepare_weights
+from lesionprobe.evaluation.detection_tables import evaluation_slices
 from lesionprobe.evaluation.truth import Truth
+from lesionprobe.files.markdown import with_interval
+from lesionprobe.files.storage import Store
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import open_image
-from lesionprobe.imaging.regions import body_and_lung
 from lesionprobe.imaging.view import View, square_coverage
-from lesionprobe.pages import with_interval
 from lesionprobe.scoring.sampling import assign_folds
-from lesionprobe.storage import Store
-from lesionprobe.tables import read_table
 
 AXIAL = FitSettings(views=("axial",))
 REFERENCE, DEFAULT = "axial", "three views (the default)"

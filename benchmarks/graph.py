@@ -14,11 +14,11 @@ import yaml
 from timing import hardware
 
 from lesionprobe.archive.selection import select_series
-from lesionprobe.config import resolve_config
 from lesionprobe.evaluation.plan import plan_slices, write_plan
-from lesionprobe.imaging.listing import series_key
-from lesionprobe.layout import workflow_dir
-from lesionprobe.tables import write_table
+from lesionprobe.files.listing import series_key
+from lesionprobe.files.tables import write_table
+from lesionprobe.project.config import resolve_config
+from lesionprobe.project.layout import workflow_dir
 
 PRESET = workflow_dir() / "configs" / "lidc-paper.yaml"
 

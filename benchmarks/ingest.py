@@ -12,9 +12,9 @@ import SimpleITK as sitk
 import zarr
 from timing import best_of, hardware
 
-from lesionprobe.imaging.ingest_image import ingest_image
-from lesionprobe.imaging.phantom_dicom import write_phantom
-from lesionprobe.imaging.scan import scan_cohort
+from lesionprobe.ingest.dicom.index_dicom import scan_cohort
+from lesionprobe.ingest.ingest_image import ingest_image
+from lesionprobe.phantoms.phantom_dicom import write_phantom
 
 
 def write_series(folder: Path, model: pydicom.Dataset, slices: int, series: int = 1) -> Path:

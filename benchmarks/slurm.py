@@ -19,7 +19,7 @@ from pathlib import Path
 
 from timing import hardware, timed
 
-from lesionprobe.layout import workflow_dir
+from lesionprobe.project.layout import workflow_dir
 
 CORES = os.cpu_count() or 1
 # This Slurm keeps no accounts, and its queue is short.

@@ -20,17 +20,17 @@ from timing import best_of, hardware, timed
 from tokens import BACKBONE, GRID, SIZE, cohort, lesion_pixels, token_store, weights
 
 from lesionprobe import knn_distance
-from lesionprobe.backbones.embedding import embed_slices
-from lesionprobe.backbones.encoder import Encoder
-from lesionprobe.evaluation.detection import evaluation_slices
+from lesionprobe.encoders.embedding import embed_slices
+from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.evaluation.detection_tables import evaluation_slices
+from lesionprobe.files.storage import Store
 from lesionprobe.imaging.pictures import Scaling, each_slice, picture
+from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search, search_error
 from lesionprobe.scoring.neighbours import nearest_distances
-from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.selectors import tail_gap
 from lesionprobe.scoring.streamed import Streamed
 from lesionprobe.statistics.auroc import Ranking
-from lesionprobe.storage import Store
 
 BLOCKS = (2, 6, 12)
 EVERY_BLOCK = range(1, 13)

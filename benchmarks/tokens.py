@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesionprobe.backbones.catalog import BUILT_IN
-from lesionprobe.backbones.encoder import Encoder
-from lesionprobe.backbones.weights import prepare_weights
-from lesionprobe.evaluation.detection import evaluation_slices
+from lesionprobe.base.jobs import progress
+from lesionprobe.encoders.catalog import BUILT_IN
+from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.weights import prepare_weights
+from lesionprobe.evaluation.detection_tables import evaluation_slices
 from lesionprobe.evaluation.patch_masks import patch_labels
+from lesionprobe.files.shards import CHUNK_SLICES
+from lesionprobe.files.storage import Store, add_array, put_array, write_store
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.masks import open_mask
 from lesionprobe.imaging.pictures import Scaling, each_slice, picture
 from lesionprobe.imaging.view import View
-from lesionprobe.jobs import progress
 from lesionprobe.scoring.sampling import split_patients
-from lesionprobe.shards import CHUNK_SLICES
-from lesionprobe.storage import Store, add_array, put_array, write_store
-from lesionprobe.tables import read_table
 
 BACKBONE = BUILT_IN["dinov2-base"]
 GRID = 14

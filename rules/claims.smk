@@ -17,7 +17,7 @@ rule collect_findings:
         mem_mb=memory(1500, scores=5),
     params:
         seeds=SEEDS,
-        code=code("claims.findings"),
+        code=code("claims.quantities"),
     script:
         "../workflow_scripts/collect_findings.py"
 
@@ -39,7 +39,7 @@ rule judge_claims:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("claims.page", "forecast.audit.report", data=["claims/papers.tsv"]),
+        code=code("claims.claims_page", "forecast.audit.report", data=["claims/papers.tsv"]),
     script:
         "../workflow_scripts/judge_claims.py"
 

@@ -3,11 +3,11 @@
 import re
 import time
 
-from lesionprobe.backbones.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
-from lesionprobe.config import resolve_config
-from lesionprobe.errors import stop_on_mistake
-from lesionprobe.fingerprint import code
-from lesionprobe.jobs import mistakes_since
+from lesionprobe.encoders.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
+from lesionprobe.project.config import resolve_config
+from lesionprobe.base.errors import stop_on_mistake
+from lesionprobe.project.fingerprint import code
+from lesionprobe.base.jobs import mistakes_since
 
 with stop_on_mistake():
     config = resolve_config(config)

@@ -29,7 +29,7 @@ rule fit_detector:
         backbone=DETECT_BACKBONE,
         settings=pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm"),
         compute=pick("compute", "device", "precision"),
-        code=code("detection.cohort", "detection.controls", "detection.detector"),
+        code=code("detection.fitting_scans", "detection.controls", "detection.fitted_detector"),
     script:
         "../workflow_scripts/fit_detector.py"
 
@@ -73,7 +73,7 @@ rule export_candidates:
         mem_mb=memory(image=12),
     params:
         settings=pick("detect", "candidates", "outlined", "formats"),
-        code=code("detection.export", "detection.gather"),
+        code=code("detection.exports.export", "detection.outcomes"),
     script:
         "../workflow_scripts/export_candidates.py"
 
@@ -92,7 +92,7 @@ rule gather_candidates:
     resources:
         mem_mb=memory(),
     params:
-        code=code("detection.gather"),
+        code=code("detection.outcomes"),
     script:
         "../workflow_scripts/gather_candidates.py"
 
@@ -140,7 +140,7 @@ rule evaluate_detection:
         mem_mb=memory(judged=4),
     params:
         settings=pick("detect", "min_readers", "seed"),
-        code=code("evaluation.detection"),
+        code=code("evaluation.detection_tables"),
     script:
         "../workflow_scripts/evaluate_detection.py"
 
@@ -158,6 +158,6 @@ rule plot_detection:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.detection"),
+        code=code("figures.detection_figure"),
     script:
         "../workflow_scripts/plot_detection.py"

@@ -44,7 +44,7 @@ rule prepare_weights:
         mem_mb=memory(3000, all=4),
     params:
         backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
-        code=code("backbones.weights"),
+        code=code("encoders.weights"),
     script:
         "../workflow_scripts/prepare_weights.py"
 
@@ -72,7 +72,7 @@ rule embed:
         scaling=scaling_of,
         compute=pick("compute", "device", "precision"),
         mirrored=False,
-        code=code("backbones.embedding"),
+        code=code("encoders.embedding"),
     script:
         "../workflow_scripts/embed.py"
 
@@ -93,6 +93,6 @@ rule describe_slices:
     params:
         grid=GRID,
         scaling=scaling_of,
-        code=code("scoring.plain"),
+        code=code("scoring.model_free"),
     script:
         "../workflow_scripts/describe_slices.py"

@@ -89,7 +89,7 @@ rule evaluate_selection:
         regions=DEPTH["regions"],
         seeds=SEEDS,
         slices=DEPTH["selector_slices"],
-        code=code("evaluation.selection"),
+        code=code("evaluation.regret"),
     script:
         "../workflow_scripts/evaluate_selection.py"
 
@@ -160,7 +160,7 @@ rule export_patches:
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
-        code=code("evaluation.export", "evaluation.study"),
+        code=code("evaluation.patch_table", "evaluation.study"),
     script:
         "../workflow_scripts/export_patches.py"
 

@@ -14,7 +14,7 @@ rule plot_depth:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.depth"),
+        code=code("figures.depth_figure"),
     script:
         "../workflow_scripts/plot_depth.py"
 
@@ -32,7 +32,7 @@ rule plot_gate:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.gate"),
+        code=code("figures.gate_figure"),
     script:
         "../workflow_scripts/plot_gate.py"
 
@@ -50,7 +50,7 @@ rule plot_selectors:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.selectors"),
+        code=code("figures.selector_figure"),
     script:
         "../workflow_scripts/plot_selectors.py"
 
@@ -68,7 +68,7 @@ rule plot_mechanism:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.mechanism"),
+        code=code("figures.mechanism_figures"),
     script:
         "../workflow_scripts/plot_mechanism.py"
 
@@ -108,7 +108,7 @@ rule plot_cross_objective:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.mechanism"),
+        code=code("figures.mechanism_figures"),
     script:
         "../workflow_scripts/plot_cross_objective.py"
 
@@ -126,6 +126,6 @@ rule plot_cause:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.mechanism"),
+        code=code("figures.mechanism_figures"),
     script:
         "../workflow_scripts/plot_cause.py"

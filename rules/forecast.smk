@@ -22,7 +22,7 @@ rule make_visits_phantom:
         mem_mb=memory(),
     params:
         settings=VISITS["phantom"],
-        code=code("forecast.data.phantom"),
+        code=code("forecast.data.visits_phantom"),
     script:
         "../workflow_scripts/make_visits_phantom.py"
 
@@ -45,7 +45,7 @@ checkpoint scan_visits:
         listing=visits_listing,
         exclude=VISITS["exclude"],
         settings=pick("forecast", "visits", "covariates", "shares"),
-        code=code("forecast.data.ispy2", "forecast.data.sheet"),
+        code=code("forecast.data.ispy2", "forecast.data.visit_sheet"),
     script:
         "../workflow_scripts/scan_visits.py"
 
@@ -240,6 +240,6 @@ rule plot_contrasts:
     resources:
         mem_mb=memory(all=10),
     params:
-        code=code("figures.forecast"),
+        code=code("figures.forecast_figure"),
     script:
         "../workflow_scripts/plot_contrasts.py"

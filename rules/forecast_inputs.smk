@@ -1,6 +1,6 @@
 # What the rules of forecast.smk read.
 
-from lesionprobe.forecast.data.sheet import visits_digest
+from lesionprobe.forecast.data.visit_sheet import visits_digest
 
 FORECAST = config["forecast"]
 VISITS = FORECAST["cohort"]

@@ -20,7 +20,7 @@ rule make_phantom:
         mem_mb=memory(),
     params:
         settings=config["cohort"]["phantom"],
-        code=code("imaging.phantom_dicom"),
+        code=code("phantoms.phantom_dicom"),
     script:
         "../workflow_scripts/make_phantom.py"
 
@@ -42,7 +42,7 @@ checkpoint scan_cohort:
         path=place_of(config["cohort"]),
         listing=cohort_listing,
         settings=pick("cohort", "ignore", "exclude", "tolerance_mm", "modality"),
-        code=code("imaging.scan", "imaging.sheet"),
+        code=code("ingest.dicom.index_dicom", "ingest.cohort_sheet"),
     script:
         "../workflow_scripts/scan_cohort.py"
 
@@ -60,7 +60,7 @@ rule ingest_image:
     resources:
         mem_mb=memory(manifest=8),
     params:
-        code=code("imaging.ingest_image"),
+        code=code("ingest.ingest_image"),
     script:
         "../workflow_scripts/ingest_image.py"
 
@@ -87,7 +87,7 @@ rule ingest_mask:
             "repair_orientation",
             "tolerance_mm",
         ),
-        code=code("imaging.ingest_mask"),
+        code=code("ingest.ingest_mask"),
     script:
         "../workflow_scripts/ingest_mask.py"
 
@@ -109,7 +109,7 @@ rule tabulate_cohort:
         mem_mb=memory(images=0.01),
     params:
         missing_mask=config["cohort"]["missing_mask"],
-        code=code("imaging.cohort"),
+        code=code("ingest.cohort_tables"),
     script:
         "../workflow_scripts/tabulate_cohort.py"
 
@@ -129,7 +129,7 @@ rule check_cohort:
         mem_mb=memory(all=10),
     params:
         settings=pick("cohort", "lesion_segments", "organ_segments"),
-        code=code("imaging.summary"),
+        code=code("ingest.summary"),
     script:
         "../workflow_scripts/check_cohort.py"
 

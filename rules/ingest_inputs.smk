@@ -2,8 +2,8 @@
 
 import json
 
-from lesionprobe.imaging.listing import folder_digest
-from lesionprobe.imaging.sheet import sheet_digest
+from lesionprobe.files.listing import folder_digest
+from lesionprobe.ingest.cohort_sheet import sheet_digest
 
 SOURCE = config["cohort"]["source"]
 PHANTOM = "results/phantom"

@@ -104,6 +104,6 @@ rule evaluate_coupling:
         regions=DEPTH["regions"],
         seeds=SEEDS,
         backbone=backbone_of,
-        code=code("mechanism.coupling"),
+        code=code("mechanism.cross_objective"),
     script:
         "../workflow_scripts/evaluate_coupling.py"

@@ -1,6 +1,6 @@
 # What a job asks of the machine, from the size of its inputs. docs/performance.md has measured figures.
 
-from lesionprobe.sizes import MB, megabytes, table_rows
+from lesionprobe.project.sizes import MB, megabytes, table_rows
 
 MOST_THREADS = 16
 GPU = int(config["compute"]["device"] == "cuda")  # With `auto`, a login node could not tell.
@@ -47,7 +47,7 @@ def put_embedding_last():
 
 
 def show_disk(targets=()):
-    from lesionprobe import disk
+    from lesionprobe.project import disk
 
     studies, parts = {*config["studies"], *targets}, {}
     if studies & {"depth", "detect"}:

@@ -40,7 +40,7 @@ rule score_blocks:
     params:
         settings=pick("depth", "k", "rank"),
         search=SEARCH,
-        code=code("scoring.scorers"),
+        code=code("scoring.block_scores"),
     script:
         "../workflow_scripts/score_blocks.py"
 
@@ -64,7 +64,7 @@ rule score_controls:
     params:
         settings=pick("depth", "k"),
         search=SEARCH,
-        code=code("scoring.scorers"),
+        code=code("scoring.block_scores"),
     script:
         "../workflow_scripts/score_controls.py"
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from lesionprobe.imaging.cohort import tabulate_cohort
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import open_image
-from lesionprobe.imaging.ingest_image import ingest_image
-from lesionprobe.imaging.ingest_mask import ingest_mask
 from lesionprobe.imaging.masks import MaskSettings, open_mask
-from lesionprobe.imaging.scan import scan_cohort
-from lesionprobe.imaging.sheet import scan_sheet
-from lesionprobe.imaging.summary import check_cohort
-from lesionprobe.tables import read_table
+from lesionprobe.ingest.cohort_sheet import scan_sheet
+from lesionprobe.ingest.cohort_tables import tabulate_cohort
+from lesionprobe.ingest.dicom.index_dicom import scan_cohort
+from lesionprobe.ingest.ingest_image import ingest_image
+from lesionprobe.ingest.ingest_mask import ingest_mask
+from lesionprobe.ingest.summary import check_cohort
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from lesionprobe.cli import main
-from lesionprobe.config import resolve_config
-from lesionprobe.layout import presets
+from lesionprobe.project.config import resolve_config
+from lesionprobe.project.layout import presets
 
 
 def written(folder):

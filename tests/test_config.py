@@ -4,9 +4,9 @@ import re
 import pytest
 from snakemake.cli import parse_config
 
-from lesionprobe.config import load_schema, resolve_config
-from lesionprobe.errors import InputError
-from lesionprobe.layout import workflow_dir
+from lesionprobe.base.errors import InputError
+from lesionprobe.project.config import load_schema, resolve_config
+from lesionprobe.project.layout import workflow_dir
 
 
 def test_a_partial_section_keeps_the_other_defaults():

@@ -2,9 +2,9 @@
 
 import pytest
 
-from lesionprobe.config import resolve_config
-from lesionprobe.errors import InputError
-from lesionprobe.imaging.sheet import Entry, read_entries
+from lesionprobe.base.errors import InputError
+from lesionprobe.ingest.cohort_sheet import Entry, read_entries
+from lesionprobe.project.config import resolve_config
 
 CLEAN = "patient,image,mask,split\n007,scans/é 1.nii,m/1.nii,train\nNA,scans/2.nii,,test\n"
 EXPECTED = [Entry("007", "scans/é 1.nii", "bank", ["m/1.nii"]), Entry("NA", "scans/2.nii", "evaluation")]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from lesionprobe.tables import read_table
+from lesionprobe.files.tables import read_table
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.cohort_label import cohort_label
+from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.jobs import job
+from lesionprobe.files.tables import write_table
 from lesionprobe.forecast.audit.cancer_jepa import CancerJepaAudit
 from lesionprobe.forecast.audit.contrasts import draw_donors, summarise
 from lesionprobe.forecast.audit.report import audit_tables
@@ -10,8 +12,6 @@ from lesionprobe.forecast.cohort import REGIONS
 from lesionprobe.forecast.model.occlusion import fixed_patterns
 from lesionprobe.forecast.model.training import load_correction
 from lesionprobe.forecast.stores import open_baseline, open_cohort
-from lesionprobe.jobs import job
-from lesionprobe.tables import write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.summary import check_cohort
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.ingest.summary import check_cohort
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.shards import Shards
+from lesionprobe.files.tables import write_table
 from lesionprobe.scoring.implant import ImplantProbes
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.selectors import selector_values
-from lesionprobe.shards import Shards
-from lesionprobe.tables import write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

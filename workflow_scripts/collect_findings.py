@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.claims.findings import backbone_findings, control_findings, findings_table
+from lesionprobe.base.jobs import job
+from lesionprobe.claims.quantities import backbone_findings, control_findings, findings_table
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table, write_table
+from lesionprobe.files.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

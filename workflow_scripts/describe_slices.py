@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.pictures import Scaling, by_series
-from lesionprobe.jobs import job
-from lesionprobe.scoring.plain import describe_slices
-from lesionprobe.tables import read_table
+from lesionprobe.scoring.model_free import describe_slices
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.hardware import record_compute
+from lesionprobe.base.jobs import job
 from lesionprobe.detection.apply import detect_series
-from lesionprobe.detection.detector import Detector
-from lesionprobe.hardware import record_compute
-from lesionprobe.jobs import job
+from lesionprobe.detection.fitted_detector import Detector
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

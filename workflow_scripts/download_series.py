@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lesionprobe.archive.download import download
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

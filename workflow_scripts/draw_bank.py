@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.tables import read_table
 from lesionprobe.scoring.bank import Bank
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.figures.overlay import SIZE, draw_overlay
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.preview import preview
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lesionprobe.base.jobs import job
 from lesionprobe.figures.overlay import draw_registration
-from lesionprobe.jobs import job
-from lesionprobe.storage import Store
+from lesionprobe.files.storage import Store
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

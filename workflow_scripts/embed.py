@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.backbones.embedding import embed_slices
-from lesionprobe.backbones.encoder import Encoder
-from lesionprobe.hardware import record_compute
+from lesionprobe.base.hardware import record_compute
+from lesionprobe.base.jobs import job
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.embedding import embed_slices
+from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.pictures import Scaling, by_series
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.base.hardware import record_compute
+from lesionprobe.base.jobs import job
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.frozen import Encoder
 from lesionprobe.forecast.cohort import SIDE
 from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder
 from lesionprobe.forecast.data.encoding import encode_patients
 from lesionprobe.forecast.stores import save_cohort
-from lesionprobe.hardware import record_compute
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.jobs import job
+from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.mechanism.cause import cause_table
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

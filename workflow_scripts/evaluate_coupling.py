@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.jobs import job
-from lesionprobe.mechanism.coupling import coupling_table
-from lesionprobe.tables import read_table, write_table
+from lesionprobe.files.tables import read_table, write_table
+from lesionprobe.mechanism.cross_objective import coupling_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.cohort_label import cohort_label
-from lesionprobe.evaluation.detection import detection_tables
+from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.jobs import job
+from lesionprobe.evaluation.detection_tables import detection_tables
+from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.imaging.pictures import by_series
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

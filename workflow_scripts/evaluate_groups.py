@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.groups import patient_table, subgroup_table
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table, write_table
+from lesionprobe.files.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.evaluation.selection import lesion_free_choices, selection_tables
+from lesionprobe.base.jobs import job
+from lesionprobe.evaluation.regret import lesion_free_choices, selection_tables
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.jobs import job
-from lesionprobe.shards import Shards
-from lesionprobe.tables import read_table, write_table
+from lesionprobe.files.shards import Shards
+from lesionprobe.files.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

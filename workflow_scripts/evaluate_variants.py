@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.gate import Gate
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.jobs import job
+from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.selectors import label_free_blocks
-from lesionprobe.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

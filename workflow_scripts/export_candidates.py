@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.detection.export import ExportSettings, export_series
-from lesionprobe.detection.gather import write_outcome
+from lesionprobe.base.jobs import job
+from lesionprobe.detection.exports.export import ExportSettings, export_series
 from lesionprobe.detection.maps import KIND, open_probabilities
+from lesionprobe.detection.outcomes import write_outcome
+from lesionprobe.files.storage import Store
 from lesionprobe.imaging.images import open_image
-from lesionprobe.jobs import job
-from lesionprobe.storage import Store
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.forecast.model.baseline import BaselineSettings, fit_baseline
 from lesionprobe.forecast.stores import open_cohort, save_baseline
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.detection.cohort import fitting_images
+from lesionprobe.base.hardware import record_compute
+from lesionprobe.base.jobs import job
 from lesionprobe.detection.controls import Controls
-from lesionprobe.detection.detector import save_detector, save_held_out
 from lesionprobe.detection.features import LungEncoder
+from lesionprobe.detection.fitted_detector import save_detector, save_held_out
 from lesionprobe.detection.fitting import fit_detector
+from lesionprobe.detection.fitting_scans import fitting_images
 from lesionprobe.detection.settings import FitSettings
-from lesionprobe.hardware import record_compute
+from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.imaging.pictures import by_series
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

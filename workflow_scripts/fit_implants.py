@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.base.jobs import job
 from lesionprobe.detection.depth_probes import fit_depth_probes
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.pictures import Scaling, by_series
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.detection.gather import gather_candidates
-from lesionprobe.jobs import job
-from lesionprobe.tables import write_table
+from lesionprobe.base.jobs import job
+from lesionprobe.detection.outcomes import gather_candidates
+from lesionprobe.files.tables import write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

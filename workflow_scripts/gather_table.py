@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.cohort_label import cohort_label
+from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.gather import gather
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table, write_table
+from lesionprobe.files.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

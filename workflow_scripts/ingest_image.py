@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.ingest_image import ingest_image
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.ingest.ingest_image import ingest_image
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.ingest_mask import ingest_mask
+from lesionprobe.base.jobs import job
 from lesionprobe.imaging.masks import MaskSettings
-from lesionprobe.jobs import job
+from lesionprobe.ingest.ingest_mask import ingest_mask
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from lesionprobe.claims.page import claims_page
+from lesionprobe.base.jobs import job
+from lesionprobe.claims.claims_page import claims_page
 from lesionprobe.claims.verdicts import claims_table
+from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.forecast.audit.report import forecast_findings
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

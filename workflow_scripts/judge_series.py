@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.backbones.catalog import Backbone
+from lesionprobe.base.jobs import job
 from lesionprobe.detection.controls import Controls
+from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.evaluation.judged import judge_series
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

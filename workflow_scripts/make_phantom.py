@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.phantom_dicom import write_phantom
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.phantoms.phantom_dicom import write_phantom
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.forecast.data.phantom import write_longitudinal_phantom
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.forecast.data.visits_phantom import write_longitudinal_phantom
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.patch_masks import write_patch_masks
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.pictures import by_series
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.figures.mechanism import plot_cause
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table
+from lesionprobe.base.jobs import job
+from lesionprobe.figures.mechanism_figures import plot_cause
+from lesionprobe.files.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.figures.forecast import plot_contrasts
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table
+from lesionprobe.base.jobs import job
+from lesionprobe.figures.forecast_figure import plot_contrasts
+from lesionprobe.files.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

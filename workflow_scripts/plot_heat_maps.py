@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.cohort_label import cohort_label
+from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.examples import choose_examples, read_examples
 from lesionprobe.figures.heat_maps import plot_heat_maps
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.pictures import Scaling, by_series
-from lesionprobe.jobs import job
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.forecast.data.prepare import prepare_patient
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

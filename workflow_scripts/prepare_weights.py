@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.backbones.weights import prepare_weights
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.weights import prepare_weights
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.shards import Shards
+from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.mechanism.probes import mechanism_table, probe_slices
-from lesionprobe.shards import Shards
-from lesionprobe.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.gate_page import gate_page
-from lesionprobe.jobs import job
-from lesionprobe.tables import read_table
+from lesionprobe.files.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.listing import received_files
-from lesionprobe.imaging.scan import scan_cohort
-from lesionprobe.imaging.sheet import scan_sheet
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.listing import received_files
+from lesionprobe.ingest.cohort_sheet import scan_sheet
+from lesionprobe.ingest.dicom.index_dicom import scan_cohort
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
+from lesionprobe.files.listing import list_files, received_files
 from lesionprobe.forecast.data.ispy2 import find_patients
-from lesionprobe.forecast.data.sheet import read_patients
+from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.forecast.data.visits import write_index
-from lesionprobe.imaging.listing import list_files, received_files
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

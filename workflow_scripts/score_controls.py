@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.shards import Shards
+from lesionprobe.files.tables import read_table
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.block_scores import score_controls
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.scorers import score_controls
-from lesionprobe.shards import Shards
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.imaging.cohort import tabulate_cohort
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.ingest.cohort_tables import tabulate_cohort
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.jobs import job
+from lesionprobe.files.tables import write_table
 from lesionprobe.forecast.data.patients import patient_table
-from lesionprobe.jobs import job
-from lesionprobe.tables import write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.tables import write_table
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.tables import write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

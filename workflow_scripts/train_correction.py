@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.hardware import record_compute
+from lesionprobe.base.jobs import job
 from lesionprobe.forecast.model.training import TrainingSettings, save_correction, train_correction
 from lesionprobe.forecast.stores import open_cohort, open_held_out
-from lesionprobe.hardware import record_compute
-from lesionprobe.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

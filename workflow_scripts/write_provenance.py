@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
+from lesionprobe.files.tables import read_table
 from lesionprobe.report.methods import methods_text
 from lesionprobe.report.provenance import cohort_series, judged_counts, provenance, visit_series
-from lesionprobe.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
 from lesionprobe.report.page import report_page
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionprobe.archive.selection import terms_of_use
-from lesionprobe.jobs import job
+from lesionprobe.base.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake

@@ -21,7 +21,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface/hub
-          key: weights-${{ hashFiles('src/lesionprobe/backbones/catalog.py') }}
+          key: weights-${{ hashFiles('src/lesionprobe/encoders/catalog.py') }}
       - run: make test
         env:
           PIP_NO_CACHE_DIR: "1" # torch's wheels would take the runner's disk a second time

@@ -3,9 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lesionprobe import _aliases
+
 if TYPE_CHECKING:
     from lesionprobe.forecast.audit.any_model import p3_audit
     from lesionprobe.scoring.neighbours import knn_distance
+
+_aliases.install()
 
 __all__ = ["knn_distance", "p3_audit"]
 

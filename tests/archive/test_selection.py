@@ -8,8 +8,8 @@ from workdir import ROOT
 
 from lesionprobe.archive import selection
 from lesionprobe.archive.selection import select_series, terms_of_use
-from lesionprobe.config import resolve_config
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.project.config import resolve_config
 
 read_once = cache(selection.collection_series)
 

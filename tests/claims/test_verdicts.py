@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.claims.verdicts import claims_table, judge
-from lesionprobe.cohort_label import cohort_label
 from lesionprobe.statistics.intervals import Estimate
 
 

@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 from dicom_factory import Scan, Study
 
-from lesionprobe.detection.export import ExportSettings, export_series
+from lesionprobe.detection.exports.export import ExportSettings, export_series
 from lesionprobe.detection.maps import Probabilities
 
 POSES = {

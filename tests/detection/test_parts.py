@@ -10,18 +10,18 @@ from dicom_factory import ingest
 from scipy import ndimage
 from workdir import TINY
 
-from lesionprobe.backbones.catalog import resolve_backbones
+from lesionprobe.anatomy.chest.chest_scan import Scan
+from lesionprobe.anatomy.chest.nodule_implants import implant
 from lesionprobe.detection.crossfit import fit_by_block
-from lesionprobe.detection.examples import Examples
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.fitting import around_best
-from lesionprobe.detection.implants import implant
+from lesionprobe.detection.lessons import Examples
 from lesionprobe.detection.peaks import merge_peaks
 from lesionprobe.detection.planes import FLOOR, VIEWS, Plane, Planes
-from lesionprobe.detection.scan import Scan
 from lesionprobe.detection.settings import ImplantSettings, PlaneSettings
+from lesionprobe.encoders.catalog import resolve_backbones
 from lesionprobe.imaging.geometry import Grid
-from lesionprobe.imaging.phantom_dicom import write_phantom
+from lesionprobe.phantoms.phantom_dicom import write_phantom
 
 
 @pytest.fixture(scope="module")

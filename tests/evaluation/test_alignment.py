@@ -6,15 +6,15 @@ import pytest
 from dicom_factory import Scan, Study
 from scipy import ndimage
 
-from lesionprobe.backbones.catalog import BUILT_IN
-from lesionprobe.backbones.embedding import embed_slices
-from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.anatomy.chest.lungs import body_and_lung
+from lesionprobe.encoders.catalog import BUILT_IN
+from lesionprobe.encoders.embedding import embed_slices
+from lesionprobe.encoders.frozen import Encoder
 from lesionprobe.evaluation.patch_masks import patch_labels, write_patch_masks
-from lesionprobe.imaging.phantom import make_chest
+from lesionprobe.files.shards import Shards
 from lesionprobe.imaging.pictures import Scaling
-from lesionprobe.imaging.regions import body_and_lung
 from lesionprobe.imaging.view import View
-from lesionprobe.shards import Shards
+from lesionprobe.phantoms.chest_phantom import make_chest
 
 # The directions of rows and columns, and how an upright picture is stored under them.
 POSES = {

@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 from lesionprobe.evaluation.dice import dice_by_size
 from lesionprobe.evaluation.gate import Gate, verdict
 from lesionprobe.evaluation.groups import patient_table, subgroup_table
-from lesionprobe.evaluation.selection import selection_tables
+from lesionprobe.evaluation.regret import selection_tables
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Truth
-from lesionprobe.mechanism.coupling import MEASURES, coupling_table
+from lesionprobe.mechanism.cross_objective import MEASURES, coupling_table
 from lesionprobe.scoring.scores import Scores
 
 NAMES = [f"P{number}" for number in range(10)]

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from lesionprobe.config import resolve_config
 from lesionprobe.evaluation.plan import plan_slices
+from lesionprobe.project.config import resolve_config
 
 NAMES = np.repeat([f"P{number}" for number in range(8)], 30)
 SLICES = pd.DataFrame(

@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch.nn import functional
 
-from lesionprobe.backbones.catalog import BUILT_IN
-from lesionprobe.backbones.encoder import Encoder
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.encoders.catalog import BUILT_IN
+from lesionprobe.encoders.frozen import Encoder
 from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder
 
 WIDTH, DEPTH = 32, 8

@@ -7,7 +7,7 @@ import pytest
 from workdir import ROOT
 
 from lesionprobe import p3_audit
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 from lesionprobe.forecast.audit.contrasts import draw_donors, summarise
 
 

@@ -9,18 +9,18 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from lesionprobe.config import resolve_config
-from lesionprobe.errors import InputError
-from lesionprobe.forecast.data import phantom
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.listing import describe, list_files
+from lesionprobe.files.storage import Store
+from lesionprobe.forecast.data import visits_phantom as phantom
 from lesionprobe.forecast.data.crop import Crop, CropSettings
 from lesionprobe.forecast.data.ispy2 import find_patients, read_ser, read_tumour
 from lesionprobe.forecast.data.prepare import prepare_patient
 from lesionprobe.forecast.data.registration import register, to_image
-from lesionprobe.forecast.data.sheet import read_patients
+from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.forecast.data.visits import write_index
-from lesionprobe.imaging.listing import describe, list_files
-from lesionprobe.imaging.volumes import Volume
-from lesionprobe.storage import Store
+from lesionprobe.ingest.volumes.volume_files import Volume
+from lesionprobe.project.config import resolve_config
 
 SETTINGS = resolve_config({})["forecast"]
 VISITS = SETTINGS["visits"]

@@ -7,7 +7,7 @@ from sklearn.preprocessing import normalize
 
 from lesionprobe.mechanism.intervention import find_removals
 from lesionprobe.mechanism.probes import flip_invariance, mirror_patches, position_accuracy, slice_similarity
-from lesionprobe.scoring.plain import raw_patches
+from lesionprobe.scoring.model_free import raw_patches
 
 GRID = 6
 PATIENTS = pd.Series(np.repeat(list("ABCD"), 10))

@@ -1,7 +1,7 @@
 import hashlib
 import json
 
-from lesionprobe.config import resolve_config
+from lesionprobe.project.config import resolve_config
 from lesionprobe.report.methods import methods_text
 from lesionprobe.report.provenance import provenance
 

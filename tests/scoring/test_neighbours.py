@@ -9,7 +9,7 @@ import torch
 import zarr
 from scipy.spatial.distance import cdist
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 from lesionprobe.scoring.neighbours import knn_distance, nearest_distances
 from lesionprobe.scoring.search import products, stream
 

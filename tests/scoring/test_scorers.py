@@ -4,11 +4,11 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.plain import blob_response, raw_patches
-from lesionprobe.scoring.scorers import Comparison
+from lesionprobe.scoring.model_free import blob_response, raw_patches
 
 
 @pytest.fixture

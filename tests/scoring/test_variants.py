@@ -6,13 +6,13 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
+from lesionprobe.files.shards import Shards, slice_keys
+from lesionprobe.files.storage import put_array, write_store
 from lesionprobe.scoring import streamed
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.variants import projection_energy, sweep_neighbours, sweep_ranks, without_air
-from lesionprobe.shards import Shards, slice_keys
-from lesionprobe.storage import put_array, write_store
 
 RNG = np.random.default_rng(0)
 BANK, QUERIES = (

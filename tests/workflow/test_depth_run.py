@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from workdir import ROOT
 
+from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.shards import Shards
 
 
 def test_the_table_has_every_scorer_block_region_and_seed(finished):

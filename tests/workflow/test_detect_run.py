@@ -11,9 +11,9 @@ from dicom_factory import Scan
 from workdir import TINY, Workdir
 
 from lesionprobe.cli import main
-from lesionprobe.detection.export import FILES
-from lesionprobe.imaging.phantom_dicom import write_phantom
-from lesionprobe.tables import read_table
+from lesionprobe.detection.exports.export import FILES
+from lesionprobe.files.tables import read_table
+from lesionprobe.phantoms.phantom_dicom import write_phantom
 
 DETECT = {"backbone": "tiny", "planes": 60, "pixel_mm": 1.0, "scans": 2, "views": ["axial", "coronal"]}
 CONFIG = {

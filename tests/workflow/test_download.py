@@ -9,7 +9,7 @@ from moto.server import ThreadedMotoServer
 from workdir import Workdir
 
 from lesionprobe.archive.selection import select_series
-from lesionprobe.config import resolve_config
+from lesionprobe.project.config import resolve_config
 
 BUCKET = "idc-open-data"
 

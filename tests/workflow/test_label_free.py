@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from lesionprobe.claims.verdicts import PAPERS
+from lesionprobe.files.tables import read_table
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.tables import read_table
 
 
 @pytest.fixture(scope="module")

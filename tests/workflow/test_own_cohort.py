@@ -6,7 +6,7 @@ from dicom_factory import Scan, Study, save
 from PIL import Image
 from workdir import TINY, Workdir
 
-from lesionprobe.imaging.listing import series_key
+from lesionprobe.files.listing import series_key
 from lesionprobe.scoring.bank import Bank
 
 FOLDER = {"source": "folder", "path": "data"}

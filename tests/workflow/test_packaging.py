@@ -8,8 +8,8 @@ import pytest
 import yaml
 from workdir import ROOT, Workdir
 
-from lesionprobe.layout import presets
-from lesionprobe.tables import read_table
+from lesionprobe.files.tables import read_table
+from lesionprobe.project.layout import presets
 
 PRESETS = [ROOT / "config.yaml", *presets().values()]
 
@@ -77,9 +77,9 @@ def test_the_docs_module_runs_under_its_prefix(tmp_path):
     ("statement", "absent"),
     [
         ("import lesionprobe", "torch"),
-        ("import lesionprobe.config, lesionprobe.fingerprint", "torch pandas"),
+        ("import lesionprobe.project.config, lesionprobe.project.fingerprint", "torch pandas"),
         (
-            "from lesionprobe import knn_distance; import lesionprobe.backbones.encoder",
+            "from lesionprobe import knn_distance; import lesionprobe.encoders.frozen",
             "zarr pydicom snakemake",
         ),
     ],

@@ -10,11 +10,11 @@ import pandas as pd
 import pydicom
 import pytest
 
-from lesionprobe.backbones.catalog import BUILT_IN
+from lesionprobe.encoders.catalog import BUILT_IN
+from lesionprobe.files.storage import Store
+from lesionprobe.files.tables import write_table
 from lesionprobe.report.findings import findings
 from lesionprobe.report.page import MOST_PICTURES, report_page
-from lesionprobe.storage import Store
-from lesionprobe.tables import write_table
 
 
 class Page(HTMLParser):

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from workdir import ROOT, TINY, Workdir
 
-from lesionprobe.backbones.catalog import BUILT_IN, Backbone, blocks_and_width
-from lesionprobe.backbones.models import build_model
-from lesionprobe.sizes import megabytes
-from lesionprobe.storage import put_array, write_store
+from lesionprobe.encoders.catalog import BUILT_IN, Backbone, blocks_and_width
+from lesionprobe.encoders.timm_models import build_model
+from lesionprobe.files.storage import put_array, write_store
+from lesionprobe.project.sizes import megabytes
 
 LEAN = {
     "cohort": {"phantom": {"patients": 4, "slices": 8, "size": 128}},

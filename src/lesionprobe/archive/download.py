@@ -6,7 +6,7 @@ from pathlib import Path
 
 from idc_index import index
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 
 
 def download(counts: Mapping[str, int], endpoint: str, receipt: str | Path) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from lesionprobe.errors import InputError
-from lesionprobe.hashing import shuffled
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hashing import shuffled
 
 _COLUMNS = {
     "PatientID": "patient",

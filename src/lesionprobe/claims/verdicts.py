@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesionprobe.cohort_label import SYNTHETIC
+from lesionprobe.base.cohort_label import SYNTHETIC
+from lesionprobe.files.tables import read_table
 from lesionprobe.statistics.intervals import Estimate
-from lesionprobe.tables import read_table
 
 PAPERS = Path(__file__).with_name("papers.tsv")
 

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from lesionprobe.base.errors import stop_on_mistake
 from lesionprobe.cli import detect, init, run
-from lesionprobe.errors import stop_on_mistake
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +32,9 @@ def add_command(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from lesionprobe.detection.apply import apply_detector
     from lesionprobe.detection.candidates import TABLE
-    from lesionprobe.detection.detector import Detector
-    from lesionprobe.detection.export import FILES, ExportSettings, export_series
-    from lesionprobe.imaging.one_series import read_one_series
+    from lesionprobe.detection.exports.export import FILES, ExportSettings, export_series
+    from lesionprobe.detection.fitted_detector import Detector
+    from lesionprobe.ingest.one_series import read_one_series
 
     earlier = [options.out / name for name in FILES if (options.out / name).exists()]
     if earlier and not options.force:

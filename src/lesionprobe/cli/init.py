@@ -6,8 +6,8 @@ import re
 import shlex
 from pathlib import Path
 
-from lesionprobe.errors import InputError
-from lesionprobe.layout import presets, workflow_dir
+from lesionprobe.base.errors import InputError
+from lesionprobe.project.layout import presets, workflow_dir
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:

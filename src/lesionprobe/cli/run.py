@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from lesionprobe.errors import InputError
-from lesionprobe.layout import workflow_dir
+from lesionprobe.base.errors import InputError
+from lesionprobe.project.layout import workflow_dir
 
 _HELP = """\
 targets:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from lesionprobe.detection.detector import Detector
+from lesionprobe.anatomy.chest.chest_scan import Scan
+from lesionprobe.base.errors import InputError
+from lesionprobe.detection.fitted_detector import Detector
 from lesionprobe.detection.maps import KIND, Probabilities
-from lesionprobe.detection.scan import Scan
-from lesionprobe.errors import InputError
+from lesionprobe.files.storage import Store
 from lesionprobe.imaging import images
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.refusals import write_refusal
-from lesionprobe.storage import Store
 
 
 def apply_detector(detector: Detector, image: Image) -> Probabilities:

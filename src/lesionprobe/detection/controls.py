@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.pictures import Scaling, picture
+from lesionprobe.scoring.model_free import PATCH_PIXELS, anatomy_of
 from lesionprobe.scoring.neighbours import knn_distance
-from lesionprobe.scoring.plain import PATCH_PIXELS, anatomy_of
-from lesionprobe.storage import Store, put_array, write_store
 
 GRID = 16
 _BANK_SLICES = 128

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from lesionprobe.detection.examples import Examples
+from lesionprobe.detection.lessons import Examples
 from lesionprobe.detection.probe import Probe, fit_probe
 from lesionprobe.detection.settings import ProbeSettings
 from lesionprobe.scoring.sampling import assign_folds

@@ -11,17 +11,17 @@ import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 
-from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.anatomy.chest.chest_scan import Scan, is_axial_ct
+from lesionprobe.anatomy.chest.lungs import SIZE
+from lesionprobe.anatomy.chest.nodule_implants import implant
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block
-from lesionprobe.detection.examples import Examples
-from lesionprobe.detection.implants import implant
-from lesionprobe.detection.scan import Scan, is_axial_ct
+from lesionprobe.detection.lessons import Examples
 from lesionprobe.detection.settings import ImplantSettings
+from lesionprobe.encoders.frozen import Encoder
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.pictures import Scaling
-from lesionprobe.imaging.regions import SIZE
 from lesionprobe.imaging.view import View, square_coverage
-from lesionprobe.jobs import log, progress
 from lesionprobe.scoring.implant import ImplantProbes
 
 # For a slice of 1 mm. It makes about eight implants on a slice through the middle of the lungs.

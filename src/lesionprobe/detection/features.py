@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 from torch.nn.functional import layer_norm
 
-from lesionprobe.backbones.catalog import Backbone
-from lesionprobe.backbones.encoder import Encoder
+from lesionprobe.base.errors import InputError
 from lesionprobe.detection.planes import Plane, canvas_patches
 from lesionprobe.detection.settings import PlaneSettings
-from lesionprobe.errors import InputError
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.frozen import Encoder
 
 
 class LungEncoder(Encoder):

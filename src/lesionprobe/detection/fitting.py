@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from sklearn.metrics import average_precision_score
 
+from lesionprobe.anatomy.chest.chest_scan import Scan
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block, fit_folds
-from lesionprobe.detection.examples import Lesson, draw_lessons, encode_lessons
 from lesionprobe.detection.features import LungEncoder
+from lesionprobe.detection.lessons import Lesson, draw_lessons, encode_lessons
 from lesionprobe.detection.probe import Probe, fit_probe
-from lesionprobe.detection.scan import Scan
 from lesionprobe.detection.settings import FitSettings
-from lesionprobe.errors import InputError
 from lesionprobe.imaging.images import Image
-from lesionprobe.jobs import log, progress
 from lesionprobe.scoring.sampling import assign_folds
 
 _CHOICE_PLANES = 96

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.imaging.refusals import accepted
-from lesionprobe.storage import Store, put_array, write_store
 
 KIND = "probabilities"
 

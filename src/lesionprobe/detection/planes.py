@@ -11,7 +11,7 @@ import torch
 from scipy import ndimage
 from torch.nn.functional import grid_sample, max_pool2d
 
-from lesionprobe.detection.scan import NEIGHBOUR_MM, Scan
+from lesionprobe.anatomy.chest.chest_scan import NEIGHBOUR_MM, Scan
 from lesionprobe.detection.settings import PlaneSettings
 
 VIEWS = {"axial": 0, "coronal": 1, "sagittal": 2}

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.detection.settings import ProbeSettings
-from lesionprobe.hardware import has_bfloat16
 
 _BATCH = 512
 _LEAST_STEPS = 200  # so that a small cohort's probe converges too

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings
+
 
 @dataclass(frozen=True)
 class PlaneSettings:
@@ -15,18 +17,6 @@ class PlaneSettings:
     pixel_mm: float = 0.6
     depth: int = 2
     step_mm: float = 2.5
-
-
-@dataclass(frozen=True)
-class ImplantSettings:
-    """`per_litre` counts nodules in the lung, and `attached` is the share set on the pleura or a vessel.
-
-    `matched` copies the scan's noise and slice thickness.
-    """
-
-    per_litre: float = 45
-    attached: float = 0.4
-    matched: bool = True
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lesionprobe.evaluation.gate import CANDIDATES, CORRECTED_LEVEL, verdict
-from lesionprobe.pages import limits, markdown_table, number, with_interval
+from lesionprobe.files.markdown import limits, markdown_table, number, with_interval
 
 _CHOICES = {"last": "the last block", "label_free": "the label-free block"}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionprobe.tables import read_table
+from lesionprobe.files.tables import read_table
 
 
 def gather(parts: Iterable[str | Path], cohort: str) -> pd.DataFrame:

@@ -10,12 +10,12 @@ from lesionprobe.detection.candidates import POSITION, TABLE, find_candidates
 from lesionprobe.detection.controls import GRID, Controls
 from lesionprobe.evaluation.nodules import find_nodules
 from lesionprobe.evaluation.patch_masks import patch_labels
+from lesionprobe.files.storage import Store, put_array, write_store
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging import masks
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.refusals import write_refusal
 from lesionprobe.imaging.view import View
-from lesionprobe.storage import Store, put_array, write_store
-from lesionprobe.tables import read_table
 
 KIND = "judged"
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
+from lesionprobe.files.shards import slice_keys
+from lesionprobe.files.storage import put_array, write_store
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.masks import open_mask
 from lesionprobe.imaging.view import View
-from lesionprobe.jobs import progress
-from lesionprobe.shards import slice_keys
-from lesionprobe.storage import put_array, write_store
 
 POSITIVE, NEGATIVE, UNJUDGED = 1, 0, -1
 

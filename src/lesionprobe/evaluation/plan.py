@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionprobe.imaging.listing import write_if_changed
-from lesionprobe.jobs import log
+from lesionprobe.base.jobs import log
+from lesionprobe.files.listing import write_if_changed
+from lesionprobe.files.shards import slice_keys
+from lesionprobe.files.tables import table_text
 from lesionprobe.scoring.sampling import draw, draw_across_patients, given_split, split_patients
-from lesionprobe.shards import slice_keys
-from lesionprobe.tables import table_text
 
 SHARD_SLICES = 512
 

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log
 from lesionprobe.evaluation.patch_masks import POSITIVE, UNJUDGED
-from lesionprobe.jobs import log
-from lesionprobe.shards import Shards
+from lesionprobe.files.shards import Shards
 from lesionprobe.statistics.auroc import Ranking
 
 

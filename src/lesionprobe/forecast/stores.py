@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.baseline import Baseline, LinearMap
-from lesionprobe.storage import Store, put_array, write_store
 
 _ARRAYS = ("history", "target", "regions", "context")
 

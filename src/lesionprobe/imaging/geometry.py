@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 
 # Far above any real scan. A header that claims more is refused before memory is set aside for it.
 MAX_SIDE = 8192

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import zarr
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.storage import Store, add_array, write_store
 from lesionprobe.imaging.geometry import Grid
 from lesionprobe.imaging.refusals import accepted
-from lesionprobe.storage import Store, add_array, write_store
 
 KIND = "image"
 _SAMPLE_SIZE = 1_000_000  # Pixels from which the intensity range is estimated.

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.imaging.geometry import Grid, slice_widths
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.refusals import accepted
-from lesionprobe.storage import Store, put_array, write_store
 
 KIND = "mask"
 ORGAN_MASK = "organ_mask"  # The label of a sheet's organ mask, which is an organ whatever the filters say.

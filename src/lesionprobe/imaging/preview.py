@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lesionprobe.files.storage import Store
 from lesionprobe.imaging import images, masks
 from lesionprobe.imaging.pictures import Scaling, picture
 from lesionprobe.imaging.view import View
-from lesionprobe.storage import Store
 
 
 class Preview(NamedTuple):

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from lesionprobe.errors import InputError
-from lesionprobe.jobs import log
-from lesionprobe.storage import Store, write_store
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log
+from lesionprobe.files.storage import Store, write_store
 
 
 def write_refusal(path: str | Path, kind: str, reason: str, **attrs: Any) -> None:

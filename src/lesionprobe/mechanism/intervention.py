@@ -11,16 +11,16 @@ import pandas as pd
 from scipy import linalg
 from sklearn.preprocessing import normalize
 
-from lesionprobe.errors import InputError
-from lesionprobe.jobs import log, progress
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log, progress
+from lesionprobe.files.shards import Shards
 from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.sampling import assign_folds
-from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import mapped
-from lesionprobe.shards import Shards
 
 COMPONENTS = (2, 8, 32)
 CONTROLS = ("leading", "random")

@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import normalize
 
-from lesionprobe.jobs import progress
+from lesionprobe.base.jobs import progress
+from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.sampling import assign_folds
-from lesionprobe.shards import Shards
 from lesionprobe.statistics.intervals import mean_over_patients
 
 _SHRINKAGE = 0.01  # Tokens are normalised, so their covariance is singular without it.

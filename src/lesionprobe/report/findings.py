@@ -7,8 +7,8 @@ import pandas as pd
 
 from lesionprobe.evaluation.gate import verdict as gate_verdict
 from lesionprobe.figures.theme import REGION_TITLES
+from lesionprobe.files.markdown import number, with_interval
 from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
-from lesionprobe.pages import number, with_interval
 from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]

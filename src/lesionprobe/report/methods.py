@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from lesionprobe.cohort_label import SYNTHETIC
+from lesionprobe.base.cohort_label import SYNTHETIC
 from lesionprobe.report import citations
 from lesionprobe.report.provenance import Record
 

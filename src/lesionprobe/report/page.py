@@ -13,11 +13,11 @@ from jinja2 import StrictUndefined, Template
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from lesionprobe.cohort_label import SYNTHETIC
+from lesionprobe.base.cohort_label import SYNTHETIC
+from lesionprobe.files.tables import read_table
 from lesionprobe.report.captions import caption
 from lesionprobe.report.findings import Tables, estimate, findings
 from lesionprobe.report.methods import methods_text
-from lesionprobe.tables import read_table
 
 # These keep the report of a thousand scans small enough to send.
 MOST_PICTURES = 24

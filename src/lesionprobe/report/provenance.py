@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from safetensors import safe_open
 
-from lesionprobe.cohort_label import collection_of
-from lesionprobe.hashing import checksum
+from lesionprobe.base.cohort_label import collection_of
+from lesionprobe.base.hashing import checksum
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

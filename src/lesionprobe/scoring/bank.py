@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lesionprobe.jobs import log
+from lesionprobe.base.jobs import log
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.scoring.sampling import IDENTITY
-from lesionprobe.storage import Store, put_array, write_store
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lesionprobe.jobs import log
+from lesionprobe.base.jobs import log
 from lesionprobe.scoring.neighbours import nearest_distances
 from lesionprobe.scoring.streamed import Tokens
 

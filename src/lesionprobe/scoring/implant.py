@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.spans import spans
+from lesionprobe.files.shards import Shards
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.shards import Shards
-from lesionprobe.spans import spans
-from lesionprobe.storage import Store, put_array, write_store
 
 IMPLANT = "implant"
 _SLICES_AT_ONCE = 256

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lesionprobe.errors import InputError
-from lesionprobe.hardware import pick_device
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hardware import pick_device
 from lesionprobe.scoring.search.rows import Rows
 from lesionprobe.scoring.search.stream import search
 

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from lesionprobe.errors import InputError
-from lesionprobe.hashing import draw_key, shuffled
-from lesionprobe.shards import slice_keys
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hashing import draw_key, shuffled
+from lesionprobe.files.shards import slice_keys
 
 IDENTITY = ["patient", "series", "slice_index"]
 

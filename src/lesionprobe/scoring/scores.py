@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lesionprobe.files.shards import slice_keys
+from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.scoring.sampling import IDENTITY
-from lesionprobe.shards import slice_keys
-from lesionprobe.storage import Store, put_array, write_store
 
 
 class Scores:

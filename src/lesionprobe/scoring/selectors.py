@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.implant import IMPLANT
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.shards import Shards
 
 SELECTED_SCORERS = ("knn", "residual")
 

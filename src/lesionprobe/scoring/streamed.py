@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lesionprobe.shards import Shards
-from lesionprobe.spans import spans
+from lesionprobe.base.spans import spans
+from lesionprobe.files.shards import Shards
 
 HELD_VALUES = 1 << 27
 _SLICES_AT_ONCE = 128

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.spans import spans
 from lesionprobe.scoring.streamed import Tokens, select
-from lesionprobe.spans import spans
 
 _ROWS_AT_ONCE = 16384
 

@@ -10,15 +10,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lesionprobe.jobs import log, progress
+from lesionprobe.base.jobs import log, progress
+from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.sampling import assign_folds
-from lesionprobe.scoring.scorers import Comparison
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import select
 from lesionprobe.scoring.subspace import fit_subspace, subspaces_by_patient
-from lesionprobe.shards import Shards
 
 NEIGHBOURS = (1, 5, 10, 20, 50)
 RANKS = (8, 16, 32, 64, 128, 256)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import progress
 from lesionprobe.forecast.audit.contrasts import Audit, draw_donors, region_losses, summarise
-from lesionprobe.jobs import progress
 
 PerPatient = Sequence[Any] | np.ndarray
 

@@ -10,12 +10,12 @@ from functools import cache
 import numpy as np
 import torch
 
+from lesionprobe.base.hardware import pick_device
+from lesionprobe.base.jobs import progress
 from lesionprobe.forecast.audit.contrasts import region_losses
 from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.baseline import Baseline
 from lesionprobe.forecast.model.network import Box, Correction, gated
-from lesionprobe.hardware import pick_device
-from lesionprobe.jobs import progress
 
 MODELS = ("correction", "baseline", "complete")
 

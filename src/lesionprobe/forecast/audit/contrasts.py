@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 from lesionprobe.statistics.intervals import widened_tail
 
 INTERVALS = ("donors", "paper")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from lesionprobe.files.markdown import markdown_table, with_interval
 from lesionprobe.forecast.audit.contrasts import Audit, verdict
-from lesionprobe.pages import markdown_table, with_interval
 from lesionprobe.statistics.intervals import mean_over_patients
 
 # Each forecaster of the error table, as a model and condition of the table of losses.

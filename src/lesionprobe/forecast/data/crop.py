@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 from lesionprobe.forecast.cohort import REGIONS, SIDE
 from lesionprobe.forecast.data.registration import antialiased, to_image
-from lesionprobe.imaging.volumes import Volume
+from lesionprobe.ingest.volumes.volume_files import Volume
 
 ENLARGED = 112  # Voxels along each axis of what an encoder sees.
 

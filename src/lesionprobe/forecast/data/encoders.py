@@ -12,10 +12,10 @@ from timm.models.vision_transformer import Block
 from torch import nn
 from torch.nn.functional import interpolate
 
-from lesionprobe.backbones.encoder import Encoder
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hardware import pick_device, pick_precision
+from lesionprobe.encoders.frozen import Encoder
 from lesionprobe.forecast.cohort import SIDE
-from lesionprobe.hardware import pick_device, pick_precision
 
 _PATCH = 16
 

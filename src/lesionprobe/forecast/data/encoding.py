@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import progress
+from lesionprobe.files.storage import Store
 from lesionprobe.forecast.cohort import Cohort
-from lesionprobe.jobs import progress
-from lesionprobe.storage import Store
 
 
 def encode_patients(

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log, progress
+from lesionprobe.files.listing import File
 from lesionprobe.forecast.data.visits import Patient, Visit
 from lesionprobe.imaging.geometry import Plane
-from lesionprobe.imaging.headers import Header, read_header
-from lesionprobe.imaging.listing import File
-from lesionprobe.imaging.pixels import decode
-from lesionprobe.imaging.stacking import stack_series
-from lesionprobe.imaging.volumes import Volume
-from lesionprobe.jobs import log, progress
+from lesionprobe.ingest.dicom.headers import Header, read_header
+from lesionprobe.ingest.dicom.pixels import decode
+from lesionprobe.ingest.dicom.stacking import stack_series
+from lesionprobe.ingest.volumes.volume_files import Volume
 
 _TOLERANCE_MM = 0.1
 

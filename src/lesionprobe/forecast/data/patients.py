@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionprobe.storage import Store
+from lesionprobe.files.storage import Store
 
 
 def patient_table(index: str | Path, stores: Iterable[str | Path]) -> pd.DataFrame:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log
+from lesionprobe.files.listing import File, check_unchanged
+from lesionprobe.files.storage import put_array, write_store
 from lesionprobe.forecast.data.crop import Crop, CropSettings
 from lesionprobe.forecast.data.ispy2 import read_ser, read_tumour
 from lesionprobe.forecast.data.registration import register, to_image
-from lesionprobe.imaging.listing import File, check_unchanged
-from lesionprobe.imaging.volumes import Volume, place_voxels, read_volume
-from lesionprobe.jobs import log
-from lesionprobe.storage import put_array, write_store
+from lesionprobe.ingest.volumes.volume_files import Volume, place_voxels, read_volume
 
 KIND = "visits"
 

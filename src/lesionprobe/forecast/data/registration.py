@@ -6,8 +6,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from lesionprobe.errors import InputError
-from lesionprobe.imaging.volumes import Volume
+from lesionprobe.base.errors import InputError
+from lesionprobe.ingest.volumes.volume_files import Volume
 
 _WORKING_MM = 2.1
 _SAMPLES = 12_000

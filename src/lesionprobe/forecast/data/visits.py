@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from lesionprobe.errors import InputError
-from lesionprobe.hashing import draw_key
-from lesionprobe.imaging.listing import File, series_key, write_if_changed
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hashing import draw_key
+from lesionprobe.files.listing import File, series_key, write_if_changed
 
 PARTITIONS = ("train", "validation", "test")
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.forecast.cohort import SIDE, Cohort
-from lesionprobe.jobs import log, progress
 
 _COARSE = 3
 _ALPHAS = np.linspace(0, 1, 21)

@@ -12,12 +12,12 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import smooth_l1_loss
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hardware import pick_device
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.network import Correction, gated
 from lesionprobe.forecast.model.occlusion import occlusion
-from lesionprobe.hardware import pick_device
-from lesionprobe.jobs import log, progress
 
 FORMAT_VERSION = 1
 _OPTIMISER = "optimiser/"

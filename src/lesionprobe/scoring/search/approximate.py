@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from lesionprobe.base.spans import spans
 from lesionprobe.scoring.search.axes import principal_axes
 from lesionprobe.scoring.search.plain import PlainSearch
 from lesionprobe.scoring.search.products import pick_product
 from lesionprobe.scoring.search.rows import merge, widen
-from lesionprobe.spans import spans
 
 COMPONENTS = 128
 PROBES = 8

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from lesionprobe.base.spans import spans
 from lesionprobe.scoring.search.rows import merge
-from lesionprobe.spans import spans
 
 QUERY_ROWS = 2048
 CPU_TILE_BYTES = 1 << 25

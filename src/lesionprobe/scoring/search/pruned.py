@@ -5,12 +5,12 @@ from concurrent.futures import Executor
 import numpy as np
 import torch
 
+from lesionprobe.base.spans import spans
 from lesionprobe.scoring.search.leaves import LEAF_ROWS
 from lesionprobe.scoring.search.products import pick_product
 from lesionprobe.scoring.search.rows import widen
 from lesionprobe.scoring.search.screen import NEARER, Screen
 from lesionprobe.scoring.search.sketch import QUERY_TILE, Sketches
-from lesionprobe.spans import spans
 
 BOUNDS_PER_BATCH = 1 << 25
 VISIT_TILE = 512

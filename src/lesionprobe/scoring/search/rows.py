@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from lesionprobe.errors import InputError
+from lesionprobe.base.errors import InputError
 
 
 class Rows(Protocol):

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from lesionprobe.base.spans import spans
 from lesionprobe.scoring.search.products import UNDERFLOW, Product, roundoff, sum_error
-from lesionprobe.spans import spans
 
 # A row matters only if it may be this much nearer than the k-th so far, so duplicates are skipped.
 NEARER = 1 - 4e-5

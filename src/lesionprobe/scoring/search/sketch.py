@@ -5,11 +5,11 @@ from concurrent.futures import Executor
 import numpy as np
 import torch
 
+from lesionprobe.base.spans import spans
 from lesionprobe.scoring.search.axes import principal_axes
 from lesionprobe.scoring.search.leaves import LEAF_ROWS, leaf_order
 from lesionprobe.scoring.search.products import UNDERFLOW, pick_product, roundoff, sum_error
 from lesionprobe.scoring.search.rows import widen
-from lesionprobe.spans import spans
 
 COMPONENTS = 123  # with the residual and four columns for the lengths, the product is 128 wide
 SPLIT_COMPONENTS = 24

@@ -6,14 +6,14 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from lesionprobe.hardware import has_bfloat16
-from lesionprobe.jobs import progress
+from lesionprobe.base.hardware import has_bfloat16
+from lesionprobe.base.jobs import progress
+from lesionprobe.base.spans import even_spans
 from lesionprobe.scoring.search.approximate import ApproximateSearch
 from lesionprobe.scoring.search.plain import PlainSearch
 from lesionprobe.scoring.search.pruned import PrunedSearch
 from lesionprobe.scoring.search.rows import Rows, read_rows
 from lesionprobe.scoring.search.workers import worker_count, workers
-from lesionprobe.spans import even_spans
 
 PART_BYTES = 1 << 30
 BATCH_VALUES = 1 << 24

@@ -1,0 +1,1 @@
+"""What differs between organs: scaling, regions, controls without a model, and synthetic lesions."""

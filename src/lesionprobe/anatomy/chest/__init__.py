@@ -1,0 +1,1 @@
+"""Chest CT: the lungs, and synthetic nodules."""

@@ -1,0 +1,42 @@
+"""Where torch computes, and at which precision."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from lesionprobe.base.errors import InputError
+
+
+def pick_device(setting: str = "auto") -> torch.device:
+    if setting == "cuda" and not torch.cuda.is_available():
+        raise InputError("compute.device is 'cuda', but torch finds no GPU.")
+    return torch.device("cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def pick_precision(setting: str, device: torch.device) -> torch.dtype:
+    reduced = setting == "bfloat16" or (setting == "auto" and has_bfloat16(device))
+    return torch.bfloat16 if reduced else torch.float32
+
+
+def record_compute(path: str | Path, device: str, precision: str | None = None) -> None:
+    """Write what the settings come to on this machine, for provenance. `precision` is an encoder's."""
+    chosen = pick_device(device)
+    processor = f"an {platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
+    record = {
+        "device": chosen.type,
+        "hardware": torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else processor,
+        **{package: version(package) for package in ("torch", "timm")},
+    }
+    if precision:
+        record["precision"] = str(pick_precision(precision, chosen)).removeprefix("torch.")
+    Path(path).write_text(json.dumps(record), encoding="utf-8")

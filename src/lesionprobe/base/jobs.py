@@ -1,0 +1,45 @@
+"""What every workflow script does around its work: keep a log, show progress, explain a failure."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from lesionprobe.base.errors import InputError
+
+T = TypeVar("T")
+log = logging.getLogger("lesionprobe")
+_MISTAKE = "lesionprobe: "
+
+
+@contextmanager
+def job(log_path: str) -> Iterator[None]:
+    """Send messages to the rule's log, and end on a user's mistake with its message and no traceback."""
+    logging.basicConfig(filename=log_path, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    except InputError as error:
+        log.error("stopped\n%s%s", _MISTAKE, error)
+        sys.exit(f"{_MISTAKE}{error}")
+    except Exception:
+        log.exception("failed")
+        raise
+    log.info("done")
+
+
+def mistakes_since(logs: str | Path, seconds: float) -> list[str]:
+    """Each distinct mistake that ended a job, from the logs written after that time of the epoch."""
+    recent = (path for path in sorted(Path(logs).rglob("*.log")) if path.stat().st_mtime >= seconds)
+    endings = (path.read_text(encoding="utf-8").partition(f"\n{_MISTAKE}")[2].strip() for path in recent)
+    return [_MISTAKE + ending for ending in dict.fromkeys(endings) if ending]
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """A progress bar that appears once the work has taken a few seconds, and is sparing in a log file."""
+    return tqdm(items, description, total, delay=3, mininterval=0.5 if sys.stderr.isatty() else 30)

@@ -1,0 +1,58 @@
+"""`claims.tsv` as a page to read."""
+
+import pandas as pd
+
+from lesionprobe.claims.verdicts import BANDS
+from lesionprobe.files.markdown import markdown_table, number, with_interval
+
+
+def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
+    """`coupling` is the cross-objective table, which puts the papers' AUROCs beside their controls."""
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in claims.verdict.value_counts().items())
+    parts = [
+        "# The papers' claims",
+        f"Of {len(claims)} claims: {counts}." if len(claims) else "No paper is about this study.",
+        f"A value is supported when our 95% interval over patients lies within {BANDS['value']} of it "
+        f"({BANDS['correlation']} for a correlation, {BANDS['regret']} for a regret), contradicted when the "
+        "interval lies wholly outside that band, and otherwise unresolved. A claim of direction goes by "
+        "the interval's sign.",
+    ]
+    for source, rows in claims.groupby("source", sort=False):
+        parts += [f"## {source}", f"Cohort: {rows.cohort.iloc[0]}."]
+        judged = [
+            [
+                row.claim,
+                _stated(row.rule, row.paper_value),
+                with_interval(row.measured, row.ci_low, row.ci_high),
+                f"{row.verdict}: {row.reason}" if row.reason else row.verdict,
+            ]
+            for row in rows.sort_values("reason", kind="stable").itertuples()
+        ]
+        parts.append(markdown_table(["claim", "paper", "measured", "verdict"], judged))
+    if coupling is not None:
+        rows = coupling[coupling.split == coupling.split.iloc[0]].drop_duplicates(["backbone", "region"])
+        beside = [
+            [
+                row.backbone,
+                row.region,
+                with_interval(row.peak, row.peak_low, row.peak_high),
+                f"{row.control} {number(row.control_auroc)}",
+                with_interval(
+                    row.peak_minus_control, row.peak_minus_control_low, row.peak_minus_control_high
+                ),
+            ]
+            for row in rows.itertuples()
+        ]
+        parts += [
+            "## Lesion or anatomy?",
+            "The papers' AUROCs are over all patches, where finding the organ is most of the task. Here is "
+            "each backbone's best block beside a scorer without a model, and within narrower regions.",
+            markdown_table(["backbone", "region", "peak AUROC", "control", "peak minus control"], beside),
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _stated(rule: str, value: float) -> str:
+    if rule in BANDS:
+        return f"{value:g}"
+    return f"{rule} 0" + ("" if pd.isna(value) else f" ({value:g})")

@@ -1,0 +1,172 @@
+"""What each backbone is and where its weights come from. The Snakefile reads this, so it needs no torch."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from lesionprobe.base.errors import InputError
+
+Channels = tuple[float, float, float]
+
+# The name under which raw patches pass for tokens, and the backbone of a scorer without a model.
+NO_BACKBONE = "none"
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A frozen timm vision transformer.
+
+    `mean` and `std` apply to the image scaled to [0, 1]; None takes timm's for the architecture. `window`
+    (HU) overrides the config's where the model was trained on its own. `layout` names the checkpoint's keys.
+    """
+
+    name: str
+    architecture: str
+    objective: str = "unstated"
+    repository: str | None = None
+    filename: str = "model.safetensors"
+    weights: str | None = None
+    sha256: str | None = None
+    untrained: bool = False
+    layout: Literal["timm", "transformers", "dinov3"] = "timm"
+    model_args: dict[str, Any] = field(default_factory=dict)
+    norm_eps: float | None = None
+    mean: Channels | None = None
+    std: Channels | None = None
+    window: tuple[float, float] | None = None
+
+    @property
+    def patch_size(self) -> int:
+        """Side of a patch in pixels."""
+        if "patch_size" in self.model_args:
+            return int(self.model_args["patch_size"])
+        if named := re.search(r"patch(\d+)", self.architecture):
+            return int(named[1])
+        raise InputError(
+            f"config: backbone {self.name!r}: {self.architecture!r} does not name its patch size. "
+            "If it is a ViT, give model_args.patch_size."
+        )
+
+
+_HALF = (0.5, 0.5, 0.5)
+_IMAGENET: dict[str, Any] = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+BUILT_IN = {
+    backbone.name: backbone
+    for backbone in (
+        Backbone(
+            "dinov2-small",
+            "vit_small_patch14_dinov2",
+            "self-distillation",
+            repository="facebook/dinov2-small",
+            sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            layout="transformers",
+            **_IMAGENET,
+        ),
+        Backbone(
+            "dinov2-base",
+            "vit_base_patch14_dinov2",
+            "self-distillation",
+            repository="facebook/dinov2-base",
+            sha256="d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+            layout="transformers",
+            **_IMAGENET,
+        ),
+        Backbone(
+            "vit-base",
+            "vit_base_patch16_224",
+            "supervised",
+            repository="google/vit-base-patch16-224",
+            sha256="1cea07110a4a47edc51420b2dda6f3b8b58e7256e8f44b4ea6aa9696162ccb5d",
+            layout="transformers",
+            norm_eps=1e-12,
+            mean=_HALF,
+            std=_HALF,
+        ),
+        Backbone(
+            "mae-base",
+            "vit_base_patch16_224",
+            "reconstruction",
+            repository="facebook/vit-mae-base",
+            sha256="479dcef4bd5df06259399027b789f21e9d9a1b79f37155a64176d55bc26fdae8",
+            layout="transformers",
+            norm_eps=1e-12,
+            **_IMAGENET,
+        ),
+        Backbone(
+            "vit-base-untrained", "vit_base_patch16_224", "untrained", untrained=True, mean=_HALF, std=_HALF
+        ),
+        Backbone(
+            "meddinov3",
+            "vit_base_patch16_dinov3",
+            "CT self-distillation",
+            repository="ricklisz123/MedDINOv3-ViTB-16-CT-3M",
+            filename="model.pth",
+            layout="dinov3",
+            norm_eps=1e-6,
+            # (HU − 65.1084) / 178.0166, restated for the window scaled to [0, 1].
+            window=(-1000, 1000),
+            mean=(1065.1084 / 2000,) * 3,
+            std=(178.0166 / 2000,) * 3,
+        ),
+    )
+}
+
+
+def resolve_backbones(entries: Iterable[str | Mapping[str, Any]]) -> dict[str, Backbone]:
+    """The config's `backbones` by name, in order."""
+    backbones: dict[str, Backbone] = {}
+    for entry in entries:
+        backbone = _resolve({"name": entry} if isinstance(entry, str) else dict(entry))
+        if backbone.name in backbones:
+            raise InputError(f"config: backbones lists {backbone.name!r} twice.")
+        backbones[backbone.name] = backbone
+    return backbones
+
+
+def common_grid(backbones: Iterable[Backbone], size: int) -> int:
+    """Patches a side. Labels differ between grids, so all backbones take that of the largest patch."""
+    patch = max(backbone.patch_size for backbone in backbones)
+    if size % patch:
+        raise InputError(f"config: input.size: {size} is not a multiple of the patch size, {patch}.")
+    return size // patch
+
+
+def blocks_and_width(backbone: Backbone) -> tuple[int, int]:
+    """Without loading torch, where the name and the arguments tell."""
+    named = re.fullmatch(r"vit_(tiny|small|base)_patch\d+_\w+", backbone.architecture)
+    if named:
+        width = {"tiny": 192, "small": 384, "base": 768}[named[1]]
+        return backbone.model_args.get("depth", 12), backbone.model_args.get("embed_dim", width)
+    from lesionprobe.encoders.timm_models import build_model
+
+    model = build_model(backbone)
+    return len(model.blocks), model.embed_dim
+
+
+def _resolve(entry: dict[str, Any]) -> Backbone:
+    name = entry["name"]
+    problem = None
+    if name in BUILT_IN:
+        # A built-in name vouches for the model in tables and verdicts, so only its file may be given.
+        fixed = entry.keys() - {"name", "weights"} - (set() if BUILT_IN[name].sha256 else {"sha256"})
+        if fixed:
+            problem = f"it is built in, so {', '.join(sorted(fixed))} cannot change. Use another name."
+    elif name == NO_BACKBONE:
+        problem = "that name is kept for scorers without a model."
+    elif "architecture" not in entry:
+        problem = f"it is not built in ({', '.join(BUILT_IN)}). For your own, give name and architecture."
+    if problem is None:
+        backbone = replace(BUILT_IN[name], **entry) if name in BUILT_IN else Backbone(**entry)
+        if backbone.weights is None:
+            return backbone
+        weights = Path(backbone.weights).expanduser()
+        if backbone.untrained:
+            problem = "it is untrained, so it takes no weights."
+        elif not weights.is_file():
+            problem = f"weights: {backbone.weights!r} is not a file (looked from {Path.cwd()})."
+        else:
+            return replace(backbone, weights=str(weights))
+    raise InputError(f"config: backbone {name!r}: {problem}")

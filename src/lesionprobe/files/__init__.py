@@ -1,0 +1,1 @@
+"""How results lie on disk, and how tables and sheets are read and written."""

@@ -1,0 +1,85 @@
+"""A cohort's files, and whether they changed. Snakemake loads this at every start, so it stays light."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from lesionprobe.base.errors import InputError
+
+
+class File(NamedTuple):
+    """`path` is relative to the folder. What cannot be looked at, such as a broken link, has size -1."""
+
+    path: str
+    size: int
+    mtime_ns: int
+
+
+def describe(folder: Path, path: str) -> File:
+    try:
+        status = (folder / path).stat()
+    except OSError:
+        return File(path, -1, 0)
+    return File(path, status.st_size, status.st_mtime_ns)
+
+
+def list_files(folder: str | Path) -> list[File]:
+    """Every file below the folder, sorted. Links are followed, and each real folder is entered once."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"cohort.path is {folder.absolute()}, which is not a folder.")
+    # The working directory may lie inside the cohort's folder, and a run must not read its own output.
+    seen = {Path("results").resolve(), Path(".snakemake").resolve()} - {folder.resolve()}
+    files = []
+
+    def unreadable(error: OSError) -> None:
+        files.append(File(Path(error.filename).relative_to(folder).as_posix(), -1, 0))
+
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        real = Path(parent).resolve()
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        relative = Path(parent).relative_to(folder)
+        files += [
+            describe(folder, (relative / name).as_posix()) for name in names if name != ".snakemake_timestamp"
+        ]
+    return sorted(files)
+
+
+def folder_digest(folder: str | Path) -> str:
+    """Changes when a file is added, changed or removed. A missing folder is left for the scan to report."""
+    if not Path(folder).is_dir():
+        return "missing"
+    return hashlib.sha256(ascii(list_files(folder)).encode()).hexdigest()[:16]
+
+
+def check_unchanged(folder: Path, files: Iterable[Iterable]) -> None:
+    """Pixels must not be read under the header of an earlier version of their file."""
+    for entry in files:
+        file = File(*entry)
+        if describe(folder, file.path) != file:
+            raise InputError(f"{folder / file.path} has changed since the folder was scanned. Run again.")
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    """Leave an unchanged file's time alone, so that what depends on it is not made again."""
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
+def series_key(series_uid: str) -> str:
+    """The folder name of a series: safe in a path, whatever the UID holds."""
+    return hashlib.sha256(series_uid.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def received_files(receipts: Iterable[str | Path]) -> list[File]:
+    """The files that downloads have recorded, relative to the receipts' folder."""
+    recorded = ((path.parent, json.loads(path.read_text(encoding="utf-8"))) for path in map(Path, receipts))
+    return sorted(describe(folder, name) for folder, names in recorded for name in names)

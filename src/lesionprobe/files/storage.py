@@ -1,0 +1,108 @@
+"""Zarr stores that are either whole or reported as damaged.
+
+A store is written under a temporary name and renamed when complete. Its attributes give its kind, its
+format version and the number of chunks of each array. Zarr reads a lost chunk as zeros, so every chunk is
+written, even an empty one, and the chunks are counted again on opening. Each chunk carries a checksum.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from lesionprobe.base.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def write_store(path: str | Path, kind: str) -> Iterator[zarr.Group]:
+    """Yield a new group, which appears at `path` only once the block has ended without an error."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.partial")
+    group = zarr.open_group(partial, mode="w")
+    try:
+        yield group
+        chunks = {}
+        for name, array in group.arrays():
+            chunks[name] = array.nchunks
+            if _count_chunks(partial / name) != array.nchunks:
+                raise RuntimeError(f"{path}: array {name!r} was not written in full")
+        group.attrs.update(kind=kind, format_version=FORMAT_VERSION, chunks=chunks)
+        shutil.rmtree(path, ignore_errors=True)
+        partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def add_array(
+    group: zarr.Group,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: DTypeLike,
+    chunks: tuple[int, ...],
+    compress: bool = True,
+) -> zarr.Array:
+    """Create an array to be filled chunk by chunk. Embeddings do not compress, so they switch that off."""
+    codecs = [BloscCodec(cname="lz4", shuffle="shuffle")] if compress else []
+    return group.create_array(
+        name,
+        shape=shape,
+        dtype=np.dtype(dtype),
+        chunks=tuple(max(size, 1) for size in chunks),
+        compressors=[*codecs, Crc32cCodec()],
+        config={"write_empty_chunks": True},
+    )
+
+
+def put_array(group: zarr.Group, name: str, values: np.ndarray, rows_per_chunk: int = 1 << 16) -> None:
+    """Write a whole array, chunked along its first axis."""
+    chunks = (min(rows_per_chunk, len(values)), *values.shape[1:])
+    add_array(group, name, values.shape, values.dtype, chunks)[...] = values
+
+
+class Store:
+    """A complete store, opened for reading. `store[name]` is a zarr array, and `attrs` a plain dict."""
+
+    def __init__(self, path: str | Path, kind: str) -> None:
+        self.path = Path(path)
+        if not (self.path / "zarr.json").is_file():
+            raise InputError(f"{path} is not a lesionprobe store. If it exists, delete it and run again.")
+        self._group = zarr.open_group(self.path, mode="r")
+        self.attrs: dict[str, Any] = dict(self._group.attrs)
+        if self.attrs.get("kind") != kind:
+            raise InputError(f"{path} is a store of kind {self.attrs.get('kind')!r}, not {kind!r}.")
+        if self.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {self.attrs['format_version']}, and this lesionprobe reads "
+                f"up to {FORMAT_VERSION}. Upgrade lesionprobe."
+            )
+        for name, expected in self.attrs["chunks"].items():
+            found = _count_chunks(self.path / name)
+            if found != expected or not (self.path / name / "zarr.json").is_file():
+                raise InputError(
+                    f"{path} is damaged: array {name!r} has lost files ({found} of {expected} chunks are "
+                    "there). Delete the store and run again."
+                )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.attrs["chunks"]
+
+    def __getitem__(self, name: str) -> zarr.Array:
+        array = self._group[name]
+        assert isinstance(array, zarr.Array)
+        return array
+
+    def load(self, name: str) -> np.ndarray:
+        """The whole array, in memory."""
+        return np.asarray(self[name][...])
+
+
+def _count_chunks(array_path: Path) -> int:
+    return sum(file.name.isdigit() and file.is_file() for file in (array_path / "c").rglob("*"))

@@ -1,0 +1,40 @@
+"""Read the DICOM series of a manifest into an image store."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.imaging.geometry import Grid
+from lesionprobe.imaging.images import SeriesInfo, write_image
+from lesionprobe.ingest.dicom.pixels import decode
+
+
+def write_series(manifest: dict[str, Any], output: str | Path) -> None:
+    """Raises InputError if the series cannot be used."""
+    if manifest["problem"]:
+        raise InputError(manifest["problem"])
+    info = SeriesInfo(**manifest["series"])
+    write_image(output, Grid(**manifest["grid"]), info, lambda: _slices(info, manifest["rescale"]))
+
+
+def _slices(info: SeriesInfo, rescale: list[list[float]]) -> Iterator[np.ndarray]:
+    files, frames = info.source["files"], info.source["frames"]
+    for name, group in groupby(range(len(files)), files.__getitem__):
+        indices = list(group)
+        try:
+            stored = decode(Path(info.source["folder"], name), [frames[index] for index in indices])
+            for index, values in zip(indices, stored, strict=True):
+                yield _rescaled(values, *rescale[index])
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+
+
+def _rescaled(values: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    """The usual CT, 16 bits and a whole offset, is exact in float32, which is quicker."""
+    if values.itemsize <= 2 and slope == 1 and intercept % 1 == 0 and abs(intercept) < 1 << 23:
+        return np.add(values, intercept, dtype=np.float32)
+    return values.astype(np.float64) * slope + intercept

@@ -1,0 +1,253 @@
+"""What one file is, judged by its DICOM header alone."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.filereader import read_file_meta_info
+from pydicom.multival import MultiValue
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.listing import File
+from lesionprobe.imaging.geometry import MAX_FRAMES, Plane
+
+MODALITIES = ("CT", "MR")
+_SEG_CLASSES = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # The second is LABELMAP's.
+_VOLUME_CLASSES = {
+    uid.CTImageStorage,
+    uid.EnhancedCTImageStorage,
+    uid.LegacyConvertedEnhancedCTImageStorage,
+    uid.MRImageStorage,
+    uid.EnhancedMRImageStorage,
+    uid.LegacyConvertedEnhancedMRImageStorage,
+}
+_MARKER_END = 132
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One frame of a file.
+
+    Attributes:
+        plane: None where the header does not place it in space.
+        sources: for a SEG, each slice that it names: SOP instance UID, and frame from 0 or None.
+    """
+
+    plane: Plane | None
+    slope: float = 1.0
+    intercept: float = 0.0
+    segment: int | None = None
+    sources: tuple[tuple[str, int | None], ...] = ()
+
+
+@dataclass(slots=True)
+class Header:
+    """`kind` is "unknown" for a file too damaged to tell. `problem` is why an "other" file is skipped,
+    or why a file of any other kind cannot be used."""
+
+    file: File
+    kind: Literal["image", "seg", "other", "unknown"] = "unknown"
+    problem: str = ""
+    patient: str = ""
+    study_uid: str = ""
+    series_uid: str = ""
+    sop_uid: str = ""
+    modality: str = ""
+    frame_of_reference: str = ""
+    study_description: str = ""
+    study_date: str = ""
+    description: str = ""
+    scanner: str = ""
+    thickness_mm: float | None = None
+    order: tuple[float, float] = (0, 0)
+    frames: list[Frame] = field(default_factory=list)
+    source_series: set[str] = field(default_factory=set)
+    source_instances: set[str] = field(default_factory=set)
+
+
+def read_header(folder: Path, file: File) -> Header:
+    """Never raises for a bad file: what could be read is kept, and `problem` says what went wrong."""
+    header = Header(file)
+    path = folder / file.path
+    try:
+        with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, names among them.
+            _read(path, header)
+    except InputError as error:
+        header.problem = str(error)
+    except Exception as error:  # A damaged file makes pydicom raise almost anything.
+        header.problem = f"it is damaged or unreadable ({type(error).__name__}: {error})"
+        if header.kind == "unknown":
+            _salvage(path, header)
+    return header
+
+
+def read_frames(dataset: Dataset) -> list[Frame]:
+    """The frames of a classic or a multi-frame file, in the order of the pixel data."""
+    count = int(dataset.get("NumberOfFrames") or 1)
+    if not 1 <= count <= MAX_FRAMES:
+        raise InputError(f"it claims {count} frames, outside the limits of 1 to {MAX_FRAMES}")
+    groups = dataset.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+    if len(groups) != count:
+        raise InputError(f"it has {count} frames but describes {len(groups)}")
+    shared = (dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
+    return [_frame(dataset, shared, own) for own in groups]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    """An attribute on one line, or "" if it is absent."""
+    return " ".join("\\".join(map(str, _values(dataset.get(keyword)))).split())
+
+
+def _read(path: Path, header: Header) -> None:
+    if header.file.size < 0:
+        raise InputError("it cannot be opened: a broken link, or no permission")
+    if not path.is_file():
+        header.kind, header.problem = "other", "not a regular file"
+        return
+    with path.open("rb") as stream:
+        start = stream.read(_MARKER_END)
+        # Old files have no preamble, and start with a tag of group 2 or 8.
+        if start[128:] != b"DICM" and not (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"):
+            if not any(start[:128]) and path.suffix.lower() == ".dcm":
+                raise InputError("it is empty, or cut off before its header")
+            header.kind, header.problem = "other", "not a DICOM file"
+            return
+        stream.seek(0)
+        dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+        deflated = dataset.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
+        has_pixels = deflated or bool(stream.read(1))
+    _identify(dataset, header)
+    if header.kind == "unknown":
+        raise InputError("it is cut off before its header says what it is")
+    if header.kind == "other":
+        return
+    if header.kind == "seg":
+        _references(dataset, header)
+    if not has_pixels:
+        raise InputError("it is cut off before its pixel data")
+    if not header.series_uid or not header.sop_uid:
+        raise InputError("it has no SeriesInstanceUID or no SOPInstanceUID")
+    header.frames = read_frames(dataset)
+    if header.kind == "seg":
+        header.source_instances |= {source for frame in header.frames for source, _ in frame.sources}
+    else:
+        _describe_image(dataset, header)
+
+
+def _identify(dataset: Dataset, header: Header) -> None:
+    # The file's own copy comes first, since a cut can shorten the dataset's into another valid UID.
+    sop_class = text(dataset.file_meta, "MediaStorageSOPClassUID") or text(dataset, "SOPClassUID")
+    header.modality = text(dataset, "Modality")
+    header.patient = text(dataset, "PatientID")
+    header.study_uid = text(dataset, "StudyInstanceUID")
+    header.series_uid = text(dataset, "SeriesInstanceUID")
+    header.sop_uid = text(dataset, "SOPInstanceUID")
+    header.frame_of_reference = text(dataset, "FrameOfReferenceUID")
+    header.study_description = text(dataset, "StudyDescription")
+    header.study_date = text(dataset, "StudyDate")
+    header.description = text(dataset, "SeriesDescription")
+    placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
+    if sop_class in _SEG_CLASSES or header.modality == "SEG":
+        header.kind, header.modality = "seg", "SEG"
+    elif sop_class == uid.ParametricMapStorage:  # It carries its source's modality.
+        header.kind, header.problem = "other", "not a volume of CT or MR: a parametric map"
+    elif "LOCALIZER" in text(dataset, "ImageType").upper():
+        header.kind, header.problem = "other", "a localizer"
+    elif dataset.get("SamplesPerPixel", 1) != 1:
+        header.kind, header.problem = "other", "not a volume of CT or MR: a colour picture"
+    elif sop_class in _VOLUME_CLASSES or (header.modality in MODALITIES and placed):
+        header.kind = "image"
+    elif len(dataset) and sop_class:
+        header.kind, header.problem = "other", f"not a volume of CT or MR: {uid.UID(sop_class).name}"
+
+
+def _salvage(path: Path, header: Header) -> None:
+    """Learn the kind of a file that does not parse. Failing that it stays unknown, and is refused."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        meta = read_file_meta_info(path)
+        sop_class = text(meta, "MediaStorageSOPClassUID")
+        header.sop_uid = text(meta, "MediaStorageSOPInstanceUID")
+        if sop_class in _SEG_CLASSES:
+            header.kind, header.modality = "seg", "SEG"
+        elif sop_class in _VOLUME_CLASSES:
+            header.kind = "image"
+        elif header.sop_uid:
+            header.kind = "other"
+        # The tags that name the series come early, and often survive.
+        with path.open("rb") as stream:
+            dataset = pydicom.filereader.read_partial(stream, lambda tag, *_: tag > 0x00200052)
+        _identify(dataset, header)
+        if header.kind == "seg":
+            _references(dataset, header)
+
+
+def _references(dataset: Dataset, header: Header) -> None:
+    studies = [dataset, *dataset.get("StudiesContainingOtherReferencedInstancesSequence", [])]
+    instances = list(dataset.get("SourceImageSequence", []))
+    for series in (item for study in studies for item in study.get("ReferencedSeriesSequence", [])):
+        header.source_series |= {text(series, "SeriesInstanceUID")} - {""}
+        instances += series.get("ReferencedInstanceSequence", [])
+    header.source_instances |= {text(item, "ReferencedSOPInstanceUID") for item in instances} - {""}
+
+
+def _describe_image(dataset: Dataset, header: Header) -> None:
+    if any(frame.plane is None for frame in header.frames):
+        raise InputError("it has no position, orientation or pixel spacing")
+    if "ModalityLUTSequence" in dataset:
+        raise InputError("its values go through a modality lookup table, which is not supported")
+    header.scanner = f"{text(dataset, 'Manufacturer')} {text(dataset, 'ManufacturerModelName')}".strip()
+    own, shared = [
+        (dataset.get(name) or [Dataset()])[0]
+        for name in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence")
+    ]
+    thickness = _number(_macro("PixelMeasuresSequence", own, shared, dataset), "SliceThickness")
+    header.thickness_mm = thickness if thickness > 0 else None
+    header.order = (_number(dataset, "AcquisitionNumber"), _number(dataset, "InstanceNumber"))
+
+
+def _frame(dataset: Dataset, shared: Dataset, own: Dataset) -> Frame:
+    def numbers(sequence: str, keyword: str) -> tuple[float, ...]:
+        return tuple(map(float, _values(_macro(sequence, own, shared, dataset).get(keyword))))
+
+    origin = numbers("PlanePositionSequence", "ImagePositionPatient")
+    axes = numbers("PlaneOrientationSequence", "ImageOrientationPatient")
+    spacing = numbers("PixelMeasuresSequence", "PixelSpacing")
+    plane = None
+    if origin and axes and spacing:
+        plane = Plane(int(dataset.Rows), int(dataset.Columns), spacing, axes[:3], axes[3:], origin)
+    slope = numbers("PixelValueTransformationSequence", "RescaleSlope") or (1.0,)
+    intercept = numbers("PixelValueTransformationSequence", "RescaleIntercept") or (0.0,)
+    if slope[0] == 0 and "SegmentSequence" not in dataset:
+        raise InputError("its RescaleSlope is 0")
+    segment = numbers("SegmentIdentificationSequence", "ReferencedSegmentNumber")
+    sources = tuple(
+        (text(source, "ReferencedSOPInstanceUID"), None if number is None else int(number) - 1)
+        for step in own.get("DerivationImageSequence") or shared.get("DerivationImageSequence") or []
+        for source in step.get("SourceImageSequence") or []
+        for number in _values(source.get("ReferencedFrameNumber")) or [None]
+        if source.get("ReferencedSOPInstanceUID")
+    )
+    return Frame(plane, slope[0], intercept[0], int(segment[0]) if segment else None, sources)
+
+
+def _macro(sequence: str, own: Dataset, shared: Dataset, dataset: Dataset) -> Dataset:
+    """Where an attribute lives: with the frame, with all frames, or in a classic file at the top."""
+    return (own.get(sequence) or shared.get(sequence) or [dataset])[0]
+
+
+def _values(value: Any) -> list[Any]:
+    if isinstance(value, MultiValue | list):
+        return list(value)
+    return [] if value is None or value == "" else [value]
+
+
+def _number(dataset: Dataset, keyword: str) -> float:
+    """0 for an absent or malformed number. Only for attributes that place no pixel."""
+    try:
+        return float(dataset.get(keyword) or 0)
+    except (TypeError, ValueError):
+        return 0.0

@@ -1,0 +1,279 @@
+"""Scan a folder: group its files into series, pair each SEG with one, and write a manifest per store."""
+
+import filecmp
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import progress
+from lesionprobe.files.listing import File, list_files, series_key, write_if_changed
+from lesionprobe.imaging.geometry import locate
+from lesionprobe.imaging.images import SeriesInfo
+from lesionprobe.ingest.dicom.headers import Header, read_header
+from lesionprobe.ingest.dicom.pixels import decode
+from lesionprobe.ingest.dicom.stacking import Stack, stack_series
+
+
+@dataclass
+class _Series:
+    headers: list[Header] = field(default_factory=list)
+    stack: Stack | None = None
+    problem: str = ""
+    segs: list[Header] = field(default_factory=list)
+    doubt: str = ""
+
+
+def scan_cohort(
+    folder: str | Path,
+    output: str | Path,
+    ignore: Sequence[str] = (),
+    exclude: Mapping[str, str] | None = None,
+    tolerance_mm: float = 0.1,
+    only: Sequence[File] | None = None,
+) -> None:
+    """Write the index to `output`, and beside it `<series>.image.json` and `<series>.mask.json`.
+
+    The index has `series` (an entry per store), `rows` (finished rows of the series table for everything
+    else) and `blocking` (damaged files that may be the SEG of any series). A manifest that has not changed
+    is not touched. With `only`, just those files of the folder are read.
+    """
+    scan = _Scan(Path(folder), tolerance_mm)
+    files = list_files(folder) if only is None else only
+    scan.read(files, ignore, exclude or {})
+    scan.stack()
+    for seg in scan.segs:
+        scan.pair(seg)
+    scan.write(Path(output))
+
+
+class _Scan:
+    def __init__(self, folder: Path, tolerance_mm: float) -> None:
+        self.folder = folder
+        self.tolerance_mm = tolerance_mm
+        self.series: dict[str, _Series] = defaultdict(_Series)
+        self.segs: list[Header] = []
+        self.skipped: dict[str, str] = {}  # Series UID, and why it is not read.
+        self.owner: dict[str, str] = {}  # SOP instance UID, and its series UID.
+        self.near: dict[str, list[str]] = defaultdict(list)  # Frame of reference or study, and its series.
+        self.rows: list[dict[str, Any]] = []
+        self.blocking: list[str] = []
+
+    def read(self, files: Sequence[File], ignore: Sequence[str], exclude: Mapping[str, str]) -> None:
+        ignored: dict[str, list[str]] = defaultdict(list)
+        others: dict[str, list[Header]] = defaultdict(list)
+        seen: dict[tuple[str, str], Header] = {}
+        for file in progress(files, "reading headers"):
+            if pattern := _ignored_by(file.path, ignore):
+                ignored[pattern].append(file.path)
+                continue
+            header = read_header(self.folder, file)
+            if header.patient in exclude:
+                header.kind, header.problem = "other", f"cohort.exclude: {exclude[header.patient]}"
+            if header.sop_uid and header.series_uid and header.kind != "seg":
+                self.owner[header.sop_uid] = header.series_uid
+            if header.kind in ("image", "seg") and not header.problem:
+                first = seen.setdefault((header.series_uid, header.sop_uid), header)
+                if first is not header and _same_content(self.folder, first, header):
+                    self._list(replace(header, series_uid=""), "skipped", f"a copy of {first.file.path}")
+                    continue
+                if first is not header:
+                    header.problem = f"it has the SOPInstanceUID of {first.file.path} but other content"
+            if header.kind == "seg":
+                self.segs.append(header)
+            elif header.kind == "other":
+                others[header.series_uid].append(header)
+            elif header.kind == "unknown":
+                self._block(header)
+            elif header.series_uid:
+                self.series[header.series_uid].headers.append(header)
+            else:
+                self._list(header, "refused", header.problem)
+        for pattern, paths in ignored.items():
+            reason = f"{_files(paths)}: named by {pattern!r} in cohort.ignore"
+            self.rows.append({"status": "skipped", "reason": reason, "file": paths[0]})
+        for series_uid, headers in others.items():
+            if series_uid and series_uid not in self.series:
+                self.skipped[series_uid] = headers[0].problem
+                paths = [header.file.path for header in headers]
+                self.rows.append(_row(headers[0], "skipped", f"{_files(paths)}: {headers[0].problem}"))
+            else:
+                for header in headers:
+                    self._list(replace(header, series_uid=""), "skipped", header.problem)
+
+    def stack(self) -> None:
+        named = {source for seg in self.segs for frame in seg.frames for source in frame.sources}
+        for series_uid, series in self.series.items():
+            first = series.headers[0]
+            for shared in {first.frame_of_reference, first.study_uid} - {""}:
+                self.near[shared].append(series_uid)
+            try:
+                series.stack = stack_series(series.headers, named, self.tolerance_mm)
+            except InputError as error:
+                series.problem = str(error)
+                continue
+            for piece, reason in series.stack.dropped:
+                self.rows.append(
+                    _row(replace(piece.header, series_uid=""), "skipped", f"{piece.name}: {reason}")
+                )
+
+    def pair(self, seg: Header) -> None:
+        """Give the SEG to its series. If that may be one of several, each gets it, and is refused for it."""
+        by_frames = {self.owner.get(source) for frame in seg.frames for source, _ in frame.sources} - {None}
+        named = by_frames or seg.source_series | {self.owner.get(source) for source in seg.source_instances}
+        candidates = sorted(name for name in named if name and name in self.series)
+        skipped = sorted(name for name in named if name and name in self.skipped)
+        if not candidates and skipped:
+            return self._list(seg, "skipped", f"its source series is skipped: {self.skipped[skipped[0]]}")
+        if not candidates and seg.problem:
+            return self._block(seg)
+        has_references = bool(seg.source_series or seg.source_instances)
+        if not has_references:
+            candidates = self.near.get(seg.frame_of_reference, [])
+        if not candidates:
+            for name in self.near.get(seg.frame_of_reference, []) + self.near.get(seg.study_uid, []):
+                self.series[name].doubt = seg.file.path
+            if has_references:
+                source = ", ".join(sorted(seg.source_series)) or "known only by its slices"
+                return self._list(seg, "refused", f"its source series is absent ({source})")
+            return self._list(seg, "refused", "its source series is absent: none has its frame of reference")
+        if len(candidates) > 1 and not seg.problem:
+            fitting = [name for name in candidates if self._fits(seg, self.series[name])]
+            if len(fitting) != 1:
+                seg.problem = (
+                    f"it does not name one source series, and {len(fitting)} of the {len(candidates)} "
+                    "possible series fit it"
+                )
+            candidates = fitting or candidates
+        for name in candidates:
+            self.series[name].segs.append(seg)
+
+    def write(self, output: Path) -> None:
+        entries = []
+        for series_uid, series in self.series.items():
+            key = series_key(series_uid)
+            first = series.stack.slices[0].header if series.stack else series.headers[0]
+            # Without an id, the study is the widest unit known to be one person.
+            patient = first.patient or f"study-{series_key(first.study_uid or series_uid)}"
+            notes = [] if first.patient else ["no PatientID, so its study counts as the patient"]
+            notes += [
+                f"left out {s.name}: {why}" for s, why in (series.stack.dropped if series.stack else [])
+            ]
+            segs = sorted(series.segs, key=lambda seg: (seg.sop_uid, seg.file.path))
+            for seg in segs:
+                if not seg.problem and seg.patient and first.patient and seg.patient != first.patient:
+                    seg.problem = f"it is of patient {seg.patient}, and its image of {first.patient}"
+            common = {"reader": "dicom", "folder": str(self.folder)}
+            mask = {"segs": [{"file": seg.file, "problem": seg.problem} for seg in segs]}
+            write_if_changed(output.with_name(f"{key}.mask.json"), json.dumps(common | mask))
+            write_if_changed(
+                output.with_name(f"{key}.image.json"), json.dumps(common | self._image(series, patient))
+            )
+            entries.append(
+                {
+                    "patient": patient,
+                    "series": key,
+                    "series_uid": series_uid,
+                    "modality": first.modality,
+                    "file": first.file.path,
+                    "notes": notes,
+                    "doubt": series.doubt,
+                    "segs": [_row(seg, "ok", "") for seg in segs],
+                }
+            )
+        entries.sort(key=lambda entry: (entry["patient"], entry["series_uid"]))
+        index = {"folder": str(self.folder), "series": entries, "rows": self.rows, "blocking": self.blocking}
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(json.dumps(index, indent=1), encoding="utf-8")
+
+    def _image(self, series: _Series, patient: str) -> dict[str, Any]:
+        if not series.stack:
+            return {"problem": series.problem, "files": []}
+        slices = series.stack.slices
+        first = slices[0].header
+        frames = [piece.header.frames[piece.frame] for piece in slices]
+        source = {
+            "folder": str(self.folder),
+            "files": [piece.header.file.path for piece in slices],
+            "frames": [piece.frame for piece in slices],
+        }
+        uids = [piece.header.sop_uid for piece in slices]
+        info = SeriesInfo(
+            patient,
+            first.series_uid,
+            first.modality,
+            uids,
+            first.study_uid,
+            first.scanner,
+            first.thickness_mm,
+            source,
+        )
+        return {
+            "problem": "",
+            "series": asdict(info),
+            "grid": series.stack.grid.to_json(),
+            "rescale": [(frame.slope, frame.intercept) for frame in frames],
+            "files": sorted({piece.header.file for piece in slices}),
+        }
+
+    def _fits(self, seg: Header, series: _Series) -> bool:
+        if not series.stack:
+            return True  # A refused series cannot be ruled out, and its SEG must not pass to a neighbour.
+        try:
+            for plane in {frame.plane for frame in seg.frames if frame.plane}:
+                locate(plane, series.stack.grid, self.tolerance_mm)
+        except InputError:
+            return False
+        return True
+
+    def _list(self, header: Header, status: str, reason: str) -> None:
+        self.rows.append(_row(header, status, f"{header.file.path}: {reason}"))
+
+    def _block(self, header: Header) -> None:
+        self._list(header, "refused", f"{header.problem}; its series is unknown")
+        self.blocking.append(f"{header.file.path}: {header.problem}")
+
+
+def _row(header: Header, status: str, reason: str) -> dict[str, Any]:
+    return {
+        "patient": header.patient,
+        "series_uid": header.series_uid,
+        "modality": header.modality,
+        "status": status,
+        "reason": reason,
+        "file": header.file.path,
+    }
+
+
+def _files(paths: Sequence[str]) -> str:
+    return paths[0] + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+
+
+def _ignored_by(path: str, patterns: Sequence[str]) -> str:
+    """The first pattern that names the file or a folder above it."""
+    for pattern in patterns:
+        wanted = str(PurePosixPath(pattern))
+        for name in (path, *map(str, PurePosixPath(path).parents[:-1])):
+            if name == wanted or fnmatchcase(name, wanted) or fnmatchcase(name, wanted.removeprefix("**/")):
+                return pattern
+    return ""
+
+
+def _same_content(folder: Path, first: Header, second: Header) -> bool:
+    """The same bytes, or the same frames in another encoding."""
+    paths = folder / first.file.path, folder / second.file.path
+    if filecmp.cmp(*paths, shallow=False):
+        return True
+    if replace(second, file=first.file) != first:
+        return False
+    frames = range(len(first.frames))
+    try:
+        return all(map(np.array_equal, decode(paths[0], frames), decode(paths[1], frames)))
+    except InputError:
+        return False

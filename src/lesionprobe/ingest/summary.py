@@ -1,0 +1,81 @@
+"""The check that stands between the cohort's tables and any evaluation, and the summary that it gives."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.tables import read_table
+from lesionprobe.imaging.masks import matches, segment_roles
+from lesionprobe.ingest.cohort_tables import SEPARATOR
+
+_SHOWN = 12  # Lines of one kind. The table has them all.
+
+
+def check_cohort(
+    index_path: str | Path,
+    series_path: str | Path,
+    lesion_segments: Sequence[str] = (),
+    organ_segments: Sequence[str] = (),
+) -> str:
+    """A summary of what was read.
+
+    Raises:
+        InputError: a damaged file may be any series' SEG, no series is usable, or a filter matches nothing.
+    """
+    index = json.loads(Path(index_path).read_text(encoding="utf-8"))
+    table = read_table(series_path)
+    usable = table[(table.status == "ok") & (table.modality != "SEG")]
+    labels = Counter(label for cell in usable.segments if cell for label in cell.split(SEPARATOR))
+    if index["blocking"]:
+        raise InputError(
+            "These files are too damaged to tell which series they belong to, and a series that lost its "
+            "SEG could pass as free of lesions. Replace them, or name them in cohort.ignore:\n"
+            + "\n".join(_shorten(index["blocking"]))
+        )
+    details = []
+    noted = usable[usable.reason != ""]
+    for title, lines in (
+        ("Refused", _reasons(table[table.status == "refused"])),
+        ("Skipped", _reasons(table[table.status == "skipped"])),
+        ("Read with a note", _reasons(noted)),
+    ):
+        details += [f"{title}: {len(lines)}", *_shorten(lines)] if lines else []
+    if usable.empty:
+        opening = f"No usable series was found in {index['folder']}. Check cohort.path, and {series_path}."
+        raise InputError("\n".join([opening, *details]))
+    for key, patterns in (("lesion_segments", lesion_segments), ("organ_segments", organ_segments)):
+        for pattern in patterns:
+            if not any(matches(label, [pattern]) for label in labels):
+                opening = f"The pattern {pattern!r} in cohort.{key} matches no segment. The segments are:"
+                raise InputError("\n".join([opening, *(_shorten(sorted(labels)) or ["  none"]), *details]))
+    names = [
+        f"{label}: {' and '.join(segment_roles(label, lesion_segments, organ_segments)) or 'unused'}, in "
+        f"{count} series"
+        for label, count in labels.most_common()
+    ]
+    voxels, counts = usable.lesion_voxels, table.status.value_counts()
+    lines = [
+        f"Segment names: {len(names)}",
+        *_shorten(names),
+        *details,
+        f"Read {len(usable)} series of {usable.patient.nunique()} patients from {index['folder']} "
+        f"({int(usable.slices.sum())} slices), skipped {counts.get('skipped', 0)} and refused "
+        f"{counts.get('refused', 0)} series or files.",
+        f"{(voxels > 0).sum()} series have lesions, {(voxels == 0).sum()} have none, and "
+        f"{voxels.isna().sum()} are unlabelled.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _reasons(table: pd.DataFrame) -> list[str]:
+    rows = table[["patient", "modality", "reason"]].fillna("").astype(str)
+    return [" ".join(filter(None, row)) for row in rows.itertuples(index=False)]
+
+
+def _shorten(lines: Sequence[str]) -> list[str]:
+    more = [f"and {len(lines) - _SHOWN} more in series.tsv"] if len(lines) > _SHOWN else []
+    return [f"  {line}" for line in [*lines[:_SHOWN], *more]]

@@ -1,0 +1,1 @@
+"""Volume files and pictures, and their label maps."""

@@ -1,0 +1,1 @@
+"""A synthetic chest, for a first run and for tests."""

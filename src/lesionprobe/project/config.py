@@ -1,0 +1,147 @@
+"""Check a config against the schema, and fill in its defaults."""
+
+import copy
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonschema import Draft202012Validator, ValidationError, validators
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.encoders.catalog import BUILT_IN, resolve_backbones
+from lesionprobe.forecast.data.visit_sheet import read_patients
+from lesionprobe.ingest.cohort_sheet import read_entries
+from lesionprobe.project.layout import workflow_dir
+
+Config = dict[str, Any]
+
+# JSON Schema takes 10.0 for an integer, but a seed or a count of 10.0 fails far from its cause.
+_Validator = validators.extend(
+    Draft202012Validator,
+    type_checker=Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int),
+)
+
+
+def load_schema() -> dict[str, Any]:
+    return yaml.safe_load((workflow_dir() / "configs" / "schema.yaml").read_bytes())
+
+
+def resolve_config(given: Mapping[str, Any]) -> Config:
+    """A copy of `given` with every default, or an InputError that names each wrong key and value."""
+    schema = load_schema()
+    config = _with_defaults(_typed(copy.deepcopy(dict(given)), schema, schema["$defs"]), schema)
+    problems = [line for error in _Validator(schema).iter_errors(config) for line in _explain(error)]
+    problems = problems or list(_conflicts(config))
+    if problems:
+        raise InputError("\n".join(f"config: {problem}" for problem in problems))
+    if config["forecast"]["cohort"]["source"] == "sheet":
+        read_patients(
+            config["forecast"]["cohort"]["path"],
+            config["forecast"]["visits"],
+            config["forecast"]["covariates"],
+        )
+    if config["cohort"]["source"] == "sheet":
+        has_split = any(entry.split for entry in read_entries(config["cohort"]["path"]))
+        if has_split and "splits" not in (given.get("depth") or {}):
+            config["depth"]["splits"] = ["holdout"]
+    return config
+
+
+def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
+    """Reads text as a number, true, false or null, where the schema allows no text.
+
+    Snakemake's `--config` leaves every value in a list or a section as text, and YAML does so with 1e-3.
+    """
+    if "$ref" in schema:
+        schema = shared[schema["$ref"].rpartition("/")[2]]
+    if isinstance(value, dict):
+        entries = schema.get("properties", {})
+        return {key: _typed(own, entries.get(key, {}), shared) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_typed(own, schema.get("items", {}), shared) for own in value]
+    if isinstance(value, str) and "string" not in schema.get("type", "string"):
+        with suppress(ValueError):
+            return json.loads(value.lower()) if value[:1] not in '[{"' else value
+    return value
+
+
+def _with_defaults(value: Any, schema: dict[str, Any]) -> Any:
+    if schema.get("type") != "object" or "properties" not in schema:
+        return value
+    if value is None:  # a section whose lines are all commented out
+        value = {}
+    if isinstance(value, dict):
+        for key, entry in schema["properties"].items():
+            if "default" in entry:
+                value.setdefault(key, copy.deepcopy(entry["default"]))
+            elif "properties" in entry:
+                value[key] = _with_defaults(value.get(key), entry)
+    return value
+
+
+def _explain(error: ValidationError) -> Iterator[str]:
+    place = [str(part) for part in error.absolute_path]
+    if error.validator == "additionalProperties":
+        assert isinstance(error.schema, dict) and isinstance(error.instance, dict)
+        known = list(error.schema["properties"])
+        for key in (str(key) for key in error.instance if key not in known):
+            close = get_close_matches(key.strip().lower(), known, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Known here: {', '.join(known)}."
+            yield f"unknown key {'.'.join([*place, key])!r}. {hint}"
+    else:
+        is_number = isinstance(error.instance, int | float)
+        hint = " Put it in quotes." if error.validator_value == "string" and is_number else ""
+        yield f"{'.'.join(place)}: {error.message}.{hint}"
+
+
+def _conflicts(config: Config) -> Iterator[str]:
+    """Problems that lie between keys, which a schema explains badly."""
+    yield from _path_problems(config["cohort"], "cohort")
+    yield from _path_problems(config["forecast"]["cohort"], "forecast.cohort")
+    yield from _forecast_problems(config)
+    if config["detect"]["backbone"] not in (known := BUILT_IN | resolve_backbones(config["backbones"])):
+        yield f"detect.backbone: {config['detect']['backbone']!r} is not one of {', '.join(known)}."
+    for section in ("input", "forecast"):
+        low, high = config[section]["window"]
+        if low >= high:
+            yield (
+                f"{section}.window: {low} is not below {high}. Give the lowest and highest value, not level "
+                "and width."
+            )
+
+
+def _forecast_problems(config: Config) -> Iterator[str]:
+    forecast = config["forecast"]
+    known = [*(BUILT_IN | resolve_backbones(config["backbones"])), "3dino"]
+    if forecast["encoder"] not in known:
+        yield f"forecast.encoder: {forecast['encoder']!r} is not one of {', '.join(known)}."
+    if (forecast["encoder"] == "3dino") != ("weights" in forecast):
+        yield (
+            "forecast.encoder: 3dino and forecast.weights go together. Its checkpoint is not downloaded "
+            "for you."
+        )
+    elif "weights" in forecast:
+        forecast["weights"] = str(Path(forecast["weights"]).expanduser())
+        if not Path(forecast["weights"]).is_file():
+            yield f"forecast.weights: {forecast['weights']!r} is not a file (looked from {Path.cwd()})."
+    if forecast["covariates"] and forecast["cohort"]["source"] != "sheet":
+        yield "forecast.covariates names columns of a sheet, but forecast.cohort.source is not 'sheet'."
+
+
+def _path_problems(cohort: Config, key: str) -> Iterator[str]:
+    source = cohort["source"]
+    if source not in ("folder", "sheet"):
+        if "path" in cohort:
+            yield f"{key}.path is set, but {key}.source is {source!r}. Set source to 'folder' or 'sheet'."
+    elif "path" not in cohort:
+        yield f"{key}.path is missing: give the {source}."
+    else:
+        path = Path(cohort["path"]).expanduser()
+        if not (path.is_dir() if source == "folder" else path.is_file()):
+            kind = "folder" if source == "folder" else "file"
+            yield f"{key}.path: {cohort['path']!r} is not a {kind} (looked from {Path.cwd()})."
+        cohort["path"] = str(path)

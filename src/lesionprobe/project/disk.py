@@ -1,0 +1,106 @@
+"""The disk that a run needs, estimated from its config and the size of its cohort before any work is done."""
+
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from lesionprobe.encoders.catalog import (
+    BUILT_IN,
+    Backbone,
+    blocks_and_width,
+    common_grid,
+    resolve_backbones,
+)
+from lesionprobe.files.listing import File, describe, list_files
+from lesionprobe.forecast.data.visit_sheet import read_patients
+from lesionprobe.ingest.cohort_sheet import read_entries
+
+Config = Mapping[str, Any]
+
+GB = 1e9
+_SLICE_BYTES = 2 * 512**2
+_STORED_SHARE = 0.5  # of a CT slice's bytes, once compressed
+_DETECTION_SLICE_BYTES = 120_000  # its probabilities and exports
+_VISIT_BYTES = 80e6  # of one I-SPY2 patient's DICOM
+
+
+class Scans(NamedTuple):
+    """A cohort's slices, the bytes of their pixels, and the bytes of any files that the run fetches."""
+
+    slices: int
+    pixel_bytes: float
+    fetched_bytes: float = 0
+
+    @classmethod
+    def of_files(cls, files: Iterable[File]) -> Self:
+        """No header is read, so a large file counts as the CT slices that would fill it."""
+        sizes = [file.size * (2 if file.path.endswith((".gz", ".nrrd")) else 1) for file in files]
+        return cls(sum(max(size // _SLICE_BYTES, 1) for size in sizes), sum(sizes))
+
+    @classmethod
+    def of_cohort(cls, cohort: Config) -> Self:
+        """For any source but the archive, whose index knows."""
+        if cohort["source"] == "folder":
+            return cls.of_files(list_files(cohort["path"]))
+        if cohort["source"] == "sheet":
+            folder = Path(cohort["path"]).parent
+            return cls.of_files(describe(folder, entry.image) for entry in read_entries(cohort["path"]))
+        slices = cohort["phantom"]["patients"] * cohort["phantom"]["slices"]
+        return cls(slices, *[2 * slices * cohort["phantom"]["size"] ** 2] * 2)
+
+
+def scan_bytes(scans: Scans) -> float:
+    return scans.fetched_bytes + _STORED_SHARE * scans.pixel_bytes
+
+
+def depth_bytes(config: Config, scans: Scans) -> dict[str, float]:
+    """As if the cohort had all the lesion slices that the config allows."""
+    depth, backbones = config["depth"], resolve_backbones(config["backbones"]).values()
+    patches = common_grid(backbones, config["input"]["size"]) ** 2
+    evaluated = min(2 * depth["lesion_slices"], scans.slices)
+    embedded = min(depth["pool_slices"] + evaluated * len(depth["splits"]), scans.slices)
+    mirrored = min(depth["probe_slices"], embedded)
+    shapes = [blocks_and_width(backbone) for backbone in backbones]
+    tokens = [(embedded + mirrored) * patches * blocks * (2 * width + 4) for blocks, width in shapes]
+    # Four scorers a block in float32, in zarr and again in Parquet.
+    maps = len(config["seeds"]) * len(depth["splits"]) * sum(4 * blocks for blocks, _ in shapes)
+    return {
+        "embeddings": sum(tokens) if config["compute"]["keep_embeddings"] else max(tokens),
+        "scores and controls": patches * (9 * evaluated * maps + 530 * embedded),
+        "weights": sum(map(_weight_bytes, backbones)),
+    }
+
+
+def detect_bytes(config: Config, scans: Scans) -> float:
+    backbone = (BUILT_IN | resolve_backbones(config["backbones"]))[config["detect"]["backbone"]]
+    return _DETECTION_SLICE_BYTES * scans.slices + 2 * _weight_bytes(backbone)  # The detector holds a copy.
+
+
+def count_patients(forecast: Config) -> int:
+    """For any source but the archive."""
+    cohort = forecast["cohort"]
+    if cohort["source"] == "sheet":
+        return len(read_patients(cohort["path"], forecast["visits"], forecast["covariates"]))
+    if cohort["source"] == "folder":
+        return round(sum(file.size for file in list_files(cohort["path"])) / _VISIT_BYTES)
+    return cohort["phantom"]["patients"]
+
+
+def forecast_bytes(forecast: Config, patients: int) -> float:
+    """Three crops a patient, and four latents: three visits and the baseline's forecast."""
+    return patients * (3 * 4 * forecast["crop"]["crop_voxels"] ** 3 + 4 * 2 * 1536 * 7**3)
+
+
+def describe_disk(parts: Mapping[str, float], results: str | Path = "results") -> str:
+    folder = Path(results) if Path(results).exists() else Path()
+    listed = ", ".join(f"{name} {size / GB:.1f}" for name, size in parts.items())
+    return (
+        f"Disk: the finished run takes up to about {sum(parts.values()) / GB:.1f} GB ({listed}). "
+        f"{shutil.disk_usage(folder).free / GB:.0f} GB are free."
+    )
+
+
+def _weight_bytes(backbone: Backbone) -> float:
+    blocks, width = blocks_and_width(backbone)
+    return 4 * 12 * blocks * width**2
