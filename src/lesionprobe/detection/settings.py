@@ -1,7 +1,7 @@
 """How a detector is made. The config sets some of this, and the ablation benchmark the rest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings
@@ -38,7 +38,7 @@ class FitSettings:
     views: Sequence[str] = ("axial", "coronal", "sagittal")
     blocks: Sequence[int] = ()
     cut: PlaneSettings = PlaneSettings()
-    implants: ImplantSettings = ImplantSettings()
+    implants: ImplantSettings = field(default_factory=ImplantSettings)
     probe: ProbeSettings = ProbeSettings()
 
     @classmethod

@@ -51,6 +51,10 @@ def resolve_config(given: Mapping[str, Any]) -> Config:
     return config
 
 
+# Stands for a value inside a mapping with free keys, such as `model_args`.
+_OPEN = {"type": "object"}
+
+
 def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
     """Reads text as a number, true, false or null, where the schema allows no text.
 
@@ -60,12 +64,13 @@ def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
         schema = shared[schema["$ref"].rpartition("/")[2]]
     if isinstance(value, dict):
         entries = schema.get("properties", {})
-        return {key: _typed(own, entries.get(key, {}), shared) for key, own in value.items()}
+        other = _OPEN if schema.get("type") == "object" and not entries else {}
+        return {key: _typed(own, entries.get(key, other), shared) for key, own in value.items()}
     if isinstance(value, list):
-        return [_typed(own, schema.get("items", {}), shared) for own in value]
+        return [_typed(own, _OPEN if schema is _OPEN else schema.get("items", {}), shared) for own in value]
     if isinstance(value, str) and "string" not in schema.get("type", "string"):
         with suppress(ValueError):
-            return json.loads(value.lower()) if value[:1] not in '[{"' else value
+            return json.loads("null" if value == "None" else value.lower()) if value[:1] not in '[{"' else value
     return value
 
 
