@@ -92,6 +92,8 @@ rule all:
         rules.report.input,
 
 
+# A download is checked by its checksum, and is too costly to repeat for an edit.
+watch_code("download_series.py")
 if not config["compute"]["keep_embeddings"]:
     put_embedding_last()
 if workflow.output_settings.dryrun:

@@ -17,7 +17,6 @@ rule collect_findings:
         mem_mb=memory(1500, scores=5),
     params:
         seeds=SEEDS,
-        code=code("claims.quantities"),
     script:
         "../workflow_scripts/collect_findings.py"
 
@@ -38,8 +37,6 @@ rule judge_claims:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("claims.claims_page", "forecast.audit.report", data=["claims/papers.tsv"]),
     script:
         "../workflow_scripts/judge_claims.py"
 
@@ -56,7 +53,5 @@ rule report_gate:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("evaluation.gate_page"),
     script:
         "../workflow_scripts/report_gate.py"

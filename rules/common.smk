@@ -6,7 +6,9 @@ import time
 from lesionprobe.encoders.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
 from lesionprobe.project.config import resolve_config
 from lesionprobe.base.errors import stop_on_mistake
-from lesionprobe.project.fingerprint import code
+from lesionprobe.project.fingerprint import script_code
+from lesionprobe.project.layout import workflow_dir
+from lesionprobe.project.user_code import user_code
 from lesionprobe.base.jobs import mistakes_since
 
 with stop_on_mistake():
@@ -56,6 +58,14 @@ def scaling_of(wildcards):
     """A backbone that was trained on a window of its own keeps it."""
     own = BACKBONES[wildcards.backbone].window if "backbone" in wildcards.keys() else None
     return {"method": config["input"]["scaling"], "window": own or config["input"]["window"]}
+
+
+def watch_code(*exempt):
+    """Gives each rule the hash of its script and of all that the script imports, as `params.code`."""
+    for one in workflow.modifier.rules:
+        script = one.script and Path(one.script).name
+        if script and script not in exempt:
+            one.set_params(code=script_code(workflow_dir() / "workflow_scripts" / script))
 
 
 def show_cohort_summary():

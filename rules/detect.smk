@@ -29,7 +29,6 @@ rule fit_detector:
         backbone=DETECT_BACKBONE,
         settings=pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm"),
         compute=pick("compute", "device", "precision"),
-        code=code("detection.fitting_scans", "detection.controls", "detection.fitted_detector"),
     script:
         "../workflow_scripts/fit_detector.py"
 
@@ -53,7 +52,6 @@ rule detect_series:
         gpu=GPU,
     params:
         compute=pick("compute", "device", "precision"),
-        code=code("detection.apply"),
     script:
         "../workflow_scripts/detect_series.py"
 
@@ -73,7 +71,6 @@ rule export_candidates:
         mem_mb=memory(image=12),
     params:
         settings=pick("detect", "candidates", "outlined", "formats"),
-        code=code("detection.exports.export", "detection.outcomes"),
     script:
         "../workflow_scripts/export_candidates.py"
 
@@ -91,8 +88,6 @@ rule gather_candidates:
         ENV
     resources:
         mem_mb=memory(),
-    params:
-        code=code("detection.outcomes"),
     script:
         "../workflow_scripts/gather_candidates.py"
 
@@ -120,7 +115,6 @@ rule judge_series:
         missing_mask=config["cohort"]["missing_mask"],
         most=config["detect"]["candidates"],
         compute=pick("compute", "device", "precision"),
-        code=code("evaluation.judged"),
     script:
         "../workflow_scripts/judge_series.py"
 
@@ -140,7 +134,6 @@ rule evaluate_detection:
         mem_mb=memory(judged=4),
     params:
         settings=pick("detect", "min_readers", "seed"),
-        code=code("evaluation.detection_tables"),
     script:
         "../workflow_scripts/evaluate_detection.py"
 
@@ -157,7 +150,5 @@ rule plot_detection:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.detection_figure"),
     script:
         "../workflow_scripts/plot_detection.py"

@@ -25,7 +25,6 @@ checkpoint sample_slices:
             "lesion_slices",
         ),
         seeds=SEEDS,
-        code=code("evaluation.plan"),
     script:
         "../workflow_scripts/sample_slices.py"
 
@@ -44,7 +43,6 @@ rule prepare_weights:
         mem_mb=memory(3000, all=4),
     params:
         backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
-        code=code("encoders.weights"),
     script:
         "../workflow_scripts/prepare_weights.py"
 
@@ -72,7 +70,6 @@ rule embed:
         scaling=scaling_of,
         compute=pick("compute", "device", "precision"),
         mirrored=False,
-        code=code("encoders.embedding"),
     script:
         "../workflow_scripts/embed.py"
 
@@ -93,6 +90,5 @@ rule describe_slices:
     params:
         grid=GRID,
         scaling=scaling_of,
-        code=code("scoring.model_free"),
     script:
         "../workflow_scripts/describe_slices.py"

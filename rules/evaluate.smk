@@ -19,7 +19,6 @@ rule patch_masks:
     params:
         grid=GRID,
         settings=pick("depth", "min_overlap", "min_readers"),
-        code=code("evaluation.patch_masks"),
     script:
         "../workflow_scripts/patch_masks.py"
 
@@ -41,7 +40,6 @@ rule evaluate_scores:
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
-        code=code("evaluation.auroc_table"),
     script:
         "../workflow_scripts/evaluate_scores.py"
 
@@ -64,7 +62,6 @@ rule evaluate_groups:
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
-        code=code("evaluation.groups"),
     script:
         "../workflow_scripts/evaluate_groups.py"
 
@@ -89,7 +86,6 @@ rule evaluate_selection:
         regions=DEPTH["regions"],
         seeds=SEEDS,
         slices=DEPTH["selector_slices"],
-        code=code("evaluation.regret"),
     script:
         "../workflow_scripts/evaluate_selection.py"
 
@@ -114,7 +110,6 @@ rule evaluate_gate:
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
-        code=code("evaluation.gate", "scoring.selectors"),
     script:
         "../workflow_scripts/evaluate_gate.py"
 
@@ -138,7 +133,6 @@ rule evaluate_variants:
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
-        code=code("evaluation.gate", "scoring.selectors"),
     script:
         "../workflow_scripts/evaluate_variants.py"
 
@@ -160,7 +154,6 @@ rule export_patches:
     params:
         regions=DEPTH["regions"],
         seeds=SEEDS,
-        code=code("evaluation.patch_table", "evaluation.study"),
     script:
         "../workflow_scripts/export_patches.py"
 
@@ -180,7 +173,5 @@ rule gather_table:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("evaluation.gather"),
     script:
         "../workflow_scripts/gather_table.py"

@@ -13,8 +13,6 @@ rule plot_depth:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.depth_figure"),
     script:
         "../workflow_scripts/plot_depth.py"
 
@@ -31,8 +29,6 @@ rule plot_gate:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.gate_figure"),
     script:
         "../workflow_scripts/plot_gate.py"
 
@@ -49,8 +45,6 @@ rule plot_selectors:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.selector_figure"),
     script:
         "../workflow_scripts/plot_selectors.py"
 
@@ -67,8 +61,6 @@ rule plot_mechanism:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.mechanism_figures"),
     script:
         "../workflow_scripts/plot_mechanism.py"
 
@@ -90,7 +82,6 @@ rule plot_heat_maps:
         mem_mb=memory(1500, scores=5),
     params:
         scaling=scaling_of,
-        code=code("figures.heat_maps", "evaluation.examples"),
     script:
         "../workflow_scripts/plot_heat_maps.py"
 
@@ -107,8 +98,6 @@ rule plot_cross_objective:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.mechanism_figures"),
     script:
         "../workflow_scripts/plot_cross_objective.py"
 
@@ -125,7 +114,5 @@ rule plot_cause:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.mechanism_figures"),
     script:
         "../workflow_scripts/plot_cause.py"

@@ -22,7 +22,6 @@ rule make_visits_phantom:
         mem_mb=memory(),
     params:
         settings=VISITS["phantom"],
-        code=code("forecast.data.visits_phantom"),
     script:
         "../workflow_scripts/make_visits_phantom.py"
 
@@ -45,7 +44,6 @@ checkpoint scan_visits:
         listing=visits_listing,
         exclude=VISITS["exclude"],
         settings=pick("forecast", "visits", "covariates", "shares"),
-        code=code("forecast.data.ispy2", "forecast.data.visit_sheet"),
     script:
         "../workflow_scripts/scan_visits.py"
 
@@ -65,7 +63,6 @@ rule prepare_patient:
     params:
         settings=pick("forecast", "scaling", "window", "crop", "registration"),
         seed=FORECAST["seed"],
-        code=code("forecast.data.prepare"),
     script:
         "../workflow_scripts/prepare_patient.py"
 
@@ -82,8 +79,6 @@ rule draw_registration:
         ENV
     resources:
         mem_mb=memory(),
-    params:
-        code=code("figures.overlay"),
     script:
         "../workflow_scripts/draw_registration.py"
 
@@ -101,8 +96,6 @@ rule tabulate_patients:
         ENV
     resources:
         mem_mb=memory(),
-    params:
-        code=code("forecast.data.patients"),
     script:
         "../workflow_scripts/tabulate_patients.py"
 
@@ -127,7 +120,6 @@ rule encode_visits:
         backbone=asdict(MODELS[FORECAST["encoder"]]) if FORECAST["encoder"] in MODELS else None,
         slabs=FORECAST["slabs"],
         compute=pick("compute", "device", "precision"),
-        code=code("forecast.data.encoders", "forecast.data.encoding", "forecast.cohort"),
     script:
         "../workflow_scripts/encode_visits.py"
 
@@ -148,7 +140,6 @@ rule fit_baseline:
     params:
         settings=FORECAST["baseline"],
         seed=FORECAST["seed"],
-        code=code("forecast.stores"),
     script:
         "../workflow_scripts/fit_baseline.py"
 
@@ -173,7 +164,6 @@ rule train_correction:
         settings=FORECAST["correction"],
         seed=FORECAST["seed"],
         device=config["compute"]["device"],
-        code=code("forecast.model.training"),
     script:
         "../workflow_scripts/train_correction.py"
 
@@ -204,7 +194,6 @@ rule audit_forecast:
         encoder=FORECAST["encoder"],
         partition=audited,
         device=config["compute"]["device"],
-        code=code("forecast.audit.cancer_jepa", "forecast.audit.report", "forecast.model.occlusion"),
     script:
         "../workflow_scripts/audit_forecast.py"
 
@@ -221,8 +210,6 @@ rule report_forecast:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("forecast.audit.report"),
     script:
         "../workflow_scripts/report_forecast.py"
 
@@ -239,7 +226,5 @@ rule plot_contrasts:
         ENV
     resources:
         mem_mb=memory(all=10),
-    params:
-        code=code("figures.forecast_figure"),
     script:
         "../workflow_scripts/plot_contrasts.py"

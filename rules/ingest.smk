@@ -20,7 +20,6 @@ rule make_phantom:
         mem_mb=memory(),
     params:
         settings=config["cohort"]["phantom"],
-        code=code("phantoms.phantom_dicom"),
     script:
         "../workflow_scripts/make_phantom.py"
 
@@ -42,7 +41,6 @@ checkpoint scan_cohort:
         path=place_of(config["cohort"]),
         listing=cohort_listing,
         settings=pick("cohort", "ignore", "exclude", "tolerance_mm", "modality"),
-        code=code("ingest.dicom.index_dicom", "ingest.cohort_sheet"),
     script:
         "../workflow_scripts/scan_cohort.py"
 
@@ -59,8 +57,6 @@ rule ingest_image:
         ENV
     resources:
         mem_mb=memory(manifest=8),
-    params:
-        code=code("ingest.ingest_image"),
     script:
         "../workflow_scripts/ingest_image.py"
 
@@ -87,7 +83,6 @@ rule ingest_mask:
             "repair_orientation",
             "tolerance_mm",
         ),
-        code=code("ingest.ingest_mask"),
     script:
         "../workflow_scripts/ingest_mask.py"
 
@@ -109,7 +104,6 @@ rule tabulate_cohort:
         mem_mb=memory(images=0.01),
     params:
         missing_mask=config["cohort"]["missing_mask"],
-        code=code("ingest.cohort_tables"),
     script:
         "../workflow_scripts/tabulate_cohort.py"
 
@@ -129,7 +123,6 @@ rule check_cohort:
         mem_mb=memory(all=10),
     params:
         settings=pick("cohort", "lesion_segments", "organ_segments"),
-        code=code("ingest.summary"),
     script:
         "../workflow_scripts/check_cohort.py"
 
@@ -149,6 +142,5 @@ rule draw_overlay:
         mem_mb=memory(),
     params:
         scaling=scaling_of,
-        code=code("imaging.preview", "figures.overlay"),
     script:
         "../workflow_scripts/draw_overlay.py"

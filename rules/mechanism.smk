@@ -32,7 +32,6 @@ rule probe_blocks:
         mem_mb=memory(per_patch=30000),
     params:
         grid=GRID,
-        code=code("mechanism.probes"),
     script:
         "../workflow_scripts/probe_blocks.py"
 
@@ -59,7 +58,6 @@ rule intervene:
     params:
         settings=pick("depth", "k", "cause_block"),
         search=SEARCH,
-        code=code("mechanism.intervention"),
     script:
         "../workflow_scripts/intervene.py"
 
@@ -80,7 +78,6 @@ rule evaluate_cause:
         mem_mb=memory(1500, scores=5),
     params:
         regions=DEPTH["regions"],
-        code=code("mechanism.cause"),
     script:
         "../workflow_scripts/evaluate_cause.py"
 
@@ -104,6 +101,5 @@ rule evaluate_coupling:
         regions=DEPTH["regions"],
         seeds=SEEDS,
         backbone=backbone_of,
-        code=code("mechanism.cross_objective"),
     script:
         "../workflow_scripts/evaluate_coupling.py"

@@ -24,7 +24,6 @@ rule write_provenance:
     params:
         config=config,
         models=study_models,
-        code=code("report.methods"),
     script:
         "../workflow_scripts/write_provenance.py"
 
@@ -48,7 +47,5 @@ rule write_report:
         ENV
     resources:
         mem_mb=memory(tables=10),
-    params:
-        code=code("report.page", data=["report/page.html"]),
     script:
         "../workflow_scripts/write_report.py"

@@ -16,7 +16,6 @@ rule draw_bank:
     params:
         grid=GRID,
         size=DEPTH["bank_tokens"],
-        code=code("scoring.bank"),
     script:
         "../workflow_scripts/draw_bank.py"
 
@@ -40,7 +39,6 @@ rule score_blocks:
     params:
         settings=pick("depth", "k", "rank"),
         search=SEARCH,
-        code=code("scoring.block_scores"),
     script:
         "../workflow_scripts/score_blocks.py"
 
@@ -64,7 +62,6 @@ rule score_controls:
     params:
         settings=pick("depth", "k"),
         search=SEARCH,
-        code=code("scoring.block_scores"),
     script:
         "../workflow_scripts/score_controls.py"
 
@@ -108,7 +105,6 @@ rule fit_implants:
         grid=GRID,
         scaling=scaling_of,
         compute=pick("compute", "device", "precision"),
-        code=code("detection.depth_probes"),
     script:
         "../workflow_scripts/fit_implants.py"
 
@@ -127,8 +123,6 @@ rule score_implants:
         ENV
     resources:
         mem_mb=memory(2000, tokens=0.002),
-    params:
-        code=code("scoring.implant"),
     script:
         "../workflow_scripts/score_implants.py"
 
@@ -149,7 +143,6 @@ rule choose_blocks:
         mem_mb=memory(scores=60),
     params:
         seeds=SEEDS,
-        code=code("scoring.selectors"),
     script:
         "../workflow_scripts/choose_blocks.py"
 
@@ -176,6 +169,5 @@ rule score_variants:
         seed=SEEDS[0],
         settings=pick("depth", "k", "rank"),
         search=SEARCH,
-        code=code("scoring.variants", "scoring.selectors"),
     script:
         "../workflow_scripts/score_variants.py"

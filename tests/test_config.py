@@ -23,6 +23,14 @@ def test_values_from_the_command_line_equal_those_from_a_file():
     assert json.dumps(resolve_config(typed)) == json.dumps(every_default)
 
 
+def test_model_args_from_the_command_line_keep_their_types():
+    args = {"depth": 4, "qkv_bias": False, "img_size": [64, 64], "act_layer": "gelu", "more": {"p": 0.5}}
+    args["init_values"] = None
+    own = {"name": "mine", "architecture": "vit_tiny_patch16_224", "model_args": args}
+    config = resolve_config(parse_config([f"backbones={json.dumps([own])}"]))
+    assert json.dumps(config["backbones"][0]["model_args"]) == json.dumps(args)
+
+
 def test_text_becomes_a_number_only_where_no_text_is_allowed():
     config = resolve_config(
         {

@@ -65,9 +65,9 @@ def test_a_deleted_figure_is_the_only_thing_made_again(copy):
 @pytest.mark.parametrize(
     ("module", "first", "spared"),
     [
-        ("scoring/scorers.py", "score_blocks", {"embed", "describe_slices", "patch_masks", "draw_bank"}),
-        ("figures/depth.py", "plot_depth", {"embed", "score_blocks", "evaluate_scores"}),
-        ("backbones/encoder.py", "embed", {"ingest_image", "describe_slices", "score_controls"}),
+        ("scoring/block_scores.py", "score_blocks", {"embed", "describe_slices", "patch_masks", "draw_bank"}),
+        ("figures/depth_figure.py", "plot_depth", {"embed", "score_blocks", "evaluate_scores"}),
+        ("encoders/frozen.py", "embed", {"ingest_image", "describe_slices", "score_controls"}),
     ],
 )
 def test_editing_the_library_reruns_only_what_uses_it(copy, tmp_path, module, first, spared):

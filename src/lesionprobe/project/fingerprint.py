@@ -12,21 +12,49 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _INERT = {"base.errors", "base.jobs"}
 
 
-def code(*modules: str, data: Iterable[str] = ()) -> str:
-    """A hash of `modules` (dotted names under `lesionprobe`) and of all that they import from the package.
+def script_code(script: str | Path) -> str:
+    """A hash of a script and of all that it imports from the package, directly or not.
 
-    Comments and layout do not count. `data` names other files of the package that the modules read.
+    Comments, docstrings and layout do not count. A file beside a module that the module names does.
+
+    >>> len(script_code(__file__))
+    16
     """
+    text, modules = _parse(Path(script))
+    return digest([text, *_texts(modules)])
+
+
+def code(*modules: str, data: Iterable[str] = ()) -> str:
+    """The same for `modules` (dotted names under `lesionprobe`), and for other files of the package."""
+    return digest([*_texts(modules), *((_PACKAGE / name).read_text("utf-8") for name in data)])
+
+
+def digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+
+
+def without_prose(tree: ast.Module) -> ast.Module:
+    """Drops docstrings, and imports that only a type checker reads."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = [statement for statement in node.body if not _is_prose(statement)]
+    return tree
+
+
+def _is_prose(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If):
+        return ast.unparse(statement.test).endswith("TYPE_CHECKING") and not statement.orelse
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _texts(modules: Iterable[str]) -> list[str]:
     seen: set[str] = set()
-    waiting = set(modules)
+    waiting = set(modules) - _INERT
     while waiting:
         name = waiting.pop()
         seen.add(name)
-        waiting |= _parse(name)[1] - seen - _INERT
-    texts = [_parse(name)[0] for name in sorted(seen)] + [
-        (_PACKAGE / name).read_text("utf-8") for name in data
-    ]
-    return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+        waiting |= _parse(_source(name))[1] - seen - _INERT
+    return [_parse(_source(name))[0] for name in sorted(seen)]
 
 
 def _source(name: str) -> Path:
@@ -35,14 +63,18 @@ def _source(name: str) -> Path:
 
 
 @cache
-def _parse(name: str) -> tuple[str, frozenset[str]]:
-    """A module's code without comments, and the package's modules that it imports."""
-    tree = ast.parse(_source(name).read_bytes())
-    imported = []
+def _parse(path: Path) -> tuple[str, frozenset[str]]:
+    """A file's code with the data files that it names, and the package's modules that it imports."""
+    tree = without_prose(ast.parse(path.read_bytes()))
+    beside = {file.name: file for file in path.parent.iterdir() if file.suffix != ".py" and file.is_file()}
+    imported, data = [], []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             imported += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Constant) and node.value in beside:
+            data.append(beside[str(node.value)].read_text("utf-8"))
     own = (dotted.removeprefix("lesionprobe.") for dotted in imported if dotted.startswith("lesionprobe."))
-    return ast.unparse(tree), frozenset(module for module in own if _source(module).is_file())
+    modules = frozenset(module for module in own if _source(module).is_file())
+    return "\0".join([ast.unparse(tree), *data]), modules
