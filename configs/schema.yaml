@@ -56,6 +56,10 @@ properties:
         description: Of a sheet's images, whose files do not say. `auto` takes an image with air below −800 for CT.
         enum: [auto, CT, MR, US, OT]
         default: auto
+      anatomy:
+        description: "`chest`, `generic`, or your own as `my_module:name`. `auto` takes `chest` where it finds lungs, and else `generic`."
+        type: string
+        default: auto
       idc:
         type: object
         additionalProperties: false
@@ -110,8 +114,10 @@ properties:
           description: A built-in backbone to change, or the name of your own in tables and paths.
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
-        architecture: {description: "A timm ViT, with its pretrained tag if timm is to name the weights.", type: string}
-        model_args: {description: Keyword arguments for `timm.create_model`., type: object}
+        architecture: {description: "A timm ViT or CNN, with its pretrained tag if timm is to name the weights.", type: string}
+        transformers: {description: "A vision model of the `transformers` library, by its name on the hub or its folder.", type: string}
+        factory: {description: "Your function that makes the encoder, as `my_module:name`.", type: string}
+        model_args: {description: Keyword arguments for `timm.create_model` or for the factory., type: object}
         weights: {description: "A local checkpoint, in place of the download.", type: string}
         sha256: {description: The checksum that the weights must have., type: string, pattern: "^[0-9a-f]{64}$"}
         untrained: {description: "Use seeded random weights, as a control.", type: boolean}
@@ -134,6 +140,11 @@ properties:
         type: integer
         minimum: 32
         default: 224
+      grid:
+        description: Patches a side. Null means `size` divided by the largest patch, or by 16 if no backbone names its patch.
+        type: [integer, "null"]
+        minimum: 2
+        default: null
       scaling:
         description: How intensities become 0 to 1. `auto` is `window` for CT, else the series' 0.5th to 99.5th percentile.
         enum: [auto, window, percentile]
@@ -183,6 +194,18 @@ properties:
         type: integer
         minimum: 1
         default: 4096
+      scorers:
+        description: "`knn`, `residual`, `residual_centred`, `projection_energy`, or your own as `my_module:name`. Figures and findings follow the first."
+        type: array
+        items: {type: string}
+        minItems: 1
+        uniqueItems: true
+        default: [knn, residual]
+      scorer_folds:
+        description: The most times that a scorer of your own is fitted for a block, each time without some of the patients.
+        type: integer
+        minimum: 2
+        default: 32
       k: {description: Neighbours of `knn`., type: integer, minimum: 1, default: 10}
       search: {description: "How `knn` finds them. `approximate` is for banks of millions, and records its error.", enum: [exact, approximate], default: exact}
       rank: {description: Principal components that `residual` removes., type: integer, minimum: 1, default: 64}
@@ -194,11 +217,11 @@ properties:
         default: 0
       min_readers: {description: Outlines that must agree on a voxel., type: integer, minimum: 1, default: 1}
       regions:
-        description: Evaluated beside `all`. `body` and `lung` need CT, and `organ` needs organ masks.
-        type: array
-        items: {enum: [body, lung, organ]}
+        description: Evaluated beside `all`. Null means those of the anatomy, such as `body` and `lung`. `organ` needs organ masks.
+        type: [array, "null"]
+        items: {type: string}
         uniqueItems: true
-        default: [body, lung]
+        default: null
   detect:
     type: object
     additionalProperties: false

@@ -12,9 +12,9 @@ wildcard_constraints:
 rule download_series:
     """Fetch one image series and its SEGs. The files are no output, so a failed attempt keeps them."""
     output:
-        "results/{downloads}/{download}.json",
+        RESULTS / "{downloads}/{download}.json",
     log:
-        "results/logs/download_series/{downloads}/{download}.log",
+        LOGS / "download_series/{downloads}/{download}.log",
     retries: config["download_retries"]
     conda:
         ENV
@@ -29,9 +29,9 @@ rule download_series:
 rule write_terms:
     """The licence and the citations that the downloaded data asks for."""
     output:
-        "results/{downloads}/LICENCE.txt",
+        RESULTS / "{downloads}/LICENCE.txt",
     log:
-        "results/logs/write_terms/{downloads}.log",
+        LOGS / "write_terms/{downloads}.log",
     conda:
         ENV
     resources:

@@ -2,8 +2,8 @@
 
 from functools import cache
 
-DOWNLOADS = "results/downloads"
-VISIT_DOWNLOADS = "results/forecast/downloads"
+DOWNLOADS = RESULTS / "downloads"
+VISIT_DOWNLOADS = FORECASTS / "downloads"
 
 
 @cache
@@ -45,10 +45,10 @@ def archive_files(folder):
 
 
 def archive_sources(wildcards):
-    folder = f"results/{wildcards.downloads}"
+    folder = RESULTS / f"{wildcards.downloads}"
     collection = config["cohort"]["idc"]["collection"] if folder == DOWNLOADS else "ispy2"
     return {"collection": collection, "dois": sorted(set(archive_selection(folder).doi))}
 
 
 def archive_counts(wildcards):
-    return archive_jobs(f"results/{wildcards.downloads}")[wildcards.download]
+    return archive_jobs(RESULTS / f"{wildcards.downloads}")[wildcards.download]

@@ -8,9 +8,9 @@ rule collect_findings:
         **TRUTH,
         scores=seed_scores("{source}"),
     output:
-        "results/parts/{source}/{split}/findings.tsv",
+        PARTS / "{source}/{split}/findings.tsv",
     log:
-        "results/logs/collect_findings/{source}/{split}.log",
+        LOGS / "collect_findings/{source}/{split}.log",
     conda:
         ENV
     resources:
@@ -25,14 +25,14 @@ rule judge_claims:
     """Each claim of the papers beside our value, as a table and a page."""
     input:
         **{
-            name: f"results/tables/{name}.tsv"
+            name: TABLES / f"{name}.tsv"
             for name in of_studies(depth=["findings", "cross_objective"], forecast=["contrasts"])
         },
     output:
-        table="results/tables/claims.tsv",
-        page="results/reports/claims.md",
+        table=TABLES / "claims.tsv",
+        page=REPORTS / "claims.md",
     log:
-        "results/logs/judge_claims.log",
+        LOGS / "judge_claims.log",
     conda:
         ENV
     resources:
@@ -46,9 +46,9 @@ rule report_gate:
     input:
         tables("gate1", "dice", "variants"),
     output:
-        "results/reports/gate1.md",
+        REPORTS / "gate1.md",
     log:
-        "results/logs/report_gate.log",
+        LOGS / "report_gate.log",
     conda:
         ENV
     resources:

@@ -4,6 +4,25 @@ import re
 import time
 
 from lesionprobe.encoders.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
+from lesionprobe.files.paths import (
+    BANKS,
+    CANDIDATES,
+    DETECTION,
+    EMBEDDINGS,
+    FORECASTS,
+    IMPLANTS,
+    LOGS,
+    MANIFESTS,
+    PARTS,
+    PROVENANCE,
+    REPORTS,
+    RESULTS,
+    SAMPLES,
+    SCORES,
+    STORES,
+    TABLES,
+    WEIGHTS,
+)
 from lesionprobe.project.config import resolve_config
 from lesionprobe.base.errors import stop_on_mistake
 from lesionprobe.project.fingerprint import script_code
@@ -20,9 +39,9 @@ STARTED = time.time()
 MODELS = BUILT_IN | BACKBONES  # All that weights can be prepared for.
 ENV = "../envs/lesionprobe.yaml"
 COHORT = {
-    "summary": "results/tables/cohort.txt",
-    "series": "results/tables/series.tsv",
-    "slices": "results/tables/slices.tsv",
+    "summary": TABLES / "cohort.txt",
+    "series": TABLES / "series.tsv",
+    "slices": TABLES / "slices.tsv",
 }
 
 
@@ -37,11 +56,11 @@ wildcard_constraints:
 
 
 def tables(*names):
-    return [f"results/tables/{name}.tsv" for name in names]
+    return [TABLES / f"{name}.tsv" for name in names]
 
 
 def figure(name):
-    return multiext(f"results/figures/{name}", ".png", ".pdf")
+    return multiext(RESULTS / f"figures/{name}", ".png", ".pdf")
 
 
 def of_studies(**by_study):
@@ -76,5 +95,5 @@ def show_cohort_summary():
 
 def show_mistakes():
     """Again at the end, because other jobs' output has scrolled them away."""
-    for message in mistakes_since("results/logs", STARTED):
+    for message in mistakes_since(LOGS, STARTED):
         logger.error(f"\n{message}\n")

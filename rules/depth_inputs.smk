@@ -11,7 +11,7 @@ SOURCES = [*BACKBONES, NO_BACKBONE]
 
 
 def part_folders(sources, splits):
-    return [f"results/parts/{source}/{split}" for source in sources for split in splits]
+    return [PARTS / f"{source}/{split}" for source in sources for split in splits]
 
 
 # For each table that `gather_table` joins, the folders of its parts.
@@ -25,14 +25,14 @@ TABLE_PARTS = {
     ),
     **dict.fromkeys(["variants", "cause"], part_folders(BACKBONES, DEPTH["splits"][:1])),
     "findings": part_folders(SOURCES, DEPTH["splits"][:1]),
-    "mechanism": [f"results/parts/{source}" for source in SOURCES],
+    "mechanism": [PARTS / f"{source}" for source in SOURCES],
 }
 LOCALIZE = [
     *tables("auroc", "depth", "patients", "subgroups", "selector_values", "selection", "selectors"),
     *expand(
-        "results/patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
+        RESULTS / "patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
     ),
-    "results/reports/gate1.md",
+    REPORTS / "gate1.md",
     *(tables("search_error") if DEPTH["search"] == "approximate" else []),
 ]
 DEPTH_FIGURES = [
@@ -57,7 +57,7 @@ def sample(name):
 
     def path(wildcards):
         checkpoints.sample_slices.get()
-        return f"results/samples/{name.format(**wildcards)}.tsv"
+        return SAMPLES / f"{name.format(**wildcards)}.tsv"
 
     return path
 
@@ -71,7 +71,7 @@ def series_stores(kind, of=None):
 
     def paths(wildcards):
         series = {series for shard, series in shard_members() if not of or shard == of.format(**wildcards)}
-        return [f"results/stores/{name}/{kind}.zarr" for name in sorted(series)]
+        return [STORES / f"{name}/{kind}.zarr" for name in sorted(series)]
 
     return paths
 
@@ -83,13 +83,13 @@ def embeddings(source, blind=False):
         pool_only = blind or wildcards.get("purpose") == "selector"
         kinds = ("pool",) if pool_only else ("pool", "extra")
         shards = {shard for shard, _ in shard_members() if shard.startswith(kinds)}
-        return [f"results/embeddings/{source.format(**wildcards)}/{shard}.zarr" for shard in sorted(shards)]
+        return [EMBEDDINGS / f"{source.format(**wildcards)}/{shard}.zarr" for shard in sorted(shards)]
 
     return paths
 
 
 def seed_scores(source, purpose="evaluation"):
-    return [f"results/scores/{source}/{{split}}-{seed}.{purpose}.zarr" for seed in SEEDS]
+    return [SCORES / f"{source}/{{split}}-{seed}.{purpose}.zarr" for seed in SEEDS]
 
 
 def all_scores(wildcards):
@@ -111,13 +111,13 @@ def table_parts(wildcards):
 def finding_tables(wildcards):
     if wildcards.source == NO_BACKBONE:
         return {}
-    folder = f"results/parts/{wildcards.source}"
+    folder = PARTS / f"{wildcards.source}"
     by_split = {name: f"{folder}/{wildcards.split}/{name}.tsv" for name in ("selectors", "cross_objective")}
     return {**by_split, "mechanism": f"{folder}/mechanism.tsv"}
 
 
 def mirrored_embeddings(wildcards):
-    return [] if wildcards.source == NO_BACKBONE else [f"results/embeddings/{wildcards.source}/mirrored.zarr"]
+    return [] if wildcards.source == NO_BACKBONE else [EMBEDDINGS / f"{wildcards.source}/mirrored.zarr"]
 
 
 def backbone_of(wildcards):
@@ -129,4 +129,4 @@ def local_weights(wildcards):
 
 
 # What any job needs to judge scores.
-TRUTH = {"patch_masks": "results/patch_masks.zarr", "plain": embeddings(NO_BACKBONE)}
+TRUTH = {"patch_masks": RESULTS / "patch_masks.zarr", "plain": embeddings(NO_BACKBONE)}

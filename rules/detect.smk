@@ -1,24 +1,24 @@
 # The detector. No rule before `judge_series` has a mask among its inputs.
 
 DETECT_BACKBONE = asdict(MODELS[config["detect"]["backbone"]])
-DETECT_WEIGHTS = f"results/weights/{config['detect']['backbone']}.safetensors"
+DETECT_WEIGHTS = WEIGHTS / f"{config['detect']['backbone']}.safetensors"
 DETECTION_TABLES = ["detection", "froc", "detection_sizes", "nodules"]
-DETECT_RESULTS = ["results/detector", *tables("candidates", "candidate_series", *DETECTION_TABLES)]
+DETECT_RESULTS = [RESULTS / "detector", *tables("candidates", "candidate_series", *DETECTION_TABLES)]
 
 
 rule fit_detector:
     """Fit the probes on implants in the cohort's own scans."""
     input:
-        cohort="results/manifests/cohort.json",
-        images=each_series("results/stores/{}/image.zarr"),
+        cohort=MANIFESTS / "cohort.json",
+        images=each_series(STORES / "{}/image.zarr"),
         weights=DETECT_WEIGHTS,
     output:
-        detector=directory("results/detector"),
-        held_out="results/detection/held_out.safetensors",
-        bank=directory("results/detection/bank.zarr"),
-        compute="results/provenance/jobs/detect/fit.json",
+        detector=directory(RESULTS / "detector"),
+        held_out=DETECTION / "held_out.safetensors",
+        bank=directory(DETECTION / "bank.zarr"),
+        compute=PROVENANCE / "jobs/detect/fit.json",
     log:
-        "results/logs/fit_detector.log",
+        LOGS / "fit_detector.log",
     conda:
         ENV
     threads: MOST_THREADS
@@ -36,14 +36,14 @@ rule fit_detector:
 rule detect_series:
     """Score every slice of one series, with a probe that has not seen its patient."""
     input:
-        image="results/stores/{series}/image.zarr",
-        detector="results/detector",
-        held_out="results/detection/held_out.safetensors",
+        image=STORES / "{series}/image.zarr",
+        detector=RESULTS / "detector",
+        held_out=DETECTION / "held_out.safetensors",
     output:
-        directory("results/detection/{series}/probabilities.zarr"),
-        compute="results/provenance/jobs/detect/{series}.json",
+        directory(DETECTION / "{series}/probabilities.zarr"),
+        compute=PROVENANCE / "jobs/detect/{series}.json",
     log:
-        "results/logs/detect_series/{series}.log",
+        LOGS / "detect_series/{series}.log",
     conda:
         ENV
     threads: threads_by_size("image", 150)
@@ -59,12 +59,12 @@ rule detect_series:
 rule export_candidates:
     """Merge the peaks of one series, and write them for a viewer."""
     input:
-        image="results/stores/{series}/image.zarr",
-        probabilities="results/detection/{series}/probabilities.zarr",
+        image=STORES / "{series}/image.zarr",
+        probabilities=DETECTION / "{series}/probabilities.zarr",
     output:
-        directory("results/candidates/{series}"),
+        directory(CANDIDATES / "{series}"),
     log:
-        "results/logs/export_candidates/{series}.log",
+        LOGS / "export_candidates/{series}.log",
     conda:
         ENV
     resources:
@@ -78,12 +78,12 @@ rule export_candidates:
 rule gather_candidates:
     """Join the candidates of all series."""
     input:
-        cohort="results/manifests/cohort.json",
-        folders=each_series("results/candidates/{}"),
+        cohort=MANIFESTS / "cohort.json",
+        folders=each_series(CANDIDATES / "{}"),
     output:
         tables("candidates", "candidate_series"),
     log:
-        "results/logs/gather_candidates.log",
+        LOGS / "gather_candidates.log",
     conda:
         ENV
     resources:
@@ -95,16 +95,16 @@ rule gather_candidates:
 rule judge_series:
     """Run the controls on one labelled series, and set all scores beside its masks."""
     input:
-        image="results/stores/{series}/image.zarr",
-        mask="results/stores/{series}/mask.zarr",
-        probabilities="results/detection/{series}/probabilities.zarr",
-        candidates="results/candidates/{series}",
-        bank="results/detection/bank.zarr",
+        image=STORES / "{series}/image.zarr",
+        mask=STORES / "{series}/mask.zarr",
+        probabilities=DETECTION / "{series}/probabilities.zarr",
+        candidates=CANDIDATES / "{series}",
+        bank=DETECTION / "bank.zarr",
         weights=DETECT_WEIGHTS,
     output:
-        directory("results/detection/{series}/judged.zarr"),
+        directory(DETECTION / "{series}/judged.zarr"),
     log:
-        "results/logs/judge_series/{series}.log",
+        LOGS / "judge_series/{series}.log",
     conda:
         ENV
     resources:
@@ -123,11 +123,11 @@ rule evaluate_detection:
     """AUROC, average precision, FROC and sensitivity by size."""
     input:
         **COHORT,
-        judged=each_series("results/detection/{}/judged.zarr"),
+        judged=each_series(DETECTION / "{}/judged.zarr"),
     output:
         **dict(zip(DETECTION_TABLES, tables(*DETECTION_TABLES))),
     log:
-        "results/logs/evaluate_detection.log",
+        LOGS / "evaluate_detection.log",
     conda:
         ENV
     resources:
@@ -145,7 +145,7 @@ rule plot_detection:
     output:
         figure("fig9_detection"),
     log:
-        "results/logs/plot_detection.log",
+        LOGS / "plot_detection.log",
     conda:
         ENV
     resources:

@@ -6,9 +6,9 @@ checkpoint sample_slices:
     input:
         **COHORT,
     output:
-        "results/samples/index.tsv",
+        SAMPLES / "index.tsv",
     log:
-        "results/logs/sample_slices.log",
+        LOGS / "sample_slices.log",
     conda:
         ENV
     resources:
@@ -34,9 +34,9 @@ rule prepare_weights:
     input:
         local_weights,
     output:
-        "results/weights/{model}.safetensors",
+        WEIGHTS / "{model}.safetensors",
     log:
-        "results/logs/prepare_weights/{model}.log",
+        LOGS / "prepare_weights/{model}.log",
     conda:
         ENV
     resources:
@@ -52,12 +52,12 @@ rule embed:
     input:
         slices=sample("{shard}"),
         images=series_stores("image", "{shard}"),
-        weights="results/weights/{backbone}.safetensors",
+        weights=WEIGHTS / "{backbone}.safetensors",
     output:
-        token_store("results/embeddings/{backbone}/{shard}.zarr"),
-        compute="results/provenance/jobs/embed/{backbone}/{shard}.json",
+        token_store(EMBEDDINGS / "{backbone}/{shard}.zarr"),
+        compute=PROVENANCE / "jobs/embed/{backbone}/{shard}.json",
     log:
-        "results/logs/embed/{backbone}/{shard}.log",
+        LOGS / "embed/{backbone}/{shard}.log",
     conda:
         ENV
     threads: threads_by_slices
@@ -80,9 +80,9 @@ rule describe_slices:
         slices=sample("{shard}"),
         images=series_stores("image", "{shard}"),
     output:
-        directory("results/embeddings/none/{shard}.zarr"),
+        directory(EMBEDDINGS / "none/{shard}.zarr"),
     log:
-        "results/logs/describe_slices/{shard}.log",
+        LOGS / "describe_slices/{shard}.log",
     conda:
         ENV
     resources:

@@ -9,9 +9,9 @@ rule patch_masks:
         images=series_stores("image"),
         masks=series_stores("mask"),
     output:
-        directory("results/patch_masks.zarr"),
+        directory(RESULTS / "patch_masks.zarr"),
     log:
-        "results/logs/patch_masks.log",
+        LOGS / "patch_masks.log",
     conda:
         ENV
     resources:
@@ -29,10 +29,10 @@ rule evaluate_scores:
         **TRUTH,
         scores=all_scores,
     output:
-        auroc="results/parts/{source}/{split}/auroc.tsv",
-        depth="results/parts/{source}/{split}/depth.tsv",
+        auroc=PARTS / "{source}/{split}/auroc.tsv",
+        depth=PARTS / "{source}/{split}/depth.tsv",
     log:
-        "results/logs/evaluate_scores/{source}/{split}.log",
+        LOGS / "evaluate_scores/{source}/{split}.log",
     conda:
         ENV
     resources:
@@ -51,10 +51,10 @@ rule evaluate_groups:
         scores=all_scores,
         series=COHORT["series"],
     output:
-        patients="results/parts/{source}/{split}/patients.tsv",
-        subgroups="results/parts/{source}/{split}/subgroups.tsv",
+        patients=PARTS / "{source}/{split}/patients.tsv",
+        subgroups=PARTS / "{source}/{split}/subgroups.tsv",
     log:
-        "results/logs/evaluate_groups/{source}/{split}.log",
+        LOGS / "evaluate_groups/{source}/{split}.log",
     conda:
         ENV
     resources:
@@ -71,13 +71,13 @@ rule evaluate_selection:
     input:
         **TRUTH,
         scores=all_scores,
-        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
         tokens=embeddings("{backbone}"),
     output:
-        selection="results/parts/{backbone}/{split}/selection.tsv",
-        selectors="results/parts/{backbone}/{split}/selectors.tsv",
+        selection=PARTS / "{backbone}/{split}/selection.tsv",
+        selectors=PARTS / "{backbone}/{split}/selectors.tsv",
     log:
-        "results/logs/evaluate_selection/{backbone}/{split}.log",
+        LOGS / "evaluate_selection/{backbone}/{split}.log",
     conda:
         ENV
     resources:
@@ -96,13 +96,13 @@ rule evaluate_gate:
         **TRUTH,
         scores=seed_scores("{backbone}"),
         controls=seed_scores(NO_BACKBONE),
-        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
     output:
-        gate1="results/parts/{backbone}/{split}/gate1.tsv",
-        dice="results/parts/{backbone}/{split}/dice.tsv",
-        roc="results/parts/{backbone}/{split}/roc.tsv",
+        gate1=PARTS / "{backbone}/{split}/gate1.tsv",
+        dice=PARTS / "{backbone}/{split}/dice.tsv",
+        roc=PARTS / "{backbone}/{split}/roc.tsv",
     log:
-        "results/logs/evaluate_gate/{backbone}/{split}.log",
+        LOGS / "evaluate_gate/{backbone}/{split}.log",
     conda:
         ENV
     resources:
@@ -120,12 +120,12 @@ rule evaluate_variants:
         **TRUTH,
         scores=seed_scores("{backbone}"),
         controls=seed_scores(NO_BACKBONE),
-        choices="results/parts/{backbone}/{split}/selector_values.tsv",
-        variants="results/scores/{backbone}/{split}.variants.zarr",
+        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
+        variants=SCORES / "{backbone}/{split}.variants.zarr",
     output:
-        variants="results/parts/{backbone}/{split}/variants.tsv",
+        variants=PARTS / "{backbone}/{split}/variants.tsv",
     log:
-        "results/logs/evaluate_variants/{backbone}/{split}.log",
+        LOGS / "evaluate_variants/{backbone}/{split}.log",
     conda:
         ENV
     resources:
@@ -144,9 +144,9 @@ rule export_patches:
         scores=all_scores,
         slices=COHORT["slices"],
     output:
-        [f"results/patches/{{source}}/{{split}}-{seed}.parquet" for seed in SEEDS],
+        [RESULTS / f"patches/{{source}}/{{split}}-{seed}.parquet" for seed in SEEDS],
     log:
-        "results/logs/export_patches/{source}/{split}.log",
+        LOGS / "export_patches/{source}/{split}.log",
     conda:
         ENV
     resources:
@@ -164,9 +164,9 @@ rule gather_table:
         parts=table_parts,
         slices=COHORT["slices"],
     output:
-        "results/tables/{table}.tsv",
+        TABLES / "{table}.tsv",
     log:
-        "results/logs/gather_table/{table}.log",
+        LOGS / "gather_table/{table}.log",
     wildcard_constraints:
         table="|".join(TABLE_PARTS),
     conda:

@@ -8,7 +8,7 @@ rule plot_depth:
     output:
         figure("fig1_layer_ablation"),
     log:
-        "results/logs/plot_depth.log",
+        LOGS / "plot_depth.log",
     conda:
         ENV
     resources:
@@ -24,7 +24,7 @@ rule plot_gate:
     output:
         figure("fig2_gate1_roc"),
     log:
-        "results/logs/plot_gate.log",
+        LOGS / "plot_gate.log",
     conda:
         ENV
     resources:
@@ -40,7 +40,7 @@ rule plot_selectors:
     output:
         figure("fig3_selectors"),
     log:
-        "results/logs/plot_selectors.log",
+        LOGS / "plot_selectors.log",
     conda:
         ENV
     resources:
@@ -56,7 +56,7 @@ rule plot_mechanism:
     output:
         figure("fig4_mechanism"),
     log:
-        "results/logs/plot_mechanism.log",
+        LOGS / "plot_mechanism.log",
     conda:
         ENV
     resources:
@@ -68,14 +68,14 @@ rule plot_mechanism:
 rule plot_heat_maps:
     """A backbone's scores by block over a few slices, with the outline."""
     input:
-        scores=f"results/scores/{{backbone}}/{DEPTH['splits'][0]}-{SEEDS[0]}.evaluation.zarr",
+        scores=SCORES / f"{{backbone}}/{DEPTH['splits'][0]}-{SEEDS[0]}.evaluation.zarr",
         slices=COHORT["slices"],
         images=series_stores("image"),
         masks=series_stores("mask"),
     output:
         figure("fig5_heat_maps_{backbone}"),
     log:
-        "results/logs/plot_heat_maps/{backbone}.log",
+        LOGS / "plot_heat_maps/{backbone}.log",
     conda:
         ENV
     resources:
@@ -93,7 +93,7 @@ rule plot_cross_objective:
     output:
         figure("fig6_cross_objective"),
     log:
-        "results/logs/plot_cross_objective.log",
+        LOGS / "plot_cross_objective.log",
     conda:
         ENV
     resources:
@@ -109,7 +109,7 @@ rule plot_cause:
     output:
         figure("fig7_cause"),
     log:
-        "results/logs/plot_cause.log",
+        LOGS / "plot_cause.log",
     conda:
         ENV
     resources:

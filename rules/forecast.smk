@@ -15,7 +15,7 @@ rule make_visits_phantom:
     output:
         directory(VISITS_PHANTOM),
     log:
-        "results/logs/make_visits_phantom.log",
+        LOGS / "make_visits_phantom.log",
     conda:
         ENV
     resources:
@@ -31,9 +31,9 @@ checkpoint scan_visits:
     input:
         unpack(visit_files),
     output:
-        "results/forecast/manifests/patients.json",
+        FORECASTS / "manifests/patients.json",
     log:
-        "results/logs/scan_visits.log",
+        LOGS / "scan_visits.log",
     conda:
         ENV
     resources:
@@ -53,9 +53,9 @@ rule prepare_patient:
     input:
         patient_manifest,
     output:
-        directory("results/forecast/visits/{key}.zarr"),
+        directory(FORECASTS / "visits/{key}.zarr"),
     log:
-        "results/logs/prepare_patient/{key}.log",
+        LOGS / "prepare_patient/{key}.log",
     conda:
         ENV
     resources:
@@ -70,11 +70,11 @@ rule prepare_patient:
 rule draw_registration:
     """One patient's registered visits, to check by eye."""
     input:
-        "results/forecast/visits/{key}.zarr",
+        FORECASTS / "visits/{key}.zarr",
     output:
-        "results/forecast/pictures/{key}.png",
+        FORECASTS / "pictures/{key}.png",
     log:
-        "results/logs/draw_registration/{key}.log",
+        LOGS / "draw_registration/{key}.log",
     conda:
         ENV
     resources:
@@ -86,12 +86,12 @@ rule draw_registration:
 rule tabulate_patients:
     """Who is in the study, and who is excluded and why."""
     input:
-        patients="results/forecast/manifests/patients.json",
+        patients=FORECASTS / "manifests/patients.json",
         stores=tabulated_patients,
     output:
-        "results/tables/forecast_patients{held_back}.tsv",
+        TABLES / "forecast_patients{held_back}.tsv",
     log:
-        "results/logs/tabulate_patients{held_back}.log",
+        LOGS / "tabulate_patients{held_back}.log",
     conda:
         ENV
     resources:
@@ -103,13 +103,13 @@ rule tabulate_patients:
 rule encode_visits:
     """The frozen latents of one partition."""
     input:
-        visits=each_patient("results/forecast/visits/{}.zarr", "{partition}"),
+        visits=each_patient(FORECASTS / "visits/{}.zarr", "{partition}"),
         weights=encoder_weights,
     output:
-        directory("results/forecast/latents/{partition}.zarr"),
-        compute="results/provenance/jobs/forecast/encode-{partition}.json",
+        directory(FORECASTS / "latents/{partition}.zarr"),
+        compute=PROVENANCE / "jobs/forecast/encode-{partition}.json",
     log:
-        "results/logs/encode_visits/{partition}.log",
+        LOGS / "encode_visits/{partition}.log",
     conda:
         ENV
     threads: threads_by_size("visits", 10)
@@ -127,11 +127,11 @@ rule encode_visits:
 rule fit_baseline:
     """Shrinkage and the reduced-rank map, on the training patients alone."""
     input:
-        "results/forecast/latents/train.zarr",
+        FORECASTS / "latents/train.zarr",
     output:
-        directory("results/forecast/baseline.zarr"),
+        directory(FORECASTS / "baseline.zarr"),
     log:
-        "results/logs/fit_baseline.log",
+        LOGS / "fit_baseline.log",
     conda:
         ENV
     threads: threads_by_size("all", 20)
@@ -147,13 +147,13 @@ rule fit_baseline:
 rule train_correction:
     """The neural correction, on the training patients alone. A killed job resumes at its last epoch."""
     input:
-        train="results/forecast/latents/train.zarr",
-        baseline="results/forecast/baseline.zarr",
+        train=FORECASTS / "latents/train.zarr",
+        baseline=FORECASTS / "baseline.zarr",
     output:
-        "results/forecast/correction.safetensors",
-        compute="results/provenance/jobs/forecast/correction.json",
+        FORECASTS / "correction.safetensors",
+        compute=PROVENANCE / "jobs/forecast/correction.json",
     log:
-        "results/logs/train_correction.log",
+        LOGS / "train_correction.log",
     conda:
         ENV
     threads: threads_by_size("train", 20)
@@ -171,16 +171,16 @@ rule train_correction:
 rule audit_forecast:
     """P³ for the correction, the baseline and the complete forecast."""
     input:
-        train="results/forecast/latents/train.zarr",
+        train=FORECASTS / "latents/train.zarr",
         audited=audited_latents,
-        baseline="results/forecast/baseline.zarr",
-        correction="results/forecast/correction.safetensors",
+        baseline=FORECASTS / "baseline.zarr",
+        correction=FORECASTS / "correction.safetensors",
     output:
-        contrasts="results/tables/contrasts{held_back}.tsv",
-        losses="results/tables/forecast_losses{held_back}.tsv",
-        errors="results/tables/forecast_errors{held_back}.tsv",
+        contrasts=TABLES / "contrasts{held_back}.tsv",
+        losses=TABLES / "forecast_losses{held_back}.tsv",
+        errors=TABLES / "forecast_errors{held_back}.tsv",
     log:
-        "results/logs/audit_forecast{held_back}.log",
+        LOGS / "audit_forecast{held_back}.log",
     conda:
         ENV
     threads: threads_by_size("train", 20)
@@ -203,9 +203,9 @@ rule report_forecast:
     input:
         tables("contrasts{held_back}", "forecast_errors{held_back}"),
     output:
-        "results/reports/forecast{held_back}.md",
+        REPORTS / "forecast{held_back}.md",
     log:
-        "results/logs/report_forecast{held_back}.log",
+        LOGS / "report_forecast{held_back}.log",
     conda:
         ENV
     resources:
@@ -221,7 +221,7 @@ rule plot_contrasts:
     output:
         figure("fig8_contrasts{held_back}"),
     log:
-        "results/logs/plot_contrasts{held_back}.log",
+        LOGS / "plot_contrasts{held_back}.log",
     conda:
         ENV
     resources:

@@ -4,7 +4,7 @@ from lesionprobe.forecast.data.visit_sheet import visits_digest
 
 FORECAST = config["forecast"]
 VISITS = FORECAST["cohort"]
-VISITS_PHANTOM = "results/forecast/phantom"
+VISITS_PHANTOM = FORECASTS / "phantom"
 
 
 def visit_files(wildcards):
@@ -21,7 +21,7 @@ def visits_listing(wildcards):
 
 def patient_manifest(wildcards):
     checkpoints.scan_visits.get()
-    return f"results/forecast/manifests/{wildcards.key}.json"
+    return FORECASTS / f"manifests/{wildcards.key}.json"
 
 
 def each_patient(pattern, *partitions):
@@ -36,7 +36,7 @@ def each_patient(pattern, *partitions):
 
 
 def encoder_weights(wildcards):
-    return FORECAST.get("weights") or f"results/weights/{FORECAST['encoder']}.safetensors"
+    return FORECAST.get("weights") or WEIGHTS / f"{FORECAST['encoder']}.safetensors"
 
 
 def audited(wildcards):
@@ -44,21 +44,21 @@ def audited(wildcards):
 
 
 def audited_latents(wildcards):
-    return f"results/forecast/latents/{audited(wildcards)}.zarr"
+    return FORECASTS / f"latents/{audited(wildcards)}.zarr"
 
 
 def forecast_results(held_back, *partitions):
     return [
-        f"results/reports/forecast{held_back}.md",
+        REPORTS / f"forecast{held_back}.md",
         *figure(f"fig8_contrasts{held_back}"),
-        f"results/tables/forecast_patients{held_back}.tsv",
-        each_patient("results/forecast/pictures/{}.png", *partitions),
+        TABLES / f"forecast_patients{held_back}.tsv",
+        each_patient(FORECASTS / "pictures/{}.png", *partitions),
     ]
 
 
 def tabulated_patients(wildcards):
     partitions = ["train", "validation", audited(wildcards)]
-    return each_patient("results/forecast/visits/{}.zarr", *partitions)(wildcards)
+    return each_patient(FORECASTS / "visits/{}.zarr", *partitions)(wildcards)
 
 
 FORECAST_RESULTS = forecast_results("", "train", "validation")

@@ -13,7 +13,7 @@ rule make_phantom:
     output:
         directory(PHANTOM),
     log:
-        "results/logs/make_phantom.log",
+        LOGS / "make_phantom.log",
     conda:
         ENV
     resources:
@@ -29,9 +29,9 @@ checkpoint scan_cohort:
     input:
         unpack(cohort_files),
     output:
-        cohort="results/manifests/cohort.json",
+        cohort=MANIFESTS / "cohort.json",
     log:
-        "results/logs/scan_cohort.log",
+        LOGS / "scan_cohort.log",
     conda:
         ENV
     resources:
@@ -50,9 +50,9 @@ rule ingest_image:
     input:
         manifest=manifest_of("image"),
     output:
-        directory("results/stores/{series}/image.zarr"),
+        directory(STORES / "{series}/image.zarr"),
     log:
-        "results/logs/ingest_image/{series}.log",
+        LOGS / "ingest_image/{series}.log",
     conda:
         ENV
     resources:
@@ -65,11 +65,11 @@ rule ingest_mask:
     """Lay the masks of one series on its grid."""
     input:
         manifest=manifest_of("mask"),
-        image="results/stores/{series}/image.zarr",
+        image=STORES / "{series}/image.zarr",
     output:
-        directory("results/stores/{series}/mask.zarr"),
+        directory(STORES / "{series}/mask.zarr"),
     log:
-        "results/logs/ingest_mask/{series}.log",
+        LOGS / "ingest_mask/{series}.log",
     conda:
         ENV
     resources:
@@ -90,14 +90,14 @@ rule ingest_mask:
 rule tabulate_cohort:
     """List every series and slice. It succeeds whatever was refused, so that the tables can say why."""
     input:
-        cohort="results/manifests/cohort.json",
-        images=each_series("results/stores/{}/image.zarr"),
-        masks=each_series("results/stores/{}/mask.zarr"),
+        cohort=MANIFESTS / "cohort.json",
+        images=each_series(STORES / "{}/image.zarr"),
+        masks=each_series(STORES / "{}/mask.zarr"),
     output:
-        series="results/tables/series.tsv",
-        slices="results/tables/slices.tsv",
+        series=TABLES / "series.tsv",
+        slices=TABLES / "slices.tsv",
     log:
-        "results/logs/tabulate_cohort.log",
+        LOGS / "tabulate_cohort.log",
     conda:
         ENV
     resources:
@@ -111,12 +111,12 @@ rule tabulate_cohort:
 rule check_cohort:
     """Stop if the cohort cannot be evaluated, and otherwise sum it up."""
     input:
-        cohort="results/manifests/cohort.json",
-        series="results/tables/series.tsv",
+        cohort=MANIFESTS / "cohort.json",
+        series=TABLES / "series.tsv",
     output:
-        "results/tables/cohort.txt",
+        TABLES / "cohort.txt",
     log:
-        "results/logs/check_cohort.log",
+        LOGS / "check_cohort.log",
     conda:
         ENV
     resources:
@@ -130,12 +130,12 @@ rule check_cohort:
 rule draw_overlay:
     """The outline on the largest lesion slice of one series, to check by eye."""
     input:
-        image="results/stores/{series}/image.zarr",
-        mask="results/stores/{series}/mask.zarr",
+        image=STORES / "{series}/image.zarr",
+        mask=STORES / "{series}/mask.zarr",
     output:
-        "results/overlays/{series}.png",
+        RESULTS / "overlays/{series}.png",
     log:
-        "results/logs/draw_overlay/{series}.log",
+        LOGS / "draw_overlay/{series}.log",
     conda:
         ENV
     resources:

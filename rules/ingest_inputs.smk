@@ -6,7 +6,7 @@ from lesionprobe.files.listing import folder_digest
 from lesionprobe.ingest.cohort_sheet import sheet_digest
 
 SOURCE = config["cohort"]["source"]
-PHANTOM = "results/phantom"
+PHANTOM = RESULTS / "phantom"
 
 
 def cohort_files(wildcards):
@@ -37,7 +37,7 @@ def manifest_of(kind):
 
     def manifest(wildcards):
         checkpoints.scan_cohort.get()
-        return f"results/manifests/{wildcards.series}.{kind}.json"
+        return MANIFESTS / f"{wildcards.series}.{kind}.json"
 
     return manifest
 
@@ -52,4 +52,4 @@ def each_series(pattern):
     return paths
 
 
-OVERLAYS = each_series("results/overlays/{}.png")
+OVERLAYS = each_series(RESULTS / "overlays/{}.png")

@@ -5,12 +5,12 @@ use rule embed as embed_mirrored with:
     input:
         slices=sample("probe"),
         images=series_stores("image", "probe"),
-        weights="results/weights/{backbone}.safetensors",
+        weights=WEIGHTS / "{backbone}.safetensors",
     output:
-        token_store("results/embeddings/{backbone}/mirrored.zarr"),
-        compute="results/provenance/jobs/embed/{backbone}/mirrored.json",
+        token_store(EMBEDDINGS / "{backbone}/mirrored.zarr"),
+        compute=PROVENANCE / "jobs/embed/{backbone}/mirrored.json",
     log:
-        "results/logs/embed/{backbone}/mirrored.log",
+        LOGS / "embed/{backbone}/mirrored.log",
     params:
         mirrored=True,
 
@@ -22,10 +22,10 @@ rule probe_blocks:
         tokens=embeddings("{source}", blind=True),
         mirrored=mirrored_embeddings,
     output:
-        mechanism="results/parts/{source}/mechanism.tsv",
-        by_slice="results/parts/{source}/probes.tsv",
+        mechanism=PARTS / "{source}/mechanism.tsv",
+        by_slice=PARTS / "{source}/probes.tsv",
     log:
-        "results/logs/probe_blocks/{source}.log",
+        LOGS / "probe_blocks/{source}.log",
     conda:
         ENV
     resources:
@@ -40,15 +40,15 @@ rule intervene:
     """Remove flip differences from an early block, or as much of something else, and score again."""
     input:
         slices=sample(f"{{split}}-{SEEDS[0]}.evaluation"),
-        bank=f"results/banks/{{split}}-{SEEDS[0]}.zarr",
+        bank=BANKS / f"{{split}}-{SEEDS[0]}.zarr",
         probe=sample("probe"),
         tokens=embeddings("{backbone}"),
-        mirrored="results/embeddings/{backbone}/mirrored.zarr",
+        mirrored=EMBEDDINGS / "{backbone}/mirrored.zarr",
     output:
-        scores=directory("results/scores/{backbone}/{split}.intervention.zarr"),
-        removals="results/parts/{backbone}/{split}/removals.tsv",
+        scores=directory(SCORES / "{backbone}/{split}.intervention.zarr"),
+        removals=PARTS / "{backbone}/{split}/removals.tsv",
     log:
-        "results/logs/intervene/{backbone}/{split}.log",
+        LOGS / "intervene/{backbone}/{split}.log",
     conda:
         ENV
     threads: threads_by_slices
@@ -66,12 +66,12 @@ rule evaluate_cause:
     """AUROC after each removal."""
     input:
         **TRUTH,
-        scores="results/scores/{backbone}/{split}.intervention.zarr",
-        removals="results/parts/{backbone}/{split}/removals.tsv",
+        scores=SCORES / "{backbone}/{split}.intervention.zarr",
+        removals=PARTS / "{backbone}/{split}/removals.tsv",
     output:
-        "results/parts/{backbone}/{split}/cause.tsv",
+        PARTS / "{backbone}/{split}/cause.tsv",
     log:
-        "results/logs/evaluate_cause/{backbone}/{split}.log",
+        LOGS / "evaluate_cause/{backbone}/{split}.log",
     conda:
         ENV
     resources:
@@ -88,11 +88,11 @@ rule evaluate_coupling:
         **TRUTH,
         scores=seed_scores("{backbone}"),
         controls=seed_scores(NO_BACKBONE),
-        probes="results/parts/{backbone}/probes.tsv",
+        probes=PARTS / "{backbone}/probes.tsv",
     output:
-        "results/parts/{backbone}/{split}/cross_objective.tsv",
+        PARTS / "{backbone}/{split}/cross_objective.tsv",
     log:
-        "results/logs/evaluate_coupling/{backbone}/{split}.log",
+        LOGS / "evaluate_coupling/{backbone}/{split}.log",
     conda:
         ENV
     resources:

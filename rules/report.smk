@@ -14,7 +14,7 @@ rule write_provenance:
     output:
         provenance("{study}"),
     log:
-        "results/logs/write_provenance/{study}.log",
+        LOGS / "write_provenance/{study}.log",
     wildcard_constraints:
         study="depth|detect|forecast|forecast_test",
     conda:
@@ -34,15 +34,15 @@ rule write_report:
         unpack(reported_pictures),
         tables=downloadable(tables("claims", *of_studies(**REPORTED_TABLES)), "Tables"),
         pages=expand(
-            "results/reports/{name}.md", name=["claims", *of_studies(depth=["gate1"], forecast=["forecast"])]
+            REPORTS / "{name}.md", name=["claims", *of_studies(depth=["gate1"], forecast=["forecast"])]
         ),
-        figures=[f"results/figures/{name}.png" for name in FIGURES],
-        for_print=downloadable([f"results/figures/{name}.pdf" for name in FIGURES], "Figures"),
+        figures=[RESULTS / f"figures/{name}.png" for name in FIGURES],
+        for_print=downloadable([RESULTS / f"figures/{name}.pdf" for name in FIGURES], "Figures"),
         provenance=[provenance(study)[0] for study in config["studies"]],
     output:
-        "results/report.html",
+        RESULTS / "report.html",
     log:
-        "results/logs/write_report.log",
+        LOGS / "write_report.log",
     conda:
         ENV
     resources:

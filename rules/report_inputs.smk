@@ -13,7 +13,7 @@ FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["
 
 
 def provenance(study):
-    return multiext(f"results/provenance/{study}", ".json", ".methods.txt")
+    return multiext(PROVENANCE / f"{study}", ".json", ".methods.txt")
 
 
 def study_models(wildcards):
@@ -28,35 +28,35 @@ def study_inputs(wildcards):
         jobs = ["encode-train", f"encode-{'test' if held_back else 'validation'}", "correction"]
         return {
             "result": tables(f"contrasts{held_back}"),
-            "patients": f"results/tables/forecast_patients{held_back}.tsv",
-            "visits": "results/forecast/manifests/patients.json",
+            "patients": TABLES / f"forecast_patients{held_back}.tsv",
+            "visits": FORECASTS / "manifests/patients.json",
             "weights": [encoder_weights(wildcards)],
-            "computes": [f"results/provenance/jobs/forecast/{job}.json" for job in jobs],
+            "computes": [PROVENANCE / f"jobs/forecast/{job}.json" for job in jobs],
             "terms": [f"{VISIT_DOWNLOADS}/LICENCE.txt"] if VISITS["source"] == "idc" else [],
         }
     if wildcards.study == "depth":
         shards = sorted({shard for shard, _ in shard_members() if shard.startswith(("pool", "extra"))})
         jobs = expand(
-            "results/provenance/jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards
+            PROVENANCE / "jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards
         )
     else:
-        jobs = each_series("results/provenance/jobs/detect/{}.json")(wildcards)
-        jobs.append("results/provenance/jobs/detect/fit.json")
+        jobs = each_series(PROVENANCE / "jobs/detect/{}.json")(wildcards)
+        jobs.append(PROVENANCE / "jobs/detect/fit.json")
     return {
         "result": tables("auroc" if wildcards.study == "depth" else "detection"),
         "series": COHORT["series"],
-        "weights": [f"results/weights/{model}.safetensors" for model in study_models(wildcards)],
+        "weights": [WEIGHTS / f"{model}.safetensors" for model in study_models(wildcards)],
         "computes": jobs,
         "terms": [f"{DOWNLOADS}/LICENCE.txt"] if SOURCE == "idc" else [],
     }
 
 
 def reported_pictures(wildcards):
-    registrations = each_patient("results/forecast/pictures/{}.png", "train", "validation")
+    registrations = each_patient(FORECASTS / "pictures/{}.png", "train", "validation")
     studies = set(config["studies"])
     return {
         "overlays": OVERLAYS(wildcards) if studies & {"depth", "detect"} else [],
-        "candidates": each_series("results/candidates/{}")(wildcards) if "detect" in studies else [],
+        "candidates": each_series(CANDIDATES / "{}")(wildcards) if "detect" in studies else [],
         "registrations": registrations(wildcards) if "forecast" in studies else [],
     }
 

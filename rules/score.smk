@@ -6,9 +6,9 @@ rule draw_bank:
     input:
         sample("{split}-{seed}.bank"),
     output:
-        directory("results/banks/{split}-{seed}.zarr"),
+        directory(BANKS / "{split}-{seed}.zarr"),
     log:
-        "results/logs/draw_bank/{split}-{seed}.log",
+        LOGS / "draw_bank/{split}-{seed}.log",
     conda:
         ENV
     resources:
@@ -24,12 +24,12 @@ rule score_blocks:
     """Score one seed's slices at every block of a backbone."""
     input:
         slices=sample("{split}-{seed}.{purpose}"),
-        bank="results/banks/{split}-{seed}.zarr",
+        bank=BANKS / "{split}-{seed}.zarr",
         tokens=embeddings("{backbone}"),
     output:
-        directory("results/scores/{backbone}/{split}-{seed}.{purpose}.zarr"),
+        directory(SCORES / "{backbone}/{split}-{seed}.{purpose}.zarr"),
     log:
-        "results/logs/score_blocks/{backbone}/{split}-{seed}.{purpose}.log",
+        LOGS / "score_blocks/{backbone}/{split}-{seed}.{purpose}.log",
     conda:
         ENV
     threads: threads_by_slices
@@ -47,12 +47,12 @@ rule score_controls:
     """Score one seed's slices without a model."""
     input:
         slices=sample("{split}-{seed}.{purpose}"),
-        bank="results/banks/{split}-{seed}.zarr",
+        bank=BANKS / "{split}-{seed}.zarr",
         plain=embeddings(NO_BACKBONE),
     output:
-        directory("results/scores/none/{split}-{seed}.{purpose}.zarr"),
+        directory(SCORES / "none/{split}-{seed}.{purpose}.zarr"),
     log:
-        "results/logs/score_controls/{split}-{seed}.{purpose}.log",
+        LOGS / "score_controls/{split}-{seed}.{purpose}.log",
     conda:
         ENV
     threads: threads_by_slices
@@ -71,9 +71,9 @@ rule tabulate_search:
     input:
         unpack(searched_scores),
     output:
-        "results/parts/{source}/{split}/search_error.tsv",
+        PARTS / "{source}/{split}/search_error.tsv",
     log:
-        "results/logs/tabulate_search/{source}/{split}.log",
+        LOGS / "tabulate_search/{source}/{split}.log",
     conda:
         ENV
     resources:
@@ -89,11 +89,11 @@ rule fit_implants:
     input:
         slices=sample("{split}.implant"),
         images=series_stores("image", "{split}.implant"),
-        weights="results/weights/{backbone}.safetensors",
+        weights=WEIGHTS / "{backbone}.safetensors",
     output:
-        directory("results/implants/{backbone}/{split}.zarr"),
+        directory(IMPLANTS / "{backbone}/{split}.zarr"),
     log:
-        "results/logs/fit_implants/{backbone}/{split}.log",
+        LOGS / "fit_implants/{backbone}/{split}.log",
     conda:
         ENV
     threads: threads_by_slices
@@ -113,12 +113,12 @@ rule score_implants:
     """Score every seed's slices with those probes."""
     input:
         slices=evaluation_samples,
-        probes="results/implants/{backbone}/{split}.zarr",
+        probes=IMPLANTS / "{backbone}/{split}.zarr",
         tokens=embeddings("{backbone}"),
     output:
         [directory(path) for path in seed_scores("{backbone}", "implant")],
     log:
-        "results/logs/score_implants/{backbone}/{split}.log",
+        LOGS / "score_implants/{backbone}/{split}.log",
     conda:
         ENV
     resources:
@@ -132,11 +132,11 @@ rule choose_blocks:
     input:
         scores=seed_scores("{backbone}", "selector"),
         tokens=embeddings("{backbone}", blind=True),
-        implants="results/implants/{backbone}/{split}.zarr",
+        implants=IMPLANTS / "{backbone}/{split}.zarr",
     output:
-        "results/parts/{backbone}/{split}/selector_values.tsv",
+        PARTS / "{backbone}/{split}/selector_values.tsv",
     log:
-        "results/logs/choose_blocks/{backbone}/{split}.log",
+        LOGS / "choose_blocks/{backbone}/{split}.log",
     conda:
         ENV
     resources:
@@ -151,14 +151,14 @@ rule score_variants:
     """The exploratory variants of Gate 1, under the first seed, at the last and the label-free block."""
     input:
         slices=sample(f"{{split}}-{SEEDS[0]}.evaluation"),
-        bank=f"results/banks/{{split}}-{SEEDS[0]}.zarr",
+        bank=BANKS / f"{{split}}-{SEEDS[0]}.zarr",
         tokens=embeddings("{backbone}"),
         plain=embeddings(NO_BACKBONE),
-        choices="results/parts/{backbone}/{split}/selector_values.tsv",
+        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
     output:
-        directory("results/scores/{backbone}/{split}.variants.zarr"),
+        directory(SCORES / "{backbone}/{split}.variants.zarr"),
     log:
-        "results/logs/score_variants/{backbone}/{split}.log",
+        LOGS / "score_variants/{backbone}/{split}.log",
     conda:
         ENV
     threads: threads_by_slices

@@ -55,7 +55,10 @@ class Truth:
 class Labels:
     """The stores of a run's patch masks and anatomy, from which the truth of any scored slices is read."""
 
-    def __init__(self, patch_masks: str | Path, plain: Iterable[str | Path], regions: Sequence[str]) -> None:
+    def __init__(
+        self, patch_masks: str | Path, plain: Iterable[str | Path], regions: Sequence[str] | None
+    ) -> None:
+        regions = ("body", "lung") if regions is None else regions
         self._masks, self._plain = Shards([patch_masks], "patch_masks"), Shards(plain)
         self._regions = [name for name in regions if name == "organ" or name in self._plain]
         for name in sorted(set(regions) - set(self._regions)):
