@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import zarr
+from dicom_factory import save
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.geometry import Grid, slice_widths
@@ -82,3 +83,28 @@ def test_a_mask_does_not_open_on_another_grid(ball, tmp_path):
     moved = store_image(tmp_path / "moved.zarr", axial(range(1, 23)), np.zeros(ball.grid.shape))
     with pytest.raises(InputError, match="another grid"):
         open_mask(tmp_path / "mask.zarr", moved)
+
+
+def test_each_checksum_changes_with_its_own_content_and_with_nothing_else(study, scan):
+    (seg,) = study.add(scan, scan.seg())
+    before = [None, None]
+
+    def changed():
+        row = study.ingest().row()
+        now = [row.image_checksum, row.mask_checksum]
+        differs, before[:] = [old != new for old, new in zip(before, now, strict=True)], now
+        return differs
+
+    assert changed() == [True, True]
+    seg = seg.rename(seg.with_name("renamed.dcm"))
+    scan.write(study.folder)
+    assert changed() == [False, False]
+    save(scan.seg({"lesion": ~scan.lesion}), seg)
+    assert changed() == [False, True]
+    scan.slices[2].RescaleIntercept = 7
+    scan.write(study.folder)
+    assert changed() == [True, False]
+    for piece in scan.slices:
+        piece.Modality = "MR"
+    scan.write(study.folder)
+    assert changed() == [True, False]

@@ -71,6 +71,11 @@ class Image:
         if self.grid.digest != attrs["grid_digest"] or self._pixels.shape != self.grid.shape:
             raise InputError(f"{self.path} is damaged: its grid has changed. Delete it and run again.")
 
+    @property
+    def content_checksum(self) -> str:
+        """Hex digest of all that a study reads: the pixel values, the grid, the thickness and the modality."""
+        return hashlib.sha256(f"{self.checksum} {self.thickness_mm} {self.modality}".encode()).hexdigest()
+
     def read(self, index: int) -> np.ndarray:
         """float32 (rows, columns) rescaled values (HU for CT) of one slice, in the source's orientation."""
         try:

@@ -4,6 +4,7 @@ The one array, `runs`, is int32 (n, 4): slice, annotation, first pixel (row * co
 sorted by slice. Overlapping annotations are all kept, and an empty slice costs nothing.
 """
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -118,6 +119,13 @@ class Mask:
         self._is_lesion = np.array([annotation.is_lesion for annotation in self.annotations], bool)
         self._is_organ = np.array([annotation.is_organ for annotation in self.annotations], bool)
         self.lesion_slices: list[int] = np.unique(self._runs[self._is_lesion[self._runs[:, 1]], 0]).tolist()
+
+    @property
+    def content_checksum(self) -> str:
+        """Hex digest of the grid, the outlines and their roles. The names of their files do not count."""
+        segments = [(one.label, one.nodule, one.is_lesion, one.is_organ) for one in self.annotations]
+        header = ascii((self.grid.digest, self.labelled, segments)).encode()
+        return hashlib.sha256(header + self._runs.astype("<i4").tobytes()).hexdigest()
 
     def readers(self, index: int) -> np.ndarray:
         """uint8 (rows, columns): how many lesion annotations cover each voxel, up to 255."""

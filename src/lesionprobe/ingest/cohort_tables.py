@@ -18,6 +18,7 @@ from lesionprobe.imaging.masks import Mask
 SERIES_COLUMNS = (
     *("patient", "series", "series_uid", "modality", "status", "reason", "slices", "lesion_voxels"),
     *("labelled", "segments", "scanner", "thickness_mm", "checksum", "file", "split"),
+    *("image_checksum", "mask_checksum"),
 )
 SLICE_COLUMNS = (
     *("patient", "series", "series_uid", "slice_index", "sop_instance_uid", "position_mm"),
@@ -75,6 +76,8 @@ def tabulate_cohort(
             scanner=image.scanner,
             thickness_mm=image.thickness_mm,
             checksum=image.checksum,
+            image_checksum=image.content_checksum,
+            mask_checksum=mask.content_checksum,
         )
         series += [row, *(_seg_row(seg, mask) for seg in entry["segs"])]
         slices += own
