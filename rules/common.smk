@@ -73,6 +73,11 @@ def pick(section, *keys):
     return {key: config[section][key] for key in keys}
 
 
+def backbone_code(wildcards):
+    """The hash of a factory's code."""
+    return user_code(getattr(MODELS[wildcards.get("backbone") or wildcards.model], "factory", None))
+
+
 def scaling_of(wildcards):
     """A backbone that was trained on a window of its own keeps it."""
     own = BACKBONES[wildcards.backbone].window if "backbone" in wildcards.keys() else None

@@ -43,6 +43,7 @@ rule prepare_weights:
         mem_mb=memory(3000, all=4),
     params:
         backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
+        user_code=backbone_code,
     script:
         "../workflow_scripts/prepare_weights.py"
 
@@ -66,7 +67,9 @@ rule embed:
         gpu=GPU,
     params:
         backbone=backbone_of,
+        user_code=backbone_code,
         grid=GRID,
+        size=config["input"]["size"],
         scaling=scaling_of,
         compute=pick("compute", "device", "precision"),
         mirrored=False,

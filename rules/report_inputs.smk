@@ -36,9 +36,7 @@ def study_inputs(wildcards):
         }
     if wildcards.study == "depth":
         shards = sorted({shard for shard, _ in shard_members() if shard.startswith(("pool", "extra"))})
-        jobs = expand(
-            PROVENANCE / "jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards
-        )
+        jobs = expand(PROVENANCE / "jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards)
     else:
         jobs = each_series(PROVENANCE / "jobs/detect/{}.json")(wildcards)
         jobs.append(PROVENANCE / "jobs/detect/fit.json")

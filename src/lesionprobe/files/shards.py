@@ -1,7 +1,8 @@
 """Read per-slice arrays that are spread over several stores, in any order of slices."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,16 @@ def slice_keys(slices: pd.DataFrame) -> list[str]:
     return [f"{series}:{index}" for series, index in zip(slices.series, slices.slice_index, strict=True)]
 
 
+class _Held(dict[str, np.ndarray]):
+    """Arrays in memory that stand in for a store."""
+
+    path = Path("memory", "store")
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], attrs: dict[str, Any]) -> None:
+        super().__init__(arrays)
+        self.attrs = attrs
+
+
 class Shards:
     """Stores of one kind, whose arrays are all (blocks, slices, patches, ...).
 
@@ -25,7 +36,17 @@ class Shards:
     """
 
     def __init__(self, paths: Iterable[str | Path], kind: str = "embeddings") -> None:
-        self._stores = [Store(path, kind) for path in paths]
+        self._adopt([Store(path, kind) for path in paths])
+
+    @classmethod
+    def held(cls, slices: pd.DataFrame, arrays: Mapping[str, np.ndarray], **attrs: Any) -> Self:
+        """The same for `arrays` in memory, whose second axis follows the rows of `slices`."""
+        shards = cls([])
+        shards._adopt([_Held(arrays, {"slices": slice_keys(slices), **attrs})])
+        return shards
+
+    def _adopt(self, stores: list[Store | _Held]) -> None:
+        self._stores = stores
         self._places = {
             key: (number, row)
             for number, store in enumerate(self._stores)
@@ -33,15 +54,25 @@ class Shards:
         }
 
     def __contains__(self, name: str) -> bool:
-        return all(name in store for store in self._stores)
+        """Whether any store has the array. It reads as NaN for the slices of the others."""
+        return any(name in store for store in self._stores)
+
+    def attributes(self, name: str, default: Any = None) -> list[Any]:
+        """That attribute of each store."""
+        return [store.attrs.get(name, default) for store in self._stores]
+
+    def width(self, layer: int) -> int:
+        """Of the tokens of one block. Narrow blocks are stored padded to the widest."""
+        widths = self._stores[0].attrs.get("widths")
+        return widths[layer] if widths else self.shape("tokens")[-1]
 
     def shape(self, name: str) -> tuple[int, ...]:
         """(blocks, patches, ...) of an array: its shape without the slices."""
-        blocks, _, *rest = self._stores[0][name].shape
+        blocks, _, *rest = self._array(name).shape
         return (blocks, *rest)
 
     def dtype(self, name: str) -> np.dtype:
-        return self._stores[0][name].dtype
+        return self._array(name).dtype
 
     def read(self, name: str, slices: pd.DataFrame, layer: int = 0) -> np.ndarray:
         """(slices, patches, ...) at index `layer` of the first axis, which is block − 1 for a backbone."""
@@ -53,5 +84,9 @@ class Shards:
         values = np.empty((len(slices), *self.shape(name)[1:]), self.dtype(name))
         for number in np.unique(places[:, 0]):
             here = places[:, 0] == number
-            values[here] = self._stores[number][name].oindex[layer, places[here, 1]]
-        return values
+            store = self._stores[number]
+            values[here] = store[name][layer, places[here, 1]] if name in store else np.nan
+        return values[..., : self.width(layer)] if name == "tokens" else values
+
+    def _array(self, name: str) -> Any:
+        return next((store for store in self._stores if name in store), self._stores[0])[name]

@@ -16,6 +16,7 @@ TEXT_COLUMNS = (
     "segments",
     "group",
     "checksum",
+    "mask_checksum",
     "file",
     "backbone",
     "modality",

@@ -70,7 +70,9 @@ def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
         return [_typed(own, _OPEN if schema is _OPEN else schema.get("items", {}), shared) for own in value]
     if isinstance(value, str) and "string" not in schema.get("type", "string"):
         with suppress(ValueError):
-            return json.loads("null" if value == "None" else value.lower()) if value[:1] not in '[{"' else value
+            return (
+                json.loads("null" if value == "None" else value.lower()) if value[:1] not in '[{"' else value
+            )
     return value
 
 

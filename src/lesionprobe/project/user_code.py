@@ -64,7 +64,9 @@ def _statements(path: Path) -> list[ast.stmt]:
         if isinstance(statement, ast.Import):
             statements += [ast.Import([alias]) for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom):
-            statements += [ast.ImportFrom(statement.module, [one], statement.level) for one in statement.names]
+            statements += [
+                ast.ImportFrom(statement.module, [one], statement.level) for one in statement.names
+            ]
         elif not (isinstance(statement, ast.If) and "__name__ ==" in ast.unparse(statement.test)):
             statements.append(statement)
     return statements

@@ -41,7 +41,7 @@ def stored_tokens(
     shards: Shards, slices: pd.DataFrame, layer: int, chosen: np.ndarray | None = None
 ) -> Tokens:
     """A row for each patch of `slices`, or for those marked in `chosen` (slices, patches)."""
-    _, patches, width = shards.shape("tokens")
+    patches, width = shards.shape("tokens")[1], shards.width(layer)
     dtype = shards.dtype("tokens")
 
     def read(numbers: np.ndarray) -> np.ndarray:
