@@ -2,31 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
+from lesionprobe.anatomy import scans
 from lesionprobe.anatomy.chest.lungs import AIR_HU, SIZE, THRESHOLD_HU, fill_holes
+from lesionprobe.anatomy.slices import Limits, Series
 from lesionprobe.base.errors import InputError
-from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.view import View
 
-LUNG_SIZE = 128
-NEIGHBOUR_MM = 2.5
+LUNG_SIZE = scans.ORGAN_SIZE
+NEIGHBOUR_MM = scans.NEIGHBOUR_MM
 NOT_AXIAL_CT = "it is not an axial CT"
 _LEAST_LUNG = 0.1  # of the largest pocket of air
+_WINDOW_HU = (-1000, 400)
 _CLOSING = 7
 _MOST_TILT = np.cos(np.radians(35))
 
 
-def is_axial_ct(image: Image) -> bool:
+def is_axial_ct(image: Series) -> bool:
     return image.modality == "CT" and bool(abs(image.grid.normal[2]) >= _MOST_TILT)
 
 
 @dataclass(frozen=True)
-class Scan:
+class ChestScan(scans.Scan):
     """`hu` is int16 (slices, 512, 512), as `View` shows it, and `positions` (slices,) ascend in mm.
 
     `lung` is bool (slices, 128, 128). `side_mm` is the side of both squares.
@@ -39,52 +40,42 @@ class Scan:
     lung: np.ndarray
 
     @classmethod
-    def of(cls, image: Image, indices: Sequence[int] | None = None) -> Self:
+    def of(cls, image: Series, indices: Sequence[int] | None = None) -> Self:
         if not is_axial_ct(image):
             raise InputError(NOT_AXIAL_CT)
         view, rows = View.of(image.grid), list(range(image.grid.shape[0]) if indices is None else indices)
         hu = np.empty((len(rows), SIZE, SIZE), np.int16)
         for row, index in enumerate(rows):
             hu[row] = np.rint(view.picture(image.read(index).clip(AIR_HU - 24, 3071), SIZE, fill=AIR_HU))
-        air = np.stack([_inner_air(values) for values in hu])
-        thickness = float(np.nan_to_num(image.thickness_mm, nan=2.5))
-        scan = cls(hu, image.grid.positions[rows], view.side_mm, thickness, air)
+        air = np.stack([inner_air(values) for values in hu])
+        scan = cls(hu, image.grid.positions[rows], view.side_mm, scans.thickness_of(image), air)
         lungs = _large_parts(air) if scan.whole else air
         return replace(scan, lung=np.stack([_closed(plane) for plane in lungs]))
 
     @property
-    def pixel_mm(self) -> float:
-        return self.side_mm / SIZE
-
-    @cached_property
-    def _joined(self) -> np.ndarray:
-        """(slices - 1,): whether each step leads to the very next slice of the acquisition."""
-        steps = np.diff(self.positions)
-        usual = np.quantile(steps, 0.25, method="lower") if len(steps) else 0
-        return steps <= 1.5 * max(min(usual, 2 * self.thickness_mm), self.thickness_mm)
+    def values(self) -> np.ndarray:
+        return self.hu
 
     @property
-    def whole(self) -> bool:
-        """Whether it is a volume without gaps."""
-        return len(self.hu) > 3 and bool(self._joined.all())
+    def window(self) -> Limits:
+        return _WINDOW_HU
 
-    def views(self, wanted: Sequence[str]) -> list[str]:
-        """A scan with gaps has only its own slices."""
-        return list(wanted) if self.whole else ["axial"]
-
-    @cached_property
-    def surrounded(self) -> np.ndarray:
-        """(slices,): whether a slice has neighbours on both sides. In a whole scan, all count."""
-        runs = np.cumsum(np.r_[0, ~self._joined])
-        first, last = (
-            self.positions[np.searchsorted(runs, runs)],
-            self.positions[np.searchsorted(runs, runs, "right") - 1],
-        )
-        return self.whole | (np.minimum(self.positions - first, last - self.positions) >= 0.75 * NEIGHBOUR_MM)
+    @property
+    def organ(self) -> np.ndarray:
+        return self.lung
 
 
-def _inner_air(hu: np.ndarray) -> np.ndarray:
-    small = hu.reshape(LUNG_SIZE, SIZE // LUNG_SIZE, LUNG_SIZE, -1).mean(axis=(1, 3), dtype=np.float32)
+Scan = ChestScan  # its first name
+
+
+def shrunk(hu: np.ndarray) -> np.ndarray:
+    """From (512, 512) to (128, 128), by the mean."""
+    return hu.reshape(LUNG_SIZE, SIZE // LUNG_SIZE, LUNG_SIZE, -1).mean(axis=(1, 3), dtype=np.float32)
+
+
+def inner_air(hu: np.ndarray) -> np.ndarray:
+    """bool (128, 128): the air inside the body, in an upright slice (512, 512)."""
+    small = shrunk(hu)
     tissue = small > THRESHOLD_HU
     # A narrow field of view cuts the chest wall open, so air with tissue on three sides counts as inside too.
     solid = ndimage.binary_opening(tissue, np.ones((3, 3)))

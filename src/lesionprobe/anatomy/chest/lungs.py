@@ -6,22 +6,16 @@ The recipe is fixed, and no setting changes it: a larger mask would raise the AU
 import numpy as np
 from scipy import ndimage
 
+from lesionprobe.anatomy.body import AIR_HU, THRESHOLD_HU, body_in, fill_holes, upright_hu
+from lesionprobe.anatomy.scans import SIZE
 from lesionprobe.imaging.view import View
 
-SIZE = 512
-AIR_HU = -1000.0
-THRESHOLD_HU = -400.0
+__all__ = ["AIR_HU", "SIZE", "THRESHOLD_HU", "body_and_lung", "fill_holes"]
 
 
 def body_and_lung(hu: np.ndarray, view: View) -> tuple[np.ndarray, np.ndarray]:
     """Two upright boolean masks (512, 512) of a source slice in HU. Morphology uses four neighbours."""
-    square = view.picture(np.maximum(hu, AIR_HU), SIZE, fill=AIR_HU)
-    body = fill_holes(ndimage.binary_opening(square > THRESHOLD_HU, iterations=3))
+    square = upright_hu(hu, view)
+    body = body_in(square)
     air = ndimage.binary_opening(body & (square < THRESHOLD_HU), iterations=2)
     return body, fill_holes(ndimage.binary_closing(air, iterations=8))
-
-
-def fill_holes(mask: np.ndarray) -> np.ndarray:
-    # One labelling is several times faster than scipy's repeated dilation, with the same result.
-    background, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
-    return background[1:-1, 1:-1] != background[0, 0]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from lesionprobe.anatomy.chest.chest_scan import LUNG_SIZE, Scan
+from lesionprobe.anatomy.chest.chest_scan import LUNG_SIZE, ChestScan
 from lesionprobe.anatomy.chest.lungs import SIZE
 
 _RADII_MM = (1.8, 13.0)
@@ -27,7 +27,9 @@ class ImplantSettings:
     matched: bool = True
 
 
-def implant(scan: Scan, rng: np.random.Generator, settings: ImplantSettings) -> tuple[Scan, np.ndarray]:
+def implant(
+    scan: ChestScan, rng: np.random.Generator, settings: ImplantSettings
+) -> tuple[ChestScan, np.ndarray]:
     """The scan with nodules in it, and their voxels as bool in the shape of `scan.hu`."""
     hu, labels = scan.hu.copy(), np.zeros(scan.hu.shape, bool)
     cell = SIZE // LUNG_SIZE
@@ -50,7 +52,7 @@ def implant(scan: Scan, rng: np.random.Generator, settings: ImplantSettings) -> 
     return replace(scan, hu=hu), labels
 
 
-def _noise(scan: Scan) -> float:
+def _noise(scan: ChestScan) -> float:
     """The deviation in soft tissue, in HU, from differences over three pixels."""
     rows = scan.hu[:: max(len(scan.hu) // 8, 1), ::4].astype(np.float32)
     soft = np.abs(ndimage.uniform_filter1d(rows, 9) - 40) < 60
@@ -59,7 +61,7 @@ def _noise(scan: Scan) -> float:
 
 
 def _add_nodule(
-    scan: Scan,
+    scan: ChestScan,
     hu: np.ndarray,
     labels: np.ndarray,
     centre: np.ndarray,

@@ -1,0 +1,29 @@
+# Which anatomy the studies use. It is chosen from images, never from masks.
+
+ANATOMY = MANIFESTS / "anatomy.json"
+ANATOMY_CODE = user_code(config["cohort"]["anatomy"])  # for the params of each rule that runs the anatomy
+
+
+def images_to_choose_from(wildcards):
+    if config["cohort"]["anatomy"] != "auto":
+        return {}
+    return {"cohort": MANIFESTS / "cohort.json", "images": each_series(STORES / "{}/image.zarr")(wildcards)}
+
+
+rule choose_anatomy:
+    """Check the anatomy that the config names, or for `auto` look for lungs."""
+    input:
+        unpack(images_to_choose_from),
+    output:
+        ANATOMY,
+    log:
+        LOGS / "choose_anatomy.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(),
+    params:
+        anatomy=config["cohort"]["anatomy"],
+        user_code=ANATOMY_CODE,
+    script:
+        "../workflow_scripts/choose_anatomy.py"

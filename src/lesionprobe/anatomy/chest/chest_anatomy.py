@@ -1,0 +1,66 @@
+"""The anatomy of chest CT."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lesionprobe.anatomy.chest.blobs import blob_response
+from lesionprobe.anatomy.chest.chest_scan import NOT_AXIAL_CT, ChestScan, is_axial_ct
+from lesionprobe.anatomy.chest.lung_test import shows_lung
+from lesionprobe.anatomy.chest.lungs import body_and_lung
+from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings, implant
+from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.anatomy.scans import Scan
+from lesionprobe.anatomy.slices import Limits, Series, Slice
+from lesionprobe.imaging.view import square_coverage
+
+NO_LUNG = "no lung was found in it"
+# For a lone slice of 1 mm. It makes about eight implants on a slice through the middle of the lungs.
+_PER_LITRE = 300
+
+
+class Chest:
+    """The regions `body` and `lung`, the controls `lung_fraction` and `blob`, and nodules in 3D."""
+
+    traits = Traits(
+        noun="nodule",
+        organ="lung",
+        in_3d=True,
+        canvas_px=None,
+        reach_mm=25,
+        background=-850,
+        lesion_code=("27925004", "SCT", "Nodule"),
+        organ_code=("39607008", "SCT", "Lung"),
+    )
+    implants = ImplantSettings()
+
+    def limits(self, image: Series, usual: Limits) -> Limits:
+        return usual
+
+    def regions(self, slice: Slice) -> Mapping[str, np.ndarray]:
+        if slice.modality != "CT":
+            return {}
+        return dict(zip(("body", "lung"), body_and_lung(slice.source, slice.view), strict=True))
+
+    def controls(self, slice: Slice, regions: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        if "lung" not in regions:
+            return {}
+        in_lung = square_coverage(regions["lung"], slice.size) >= 0.5
+        return {
+            "lung_fraction": regions["lung"],
+            "blob": blob_response(slice.picture, slice.pixel_mm) * in_lung,
+        }
+
+    def refusal(self, image: Series) -> str | None:
+        if not is_axial_ct(image):
+            return NOT_AXIAL_CT
+        return None if any(shows_lung(image)) else NO_LUNG
+
+    def scan(self, image: Series, limits: Limits, indices: Sequence[int] | None = None) -> Scan:
+        return ChestScan.of(image, indices)
+
+    def implant(self, scan: Scan, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
+        assert isinstance(scan, ChestScan), "an anatomy that overrides `scan` must override `implant` too"
+        lone = replace(self.implants, per_litre=_PER_LITRE / scan.thickness_mm)
+        return implant(scan, rng, lone if len(scan.hu) == 1 else self.implants)

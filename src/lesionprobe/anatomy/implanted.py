@@ -1,0 +1,29 @@
+"""Single slices with synthetic lesions in them, for any anatomy."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.anatomy.slices import Limits, Series
+from lesionprobe.base.plugins import blamed_on
+
+
+class Implanted(NamedTuple):
+    """Upright squares: `picture` from 0 to 1 and bool `lesions`, both (512, 512), and `organ` (128, 128)."""
+
+    picture: np.ndarray
+    lesions: np.ndarray
+    organ: np.ndarray
+
+
+def implanted_pictures(
+    anatomy: Anatomy, image: Series, indices: Iterable[int], limits: Limits, rng: np.random.Generator
+) -> Iterator[Implanted]:
+    """Each of those slices that took a lesion. There are none if the anatomy refuses the image."""
+    with blamed_on(f"Implanting with {type(anatomy).__name__}"):
+        for index in () if anatomy.refusal(image) else indices:
+            scan, voxels = anatomy.implant(anatomy.scan(image, limits, [index]), rng)
+            if voxels.any():
+                yield Implanted(scan.picture(0, limits), voxels[0], scan.organ[0])

@@ -1,0 +1,50 @@
+"""From a name in a config, or a user's object, to an anatomy."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
+from lesionprobe.anatomy.generic import Generic
+from lesionprobe.anatomy.protocol import Anatomy, Traits
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.plugins import blamed_on, is_reference, load_reference
+
+BUILT_IN: dict[str, Callable[[], Anatomy]] = {"chest": Chest, "generic": Generic}
+
+
+def load_anatomy(anatomy: str | Anatomy | Callable[[], Anatomy]) -> Anatomy:
+    """From a built-in name, `"my_module:name"`, an instance, or a class or function that makes one.
+
+    >>> load_anatomy("chest").traits.noun
+    'nodule'
+    """
+    name = anatomy if isinstance(anatomy, str) else getattr(anatomy, "__name__", type(anatomy).__name__)
+    found: Any = anatomy
+    if isinstance(anatomy, str):
+        if anatomy not in BUILT_IN and not is_reference(anatomy):
+            raise InputError(
+                f"There is no anatomy {anatomy!r}. Give {', '.join(BUILT_IN)}, or yours as 'my_module:name'."
+            )
+        found = BUILT_IN.get(anatomy) or load_reference(anatomy)
+    if isinstance(found, type) or (callable(found) and not hasattr(found, "regions")):
+        with blamed_on(f"Making the anatomy {name}"):
+            found = found()
+    _check(found, name)
+    return found
+
+
+def _check(anatomy: Any, name: str) -> None:
+    methods = [method for method in vars(Anatomy) if not method.startswith("_")]
+    if missing := [method for method in methods if not callable(getattr(anatomy, method, None))]:
+        raise InputError(
+            f"{name} is no anatomy: it lacks {', '.join(missing)}. Subclass lesionprobe.Generic."
+        )
+    if not isinstance(getattr(anatomy, "traits", None), Traits):
+        raise InputError(f"{name}.traits must be a lesionprobe.Traits, such as Traits(noun='cyst').")
+    for method in [*methods, *(["lesion"] if isinstance(anatomy, Generic) else [])]:
+        wanted = list(inspect.signature(getattr(Generic, method)).parameters)[1:]
+        try:
+            inspect.signature(getattr(anatomy, method)).bind(*wanted)
+        except TypeError as error:
+            raise InputError(f"{name}.{method} must take (self, {', '.join(wanted)}): {error}.") from error

@@ -1,0 +1,71 @@
+"""What lesionprobe needs to know about an organ. `docs/anatomies.md` shows how to write your own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from lesionprobe.anatomy.scans import Scan
+from lesionprobe.anatomy.slices import Limits, Series, Slice
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How the detector treats an anatomy, and the words for it.
+
+    Attributes:
+        noun: what a lesion is called in captions and exports.
+        organ: where lesions are looked for, in the same places.
+        in_3d: whether `implant` makes lesions that span slices. Only then does the detector read
+            neighbouring slices, and coronal and sagittal planes.
+        canvas_px: about how many pixels wide the backbone sees the whole picture. With None, it sees
+            400 mm around the organ, at `detect.pixel_mm`.
+        reach_mm: how far a candidate reaches from its peak. None is no limit.
+        background: the value, in the image's units, of what surrounds a lesion that is always brighter.
+            An outline is then trimmed to what is well above it. None leaves it as the detector drew it.
+        lesion_code: the value, coding scheme and meaning of the lesion in a DICOM export.
+        organ_code: the same for the organ.
+
+    >>> Traits(noun="cyst", organ="kidney").in_3d
+    False
+    """
+
+    noun: str = "lesion"
+    organ: str = "tissue"
+    in_3d: bool = False
+    canvas_px: int | None = 448
+    reach_mm: float | None = None
+    background: float | None = None
+    lesion_code: Sequence[str] = ("52988006", "SCT", "Lesion")
+    organ_code: Sequence[str] = ("38266002", "SCT", "Entire body")
+
+
+class Anatomy(Protocol):
+    """An organ, as seen in images alone. Subclass `Generic`, and override only what differs.
+
+    A *map* is an upright square of any side that covers the same field as `Slice.picture`.
+    """
+
+    traits: Traits
+
+    def limits(self, image: Series, usual: Limits) -> Limits:
+        """The intensities that become 0 and 1. `usual` is what the config's `input` gives."""
+
+    def regions(self, slice: Slice) -> Mapping[str, np.ndarray]:
+        """Boolean maps by name, the widest first. A region that this slice cannot have is left out."""
+
+    def controls(self, slice: Slice, regions: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        """Maps that score a lesion without a model. The first is the bar that an encoder must beat.
+
+        A patch scores its share of a boolean map, and its maximum of a float one.
+        """
+
+    def refusal(self, image: Series) -> str | None:
+        """Why lesions can be neither implanted nor looked for in this image, or None if they can."""
+
+    def scan(self, image: Series, limits: Limits, indices: Sequence[int] | None = None) -> Scan:
+        """The slices `indices`, or all, in memory and with the place where lesions can be."""
+
+    def implant(self, scan: Scan, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
+        """A copy of its own `scan` with synthetic lesions, and their voxels: bool (slices, 512, 512)."""

@@ -1,0 +1,70 @@
+"""One slice, as an anatomy is shown it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from lesionprobe.imaging.geometry import Grid
+from lesionprobe.imaging.view import View
+
+Limits = tuple[float, float]
+
+
+class Series(Protocol):
+    """What an anatomy may ask of an image. `lesionprobe.imaging.images.Image` documents the fields."""
+
+    grid: Grid
+    modality: str
+    thickness_mm: float
+    intensity_range: Limits
+
+    def read(self, index: int) -> np.ndarray:
+        """float32 (rows, columns) of one slice, in the source's units and orientation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """`values`, `picture` and `inside` are upright squares of `size` pixels, each `pixel_mm` wide.
+
+    Attributes:
+        source: (rows, columns) in the image's own units and orientation.
+        view: turns `source` upright and pads it to a square.
+        modality: as DICOM names it, such as "CT" or "MR".
+        limits: the intensities that become 0 and 1 in `picture`.
+
+    >>> wide = Slice(np.full((2, 4), 50.0), View((2, 4), (3, 3)), "MR", (0, 100), size=4)
+    >>> wide.picture[:, 0].tolist(), wide.pixel_mm
+    ([0.0, 0.5, 0.5, 0.0], 3.0)
+    """
+
+    source: np.ndarray
+    view: View
+    modality: str
+    limits: Limits
+    size: int
+
+    @classmethod
+    def of(cls, image: Series, index: int, limits: Limits, size: int) -> Self:
+        return cls(image.read(index), View.of(image.grid), image.modality, limits, size)
+
+    @property
+    def pixel_mm(self) -> float:
+        return self.view.side_mm / self.size
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """float32 in the image's units (HU for CT). The padding holds the slice's lowest value."""
+        return self.view.picture(self.source, self.size, fill=float(self.source.min()))
+
+    @cached_property
+    def picture(self) -> np.ndarray:
+        """float32 from 0 to 1, as a backbone sees it. The padding is 0."""
+        low, high = self.limits
+        return self.view.picture((np.clip(self.source, low, high) - low) / (high - low), self.size)
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """bool: False in the padding."""
+        return self.view.picture(np.ones(self.source.shape, np.float32), self.size) > 0.5
