@@ -6,6 +6,7 @@ include: "ingest_inputs.smk"
 
 wildcard_constraints:
     series="[0-9a-f]{16}",
+    batch="b[01]*",
 
 
 rule make_phantom:
@@ -29,6 +30,7 @@ checkpoint scan_cohort:
     input:
         unpack(cohort_files),
     output:
+        work=MANIFESTS / "work.json",
         cohort=MANIFESTS / "cohort.json",
     log:
         LOGS / "scan_cohort.log",
@@ -46,35 +48,38 @@ checkpoint scan_cohort:
 
 
 rule ingest_image:
-    """Store the rescaled pixels of one series."""
+    """Store the rescaled pixels of a batch of series."""
     input:
-        manifest=manifest_of("image"),
+        IMAGES.after(),
     output:
-        directory(STORES / "{series}/image.zarr"),
+        IMAGES.receipt,
     log:
-        LOGS / "ingest_image/{series}.log",
+        LOGS / "ingest_image/{batch}.log",
     conda:
         ENV
     resources:
-        mem_mb=memory(manifest=8),
+        mem_mb=IMAGES.memory(file=8),
+    params:
+        batch=IMAGES.batch,
     script:
         "../workflow_scripts/ingest_image.py"
 
 
 rule ingest_mask:
-    """Lay the masks of one series on its grid."""
+    """Lay the masks of a batch of series on their grids, and draw each outline to check by eye."""
     input:
-        manifest=manifest_of("mask"),
-        image=STORES / "{series}/image.zarr",
+        images=MASKS.after(IMAGES),
     output:
-        directory(STORES / "{series}/mask.zarr"),
+        MASKS.receipt,
     log:
-        LOGS / "ingest_mask/{series}.log",
+        LOGS / "ingest_mask/{batch}.log",
     conda:
         ENV
     resources:
-        mem_mb=memory(image=3),
+        mem_mb=MASKS.memory(image=3),
     params:
+        batch=MASKS.batch,
+        scaling=scaling_of,
         settings=pick(
             "cohort",
             "lesion_segments",
@@ -91,8 +96,7 @@ rule tabulate_cohort:
     """List every series and slice. It succeeds whatever was refused, so that the tables can say why."""
     input:
         cohort=MANIFESTS / "cohort.json",
-        images=each_series(STORES / "{}/image.zarr"),
-        masks=each_series(STORES / "{}/mask.zarr"),
+        masks=MASKS.receipts,
     output:
         series=TABLES / "series.tsv",
         slices=TABLES / "slices.tsv",
@@ -101,7 +105,7 @@ rule tabulate_cohort:
     conda:
         ENV
     resources:
-        mem_mb=memory(images=0.01),
+        mem_mb=memory(masks=30),
     params:
         missing_mask=config["cohort"]["missing_mask"],
     script:
@@ -127,20 +131,34 @@ rule check_cohort:
         "../workflow_scripts/check_cohort.py"
 
 
-rule draw_overlay:
-    """The outline on the largest lesion slice of one series, to check by eye."""
+# The rules below run nothing. They let a user ask for one series' file, which its batch writes.
+
+
+rule series_image:
+    """The image store of one series."""
     input:
-        image=STORES / "{series}/image.zarr",
-        mask=STORES / "{series}/mask.zarr",
+        IMAGES.receipt_of_series,
     output:
-        RESULTS / "overlays/{series}.png",
-    log:
-        LOGS / "draw_overlay/{series}.log",
-    conda:
-        ENV
+        directory(IMAGE_STORE),
     resources:
-        mem_mb=memory(),
-    params:
-        scaling=scaling_of,
-    script:
-        "../workflow_scripts/draw_overlay.py"
+        mem_mb=0,
+
+
+rule series_mask:
+    """The mask store of one series."""
+    input:
+        MASKS.receipt_of_series,
+    output:
+        directory(MASK_STORE),
+    resources:
+        mem_mb=0,
+
+
+rule draw_overlay:
+    """The outline on the largest lesion slice of one series."""
+    input:
+        MASKS.receipt_of_series,
+    output:
+        OVERLAY,
+    resources:
+        mem_mb=0,

@@ -6,6 +6,7 @@ from lesionprobe.base.jobs import job
 from lesionprobe.files.listing import received_files
 from lesionprobe.ingest.cohort_sheet import scan_sheet
 from lesionprobe.ingest.dicom.index_dicom import scan_cohort
+from lesionprobe.ingest.manifests import write_work
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -17,3 +18,4 @@ with job(snakemake.log[0]):
     else:
         only = received_files(snakemake.input.receipts) if snakemake.params.source == "idc" else None
         scan_cohort(path, index, settings["ignore"], settings["exclude"], settings["tolerance_mm"], only)
+    write_work(index, snakemake.output.work)

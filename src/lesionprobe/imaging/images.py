@@ -73,7 +73,7 @@ class Image:
 
     @property
     def content_checksum(self) -> str:
-        """Hex digest of all that a study reads: the pixel values, the grid, the thickness and the modality."""
+        """Hex digest of all that a study reads: pixel values, grid, slice thickness and modality."""
         return hashlib.sha256(f"{self.checksum} {self.thickness_mm} {self.modality}".encode()).hexdigest()
 
     def read(self, index: int) -> np.ndarray:
