@@ -44,7 +44,7 @@ def list_files(folder: str | Path) -> list[File]:
             folders.clear()
             continue
         seen.add(real)
-        folders.sort()
+        folders[:] = sorted(set(folders) - {"__pycache__"})  # Loading a user's module writes one.
         relative = Path(parent).relative_to(folder)
         files += [
             describe(folder, (relative / name).as_posix()) for name in names if name != ".snakemake_timestamp"

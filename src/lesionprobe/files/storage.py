@@ -3,20 +3,25 @@
 A store is written under a temporary name and renamed when complete. Its attributes give its kind, its
 format version and the number of chunks of each array. Zarr reads a lost chunk as zeros, so every chunk is
 written, even an empty one, and the chunks are counted again on opening. Each chunk carries a checksum.
+
+Zarr is imported on first use, so that the code which only computes can be imported without it.
 """
+
+from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-import zarr
 from numpy.typing import DTypeLike
-from zarr.codecs import BloscCodec, Crc32cCodec
 
 from lesionprobe.base.errors import InputError
+
+if TYPE_CHECKING:
+    import zarr
 
 FORMAT_VERSION = 1
 
@@ -24,6 +29,8 @@ FORMAT_VERSION = 1
 @contextmanager
 def write_store(path: str | Path, kind: str) -> Iterator[zarr.Group]:
     """Yield a new group, which appears at `path` only once the block has ended without an error."""
+    import zarr
+
     path = Path(path)
     partial = path.with_name(f".{path.name}.partial")
     group = zarr.open_group(partial, mode="w")
@@ -50,6 +57,8 @@ def add_array(
     compress: bool = True,
 ) -> zarr.Array:
     """Create an array to be filled chunk by chunk. Embeddings do not compress, so they switch that off."""
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
     codecs = [BloscCodec(cname="lz4", shuffle="shuffle")] if compress else []
     return group.create_array(
         name,
@@ -71,6 +80,8 @@ class Store:
     """A complete store, opened for reading. `store[name]` is a zarr array, and `attrs` a plain dict."""
 
     def __init__(self, path: str | Path, kind: str) -> None:
+        import zarr
+
         self.path = Path(path)
         if not (self.path / "zarr.json").is_file():
             raise InputError(f"{path} is not a lesionprobe store. If it exists, delete it and run again.")
@@ -95,9 +106,7 @@ class Store:
         return name in self.attrs["chunks"]
 
     def __getitem__(self, name: str) -> zarr.Array:
-        array = self._group[name]
-        assert isinstance(array, zarr.Array)
-        return array
+        return cast("zarr.Array", self._group[name])
 
     def load(self, name: str) -> np.ndarray:
         """The whole array, in memory."""

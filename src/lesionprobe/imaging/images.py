@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.files.storage import Store, add_array, write_store
 from lesionprobe.imaging.geometry import Grid
 from lesionprobe.imaging.refusals import accepted
+
+if TYPE_CHECKING:
+    import zarr
 
 KIND = "image"
 _SAMPLE_SIZE = 1_000_000  # Pixels from which the intensity range is estimated.
@@ -111,7 +113,7 @@ def write_image(
         )
 
 
-def _fill(pixels: zarr.Array, grid: Grid, slices: Iterable[np.ndarray]) -> dict[str, Any]:
+def _fill(pixels: "zarr.Array", grid: Grid, slices: Iterable[np.ndarray]) -> dict[str, Any]:
     """The checksum and intensity range, or nothing if the array's type would change a value."""
     checksum = hashlib.sha256(grid.digest.encode())
     rng = np.random.default_rng(0)  # A fixed stride could fall on the same few columns in every row.

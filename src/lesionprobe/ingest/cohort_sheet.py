@@ -1,15 +1,24 @@
 """A cohort listed in a sheet: one entry per image, and the same manifests that a folder's scan writes."""
 
 import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.files.listing import describe, series_key, write_if_changed
+from lesionprobe.files.listing import describe, series_key
 from lesionprobe.files.sheets import patient_splits, read_sheet, sheet_path
+from lesionprobe.ingest.manifests import (
+    CohortIndex,
+    IndexEntry,
+    ListedRow,
+    MaskFile,
+    MaskManifest,
+    VolumeManifest,
+    write_index,
+    write_manifests,
+)
 
 _SPLITS = {
     **dict.fromkeys(["bank", "train", "training"], "bank"),
@@ -58,42 +67,41 @@ def scan_sheet(
     sheet: str | Path, output: str | Path, modality: str = "auto", exclude: Mapping[str, str] | None = None
 ) -> None:
     """Write the index and manifests as `scan_cohort` does."""
-    folder, output = Path(sheet).parent, Path(output)
-    series, rows = [], []
+    folder = Path(sheet).parent
+    index = CohortIndex(folder=str(sheet), series=[], rows=[], blocking=[])
     for entry in read_entries(sheet):
-        row = {"patient": entry.patient, "series_uid": entry.image, "file": entry.image}
-        if exclude and entry.patient in exclude:
-            rows.append(
-                {
-                    **row,
-                    "status": "skipped",
-                    "reason": f"{entry.image}: cohort.exclude: {exclude[entry.patient]}",
-                }
+        patient, name = entry.patient, entry.image
+        if exclude and patient in exclude:
+            reason = f"{name}: cohort.exclude: {exclude[patient]}"
+            index["rows"].append(
+                ListedRow(patient=patient, series_uid=name, file=name, status="skipped", reason=reason)
             )
             continue
-        key, common = series_key(entry.image), {"reader": "volume", "folder": str(folder)}
-        image = {"patient": entry.patient, "modality": modality, "files": [describe(folder, entry.image)]}
-        roles = {"lesion": entry.masks, "organ": entry.organs}
-        masks = {
-            "segs": [{"file": describe(folder, name), "role": role} for role in roles for name in roles[role]]
-        }
-        write_if_changed(output.with_name(f"{key}.image.json"), json.dumps(common | image))
-        write_if_changed(output.with_name(f"{key}.mask.json"), json.dumps(common | masks))
-        segs = [
-            {"patient": entry.patient, "modality": "SEG", "status": "ok", "file": name}
-            for name in entry.masks + entry.organs
-        ]
-        series.append(
-            {
-                **row,
-                "series": key,
-                "modality": "",
-                "split": entry.split,
-                "notes": [],
-                "doubt": "",
-                "segs": segs,
-            }
+        key, roles = series_key(name), {"lesion": entry.masks, "organ": entry.organs}
+        files = [describe(folder, name)]
+        segs = [MaskFile(file=describe(folder, mask), role=role) for role in roles for mask in roles[role]]
+        write_manifests(
+            output,
+            key,
+            VolumeManifest(
+                reader="volume", folder=str(folder), patient=patient, modality=modality, files=files
+            ),
+            MaskManifest(reader="volume", folder=str(folder), segs=segs),
         )
-    index = {"folder": str(sheet), "series": series, "rows": rows, "blocking": []}
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(json.dumps(index, indent=1), encoding="utf-8")
+        rows = [
+            ListedRow(patient=patient, modality="SEG", status="ok", file=seg["file"].path) for seg in segs
+        ]
+        index["series"].append(
+            IndexEntry(
+                patient=patient,
+                series_uid=name,
+                file=name,
+                series=key,
+                modality="",
+                split=entry.split,
+                notes=[],
+                doubt="",
+                segs=rows,
+            )
+        )
+    write_index(index, output)

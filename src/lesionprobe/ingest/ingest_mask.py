@@ -9,6 +9,7 @@ from lesionprobe.files.storage import Store
 from lesionprobe.imaging import images, masks
 from lesionprobe.imaging.masks import MaskSettings, Outline, write_mask
 from lesionprobe.imaging.refusals import write_refusal
+from lesionprobe.ingest.manifests import MaskManifest
 
 
 def ingest_mask(
@@ -19,7 +20,7 @@ def ingest_mask(
     if store.attrs["status"] != "ok":
         return write_refusal(output, masks.KIND, store.attrs["reason"], problems={})
     image = images.Image(store)
-    manifest = json.loads(Path(manifest_path).read_text(encoding="utf-8"))
+    manifest: MaskManifest = json.loads(Path(manifest_path).read_bytes())
     if manifest["reader"] == "dicom":
         from lesionprobe.ingest.dicom.dicom_seg import read_seg as read
     else:

@@ -9,6 +9,7 @@ from lesionprobe.files.storage import Store
 from lesionprobe.imaging.images import KIND, Image, open_image
 from lesionprobe.ingest.dicom.index_dicom import scan_cohort
 from lesionprobe.ingest.ingest_image import ingest_image
+from lesionprobe.ingest.manifests import VolumeManifest
 from lesionprobe.ingest.volumes.volume_files import is_volume_file
 from lesionprobe.ingest.volumes.volume_image import write_volume
 
@@ -19,12 +20,10 @@ def read_one_series(path: Path, scratch: Path, series_uid: str | None = None) ->
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_file() and is_volume_file(path):
-        manifest = {
-            "folder": str(path.parent),
-            "files": [[path.name]],
-            "modality": "auto",
-            "patient": path.name,
-        }
+        files = [describe(path.parent, path.name)]
+        manifest = VolumeManifest(
+            reader="volume", folder=str(path.parent), patient=path.name, modality="auto", files=files
+        )
         write_volume(manifest, store)
         return open_image(store)
     folder, only = (path, None) if path.is_dir() else (path.parent, [describe(path.parent, path.name)])

@@ -1,6 +1,5 @@
 """The check that stands between the cohort's tables and any evaluation, and the summary that it gives."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.masks import matches, segment_roles
 from lesionprobe.ingest.cohort_tables import SEPARATOR
+from lesionprobe.ingest.manifests import read_index
 
 _SHOWN = 12  # Lines of one kind. The table has them all.
 
@@ -26,7 +26,7 @@ def check_cohort(
     Raises:
         InputError: a damaged file may be any series' SEG, no series is usable, or a filter matches nothing.
     """
-    index = json.loads(Path(index_path).read_text(encoding="utf-8"))
+    index = read_index(index_path)
     table = read_table(series_path)
     usable = table[(table.status == "ok") & (table.modality != "SEG")]
     labels = Counter(label for cell in usable.segments if cell for label in cell.split(SEPARATOR))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.geometry import Grid
 from lesionprobe.imaging.images import SeriesInfo, write_image
 from lesionprobe.ingest.dicom.pixels import decode
+from lesionprobe.ingest.manifests import DicomManifest
 
 
-def write_series(manifest: dict[str, Any], output: str | Path) -> None:
+def write_series(manifest: DicomManifest, output: str | Path) -> None:
     """Raises InputError if the series cannot be used."""
     if manifest["problem"]:
         raise InputError(manifest["problem"])
@@ -21,7 +21,7 @@ def write_series(manifest: dict[str, Any], output: str | Path) -> None:
     write_image(output, Grid(**manifest["grid"]), info, lambda: _slices(info, manifest["rescale"]))
 
 
-def _slices(info: SeriesInfo, rescale: list[list[float]]) -> Iterator[np.ndarray]:
+def _slices(info: SeriesInfo, rescale: list[tuple[float, float]]) -> Iterator[np.ndarray]:
     files, frames = info.source["files"], info.source["frames"]
     for name, group in groupby(range(len(files)), files.__getitem__):
         indices = list(group)

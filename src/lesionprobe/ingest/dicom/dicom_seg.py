@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pydicom
@@ -18,12 +17,13 @@ from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.masks import MaskSettings, Outline
 from lesionprobe.ingest.dicom.headers import Frame, read_frames, text
 from lesionprobe.ingest.dicom.pixels import decode
+from lesionprobe.ingest.manifests import MaskFile
 
 _BACKGROUND_CODE = "125040"
 
 
 def read_seg(
-    folder: Path, entry: dict[str, Any], image: Image, settings: MaskSettings
+    folder: Path, entry: MaskFile, image: Image, settings: MaskSettings
 ) -> tuple[list[Outline], str]:
     """The segments of one file of a manifest, and a note of what was done beyond plain reading."""
     if entry["problem"]:

@@ -1,24 +1,32 @@
 """Scan a folder: group its files into series, pair each SEG with one, and write a manifest per store."""
 
 import filecmp
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import numpy as np
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
-from lesionprobe.files.listing import File, list_files, series_key, write_if_changed
+from lesionprobe.files.listing import File, list_files, series_key
 from lesionprobe.imaging.geometry import locate
 from lesionprobe.imaging.images import SeriesInfo
 from lesionprobe.ingest.dicom.headers import Header, read_header
 from lesionprobe.ingest.dicom.pixels import decode
 from lesionprobe.ingest.dicom.stacking import Stack, stack_series
+from lesionprobe.ingest.manifests import (
+    CohortIndex,
+    DicomManifest,
+    IndexEntry,
+    ListedRow,
+    MaskFile,
+    MaskManifest,
+    write_index,
+    write_manifests,
+)
 
 
 @dataclass
@@ -62,7 +70,7 @@ class _Scan:
         self.skipped: dict[str, str] = {}  # Series UID, and why it is not read.
         self.owner: dict[str, str] = {}  # SOP instance UID, and its series UID.
         self.near: dict[str, list[str]] = defaultdict(list)  # Frame of reference or study, and its series.
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[ListedRow] = []
         self.blocking: list[str] = []
 
     def read(self, files: Sequence[File], ignore: Sequence[str], exclude: Mapping[str, str]) -> None:
@@ -155,7 +163,7 @@ class _Scan:
             self.series[name].segs.append(seg)
 
     def write(self, output: Path) -> None:
-        entries = []
+        entries: list[IndexEntry] = []
         for series_uid, series in self.series.items():
             key = series_key(series_uid)
             first = series.stack.slices[0].header if series.stack else series.headers[0]
@@ -169,12 +177,9 @@ class _Scan:
             for seg in segs:
                 if not seg.problem and seg.patient and first.patient and seg.patient != first.patient:
                     seg.problem = f"it is of patient {seg.patient}, and its image of {first.patient}"
-            common = {"reader": "dicom", "folder": str(self.folder)}
-            mask = {"segs": [{"file": seg.file, "problem": seg.problem} for seg in segs]}
-            write_if_changed(output.with_name(f"{key}.mask.json"), json.dumps(common | mask))
-            write_if_changed(
-                output.with_name(f"{key}.image.json"), json.dumps(common | self._image(series, patient))
-            )
+            files = [MaskFile(file=seg.file, problem=seg.problem) for seg in segs]
+            mask = MaskManifest(reader="dicom", folder=str(self.folder), segs=files)
+            write_manifests(output, key, self._image(series, patient), mask)
             entries.append(
                 {
                     "patient": patient,
@@ -188,13 +193,12 @@ class _Scan:
                 }
             )
         entries.sort(key=lambda entry: (entry["patient"], entry["series_uid"]))
-        index = {"folder": str(self.folder), "series": entries, "rows": self.rows, "blocking": self.blocking}
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(json.dumps(index, indent=1), encoding="utf-8")
+        index = CohortIndex(folder=str(self.folder), series=entries, rows=self.rows, blocking=self.blocking)
+        write_index(index, output)
 
-    def _image(self, series: _Series, patient: str) -> dict[str, Any]:
+    def _image(self, series: _Series, patient: str) -> DicomManifest:
         if not series.stack:
-            return {"problem": series.problem, "files": []}
+            return DicomManifest(reader="dicom", folder=str(self.folder), problem=series.problem, files=[])
         slices = series.stack.slices
         first = slices[0].header
         frames = [piece.header.frames[piece.frame] for piece in slices]
@@ -215,6 +219,8 @@ class _Scan:
             source,
         )
         return {
+            "reader": "dicom",
+            "folder": str(self.folder),
             "problem": "",
             "series": asdict(info),
             "grid": series.stack.grid.to_json(),
@@ -240,7 +246,7 @@ class _Scan:
         self.blocking.append(f"{header.file.path}: {header.problem}")
 
 
-def _row(header: Header, status: str, reason: str) -> dict[str, Any]:
+def _row(header: Header, status: str, reason: str) -> ListedRow:
     return {
         "patient": header.patient,
         "series_uid": header.series_uid,

@@ -1,16 +1,16 @@
 """Read a NIfTI, NRRD or PNG image into an image store."""
 
 from pathlib import Path
-from typing import Any
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import SeriesInfo, write_image
+from lesionprobe.ingest.manifests import VolumeManifest
 from lesionprobe.ingest.volumes.volume_files import read_volume
 
 _AIR_HU = -800
 
 
-def write_volume(manifest: dict[str, Any], output: str | Path) -> None:
+def write_volume(manifest: VolumeManifest, output: str | Path) -> None:
     """Raises InputError if the image cannot be used."""
     name, modality, notes = manifest["files"][0][0], manifest["modality"], []
     try:

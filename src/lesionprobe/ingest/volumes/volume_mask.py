@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.masks import ORGAN_MASK, MaskSettings, Outline
+from lesionprobe.ingest.manifests import MaskFile
 from lesionprobe.ingest.volumes.volume_files import place_voxels, read_volume
 
 _MOST_LABELS = 1000
@@ -16,7 +16,7 @@ _MOST_COLOURS = 16
 
 
 def read_label_map(
-    folder: Path, entry: dict[str, Any], image: Image, settings: MaskSettings
+    folder: Path, entry: MaskFile, image: Image, settings: MaskSettings
 ) -> tuple[list[Outline], str]:
     """A segment for each value but 0, labelled with that value, and a note of what was done to the file."""
     name, organ = entry["file"][0], entry["role"] == "organ"
