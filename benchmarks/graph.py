@@ -1,11 +1,12 @@
-"""The size of the `lidc-paper` graph and the time to build it, on stand-ins for its checkpoints."""
+"""The time to build the job graph, for 20,000 pictures and for `lidc-paper`, by dry runs.
+
+A dry run stops at a checkpoint, so empty files stand in for what comes before each one.
+"""
 
 import json
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np

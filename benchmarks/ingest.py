@@ -1,5 +1,7 @@
-"""Ingest beside SimpleITK's series reader, its peak memory, and how the scan grows with the files."""
+"""The target `ingest` on many pictures. Then one CT beside SimpleITK's reader, and the scan of many files."""
 
+import argparse
+import re
 import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +12,8 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 import zarr
-from timing import best_of, hardware
+from picture_cohort import snakemake, write_pictures
+from timing import best_of, hardware, timed
 
 from lesionprobe.ingest.dicom.index_dicom import scan_cohort
 from lesionprobe.ingest.ingest_image import ingest_image
@@ -43,8 +46,25 @@ def simple_itk(folder: Path) -> None:
         zarr.create_array(name, data=values.astype(np.int16), chunks=(1, *values.shape[1:]))
 
 
-def main(root: Path) -> None:
-    print(hardware())
+def many_pictures(folder: Path, count: int) -> float:
+    """Seconds for the whole target on two cores, overlays included. Then again with one picture changed."""
+    write_pictures(folder, count)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds, log = timed(snakemake, folder, "ingest", "-c2")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert len(list(folder.glob("results/overlays/*.png"))) == count
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    jobs = len(re.findall(r"^Finished jobid", log, re.M))
+    (folder / "pictures/0.png").touch()
+    again = timed(snakemake, folder, "ingest", "-c2")[0]
+    print(
+        f"{count:,} pictures: {seconds:.1f} s, {cpu:.1f} CPU s, {jobs} jobs; "
+        f"after a change to one: {again:.1f} s"
+    )
+    return seconds
+
+
+def large_series(root: Path) -> None:
     write_phantom(root / "phantom", patients=1, slices=6, size=512)
     model = pydicom.dcmread(next(root.glob("phantom/*/ct/*")))
     usual = write_series(root / "usual", model, 300)
@@ -70,5 +90,14 @@ def main(root: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pictures", type=int, nargs="*", default=[256, 2560], help="sizes of cohorts")
+    parser.add_argument("--no-ct", action="store_true", help="stop after the pictures")
+    arguments = parser.parse_args()
+    print(hardware())
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        times = [many_pictures(Path(scratch, str(count)), count) for count in arguments.pictures]
+        if len(times) > 1:
+            print(f"The last cohort took {times[-1] / times[0]:.1f}× as long as the first")
+        if not arguments.no_ct:
+            large_series(Path(scratch))

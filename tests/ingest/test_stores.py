@@ -59,7 +59,9 @@ def test_the_intensity_range_is_close_to_the_true_percentiles(tmp_path):
     assert image.intensity_range == pytest.approx(np.percentile(values, [0.5, 99.5]), abs=2)
 
 
-@pytest.mark.parametrize("chunk", ["image.zarr/pixels/c/10/0/0", "mask.zarr/runs/c/0/0"])
+@pytest.mark.parametrize(
+    "chunk", ["image.zarr/pixels/c/10/0/0", "mask.zarr/runs/c/0/0", "image.zarr/pixels/zarr.json"]
+)
 @pytest.mark.parametrize("lost", [True, False])
 def test_a_lost_or_spoiled_chunk_is_reported(ball, tmp_path, chunk, lost):
     path = tmp_path / chunk
@@ -71,6 +73,12 @@ def test_a_lost_or_spoiled_chunk_is_reported(ball, tmp_path, chunk, lost):
         image = open_image(tmp_path / "image.zarr")
         image.read(10)
         open_mask(tmp_path / "mask.zarr", image)
+
+
+def test_a_cut_description_of_a_store_is_reported(ball):
+    (ball.path / "zarr.json").write_text('{"attributes": {"kind"')
+    with pytest.raises(InputError, match=r"image\.zarr is damaged"):
+        open_image(ball.path)
 
 
 def test_changed_voxel_counts_are_reported(ball, tmp_path):

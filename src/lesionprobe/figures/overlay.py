@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 SIZE = 640
 _OUTLINE, _ORGAN = (0, 229, 255), (255, 176, 0)
 _LINE_PIXELS, _LETTER_PIXELS = 20, 8
+_WHITE = 253  # The palette of a grey picture ends with the two colours.
+_PALETTE = [*np.linspace(0, 255, _WHITE + 1).round().astype(int).repeat(3).tolist(), *_ORGAN, *_OUTLINE]
 
 
 def draw_overlay(
@@ -20,20 +22,32 @@ def draw_overlay(
 ) -> None:
     """`picture` is grey or RGB from 0 to 1, and the masks boolean (rows, columns).
 
-    Outlines lie just outside.
+    Outlines lie just outside. A grey picture is saved with a palette, which takes a third of the time.
     """
     height, width = lesion.shape
-    pixels = np.rint(255 * picture.clip(0, 1).reshape(height, width, -1) * np.ones(3)).astype(np.uint8)
-    for mask, colour in ((organ, _ORGAN), (lesion, _OUTLINE)):
-        grown = np.asarray(Image.fromarray(mask.astype(np.uint8)).filter(ImageFilter.MaxFilter(3))) > 0
-        pixels[grown & ~mask] = colour
+    grey = picture.size == lesion.size
+    white, colours = (_WHITE, (_WHITE + 1, _WHITE + 2)) if grey else (255, (_ORGAN, _OUTLINE))
+    pixels = (
+        np.rint(white * picture.clip(0, 1)).astype(np.uint8).reshape(lesion.shape if grey else picture.shape)
+    )
+    for mask, colour in zip((organ, lesion), colours, strict=True):
+        pixels[_ring(mask)] = colour
     lines = [line for text in caption for line in textwrap.wrap(text, width // _LETTER_PIXELS, max_lines=6)]
-    page = Image.new("RGB", (width, height + _LINE_PIXELS * len(lines) + 10))
+    page = Image.new("L" if grey else "RGB", (width, height + _LINE_PIXELS * len(lines) + 10))
     page.paste(Image.fromarray(pixels))
     ImageDraw.Draw(page).multiline_text(
-        (6, height + 4), "\n".join(lines), "white", ImageFont.load_default(15), spacing=5
+        (6, height + 4), "\n".join(lines), white if grey else "white", ImageFont.load_default(15), spacing=5
     )
-    page.save(path)
+    if grey:
+        page.putpalette(_PALETTE)
+    page.save(path, compress_level=1)
+
+
+def _ring(mask: np.ndarray) -> np.ndarray:
+    """The pixels outside a mask that touch it at an edge or a corner."""
+    padded = np.pad(mask, 1)
+    taller = padded[:-2] | padded[1:-1] | padded[2:]
+    return (taller[:, :-2] | taller[:, 1:-1] | taller[:, 2:]) & ~mask
 
 
 def draw_registration(

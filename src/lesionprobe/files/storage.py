@@ -9,11 +9,12 @@ Zarr is imported on first use, so that the code which only computes can be impor
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -41,7 +42,7 @@ def write_store(path: str | Path, kind: str) -> Iterator[zarr.Group]:
             chunks[name] = array.nchunks
             if _count_chunks(partial / name) != array.nchunks:
                 raise RuntimeError(f"{path}: array {name!r} was not written in full")
-        group.attrs.update(kind=kind, format_version=FORMAT_VERSION, chunks=chunks)
+        group.update_attributes({"kind": kind, "format_version": FORMAT_VERSION, "chunks": chunks})
         shutil.rmtree(path, ignore_errors=True)
         partial.rename(path)
     finally:
@@ -80,13 +81,15 @@ class Store:
     """A complete store, opened for reading. `store[name]` is a zarr array, and `attrs` a plain dict."""
 
     def __init__(self, path: str | Path, kind: str) -> None:
-        import zarr
-
         self.path = Path(path)
         if not (self.path / "zarr.json").is_file():
             raise InputError(f"{path} is not a lesionprobe store. If it exists, delete it and run again.")
-        self._group = zarr.open_group(self.path, mode="r")
-        self.attrs: dict[str, Any] = dict(self._group.attrs)
+        try:
+            self.attrs: dict[str, Any] = json.loads((self.path / "zarr.json").read_bytes())["attributes"]
+        except (ValueError, KeyError) as error:
+            raise InputError(
+                f"{path} is damaged: its zarr.json cannot be read. Delete the store and run again."
+            ) from error
         if self.attrs.get("kind") != kind:
             raise InputError(f"{path} is a store of kind {self.attrs.get('kind')!r}, not {kind!r}.")
         if self.attrs["format_version"] > FORMAT_VERSION:
@@ -106,7 +109,16 @@ class Store:
         return name in self.attrs["chunks"]
 
     def __getitem__(self, name: str) -> zarr.Array:
-        return cast("zarr.Array", self._group[name])
+        import zarr
+
+        if not (self.path / name).is_dir():
+            raise KeyError(name)
+        try:
+            return zarr.open_array(self.path / name, mode="r", zarr_format=3)
+        except ValueError as error:
+            raise InputError(
+                f"{self.path} is damaged: array {name!r} cannot be opened. Delete the store and run again."
+            ) from error
 
     def load(self, name: str) -> np.ndarray:
         """The whole array, in memory."""

@@ -108,8 +108,9 @@ def write_image(
             if summary := _fill(pixels, grid, slices()):
                 break
             del group["pixels"]
-        group.attrs.update(
-            status="ok", series=asdict(info), grid=grid.to_json(), grid_digest=grid.digest, **summary
+        group.update_attributes(
+            {"status": "ok", "series": asdict(info), "grid": grid.to_json(), "grid_digest": grid.digest}
+            | summary
         )
 
 

@@ -197,13 +197,15 @@ def write_mask(
     table = np.concatenate(blocks)
     with write_store(path, KIND) as group:
         put_array(group, "runs", table[np.argsort(table[:, 0], kind="stable")])
-        group.attrs.update(
-            status="ok",
-            series_uid=image.series_uid,
-            grid_digest=image.grid.digest,
-            labelled=labelled or any(annotation["is_lesion"] for annotation in annotations),
-            annotations=annotations,
-            notes=notes or {},
+        group.update_attributes(
+            {
+                "status": "ok",
+                "series_uid": image.series_uid,
+                "grid_digest": image.grid.digest,
+                "labelled": labelled or any(annotation["is_lesion"] for annotation in annotations),
+                "annotations": annotations,
+                "notes": notes or {},
+            }
         )
 
 

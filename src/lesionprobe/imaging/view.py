@@ -58,8 +58,10 @@ class View:
 
         The areas are intersected, not resampled, so a lesion of one voxel is never lost.
         """
-        down, right = (self._overlap(axis, grid) for axis in (0, 1))
-        return down @ np.ascontiguousarray(self.upright(mask), dtype=np.float64) @ right.T
+        turned = self.upright(mask)
+        rows, columns = (np.flatnonzero(turned.any(axis=axis)) for axis in (1, 0))  # A lesion is small.
+        covered = turned[np.ix_(rows, columns)].astype(np.float64)
+        return self._overlap(0, grid, rows) @ covered @ self._overlap(1, grid, columns).T
 
     def restore(self, square: np.ndarray, smooth: bool = True) -> np.ndarray:
         """An upright square back on the source slice (rows, columns): bilinear, or by the nearest cell."""
@@ -89,9 +91,8 @@ class View:
         weights *= (centres >= 0) & (centres <= self.shape[axis])
         return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
-    def _overlap(self, axis: int, cells: int) -> np.ndarray:
+    def _overlap(self, axis: int, cells: int, starts: np.ndarray) -> np.ndarray:
         edges = self._edges(axis, cells)
-        starts = np.arange(self.shape[axis])
         lengths = np.minimum(edges[1:, None], starts + 1) - np.maximum(edges[:-1, None], starts)
         # Rounding must not make a pixel touch the patch next to it.
         return np.where(lengths > 1e-6, lengths, 0) / (edges[1] - edges[0])
