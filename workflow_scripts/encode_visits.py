@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from lesionprobe.base.hardware import record_compute
 from lesionprobe.base.jobs import job
 from lesionprobe.encoders.catalog import Backbone
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.forecast.cohort import SIDE
 from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder
 from lesionprobe.forecast.data.encoding import encode_patients
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     params, weights = snakemake.params, snakemake.input.weights
     encoder = (
-        SliceEncoder(Encoder(Backbone(**params.backbone), weights, SIDE, **params.compute), params.slabs)
+        SliceEncoder(
+            FrozenEncoder(Backbone(**params.backbone), weights, SIDE, **params.compute), params.slabs
+        )
         if params.backbone
         else VolumeEncoder(ThreeDino(), weights, **params.compute)
     )

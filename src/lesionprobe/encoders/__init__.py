@@ -1,1 +1,1 @@
-"""Frozen vision transformers, from a checkpoint to stored tokens."""
+"""Frozen image encoders, from a checkpoint or a user's code to stored tokens."""

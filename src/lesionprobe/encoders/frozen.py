@@ -1,116 +1,142 @@
-"""One pass through a frozen backbone gives the tokens and the attention of every block."""
+"""The encoder that the depth study, the detector and the forecast share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
-from lesionprobe.base.hardware import has_bfloat16, pick_device, pick_precision
+from lesionprobe.base.hardware import pick_device, pick_precision
+from lesionprobe.base.spans import spans
+from lesionprobe.encoders.alignment import to_grid
 from lesionprobe.encoders.catalog import Backbone
-from lesionprobe.encoders.timm_models import build_model, set_grid
+from lesionprobe.encoders.encoder import Encoding
+from lesionprobe.encoders.network import Network
+from lesionprobe.encoders.prepared import open_network
+from lesionprobe.encoders.squares import as_pictures, as_square
 
 
-class Encoding(NamedTuple):
-    """Patches are in row-major order of the upright picture.
+class FrozenEncoder:
+    """A backbone with its prepared weights, whose tokens lie on `grid` × `grid` patches.
 
-    tokens: float16 (blocks, pictures, patches, width), through the final norm and at unit length.
-    attention: float32 (blocks, pictures, patches), class-to-patch and mean over heads. None where the model
-    has no class token.
+    A model with patches of its own runs at `grid` × its patch size, and any other at about `size` pixels.
+    With `blocks`, only that many are run. `load_encoder` makes one without a file of prepared weights.
+
+    size: the side in pixels at which the model runs.
+    depth, widths, width: the number of blocks, the width of each, and the largest.
+    strides: the pixels between two cells of each block's own map, before it is brought to the grid.
+    leaves_patches_out: whether `tokens_at` runs on the wanted patches alone.
+    batch: the number of pictures that go through the model at once.
     """
 
-    tokens: np.ndarray
-    attention: np.ndarray | None
-
-
-class Encoder:
-    """A backbone with its prepared weights, for pictures of `size` = grid × patch size pixels a side.
-
-    With `blocks`, only that many are run.
-    """
+    # If a factory returns this encoder, this gives its model afresh, to be fitted to the study's grid.
+    reload_network: Callable[[], Network] | None = None
 
     def __init__(
         self,
         backbone: Backbone,
-        weights: str | Path,
+        weights: str | Path | Network,
         grid: int,
         device: str = "auto",
         precision: str = "auto",
         blocks: int | None = None,
+        size: int = 224,
     ) -> None:
-        model = build_model(backbone)
-        model.load_state_dict(load_file(weights), strict=True)
-        set_grid(model, backbone, grid)
-        model.blocks = model.blocks[:blocks]
+        self._network = network = weights if isinstance(weights, Network) else open_network(backbone, weights)
+        self._geometry = geometry = network.fit(grid, size)
         self.device = pick_device(device)
-        self.dtype = pick_precision(precision, self.device)
-        # Only the products are reduced. The residual stream and the norms stay float32.
-        for module in model.blocks.modules():
-            if isinstance(module, torch.nn.Linear):
-                module.to(self.dtype)
-                if self.dtype == torch.bfloat16 and self.device.type == "cpu" and has_bfloat16(self.device):
-                    _pack(module)
-        self._model = model.to(self.device)
+        self.dtype = network.place(self.device, pick_precision(precision, self.device))
         self._mean, self._std = (
-            torch.tensor(given or model.pretrained_cfg[key], device=self.device).view(3, 1, 1)
-            for key, given in (("mean", backbone.mean), ("std", backbone.std))
+            torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1).expand(3, 1, 1)
+            for values in (backbone.mean or network.mean, backbone.std or network.std)
         )
-        self.grid = grid
-        self.size = grid * backbone.patch_size
-        self.depth: int = len(model.blocks)
-        self.width: int = model.embed_dim
-        self.has_attention: bool = model.cls_token is not None
+        self.backbone, self.grid, self.size = backbone, grid, geometry.size
+        self.strides, self.widths = geometry.strides[:blocks], geometry.widths[:blocks]
+        self.depth, self.width = len(self.widths), max(self.widths)
+        self.leaves_patches_out = network.leaves_patches_out
+        self.batch = 64 if self.device.type == "cuda" else 8
+
+    def __repr__(self) -> str:
+        return (
+            f"<FrozenEncoder {self.backbone.name}: {self.depth} blocks up to {self.width} wide, "
+            f"{self.grid} × {self.grid} patches at {self.size} px, on {self.device}>"
+        )
+
+    @property
+    def precision(self) -> str:
+        """What the setting came to: float32 or bfloat16."""
+        return str(self.dtype).removeprefix("torch.")
+
+    @cached_property
+    def has_attention(self) -> bool:
+        return self(np.zeros((1, self.size, self.size))).attention is not None
+
+    def __call__(self, pictures: np.ndarray | Iterable[np.ndarray]) -> Encoding:
+        """Encode grey pictures with values in [0, 1]: a stack, a list of any sizes, or a single one.
+
+        A picture that is not square is centred on black, and the grid covers that square.
+        """
+        squares = [as_square(one, self.size, number) for number, one in enumerate(as_pictures(pictures))]
+        parts = [self._encode(np.stack(squares[span])) for span in spans(len(squares), self.batch)]
+        if len(parts) == 1:
+            return parts[0]
+        tokens, attention = zip(*parts, strict=True)
+        return Encoding(
+            np.concatenate(tokens, axis=1),
+            None if attention[0] is None else np.concatenate(attention, axis=1),
+        )
 
     @torch.inference_mode()
-    def __call__(self, pictures: np.ndarray) -> Encoding:
-        """Encode grey pictures (pictures, size, size) with values in [0, 1]."""
-        images = (torch.as_tensor(pictures, device=self.device)[:, None] - self._mean) / self._std
-        reduced = self.dtype != torch.float32
-        with _ClassAttention() as attention, torch.autocast(self.device.type, torch.bfloat16, reduced):
-            blocks = self._model.forward_intermediates(
-                images, norm=True, output_fmt="NLC", intermediates_only=True
+    def tokens_at(self, picture: torch.Tensor, places: torch.Tensor, blocks: Sequence[int]) -> torch.Tensor:
+        """float16 (places, blocks, width) on the CPU: each block's raw output, at mean 0 and deviation 1.
+
+        `picture` is a square (3, side, side) or (side, side) in [0, 1]. `places` index the grid, and `blocks`
+        count from 1. The width is that of the widest of these blocks, and the others end in zeros.
+        """
+        image, places = picture.to(self.device).float().expand(1, 3, -1, -1), places.to(self.device)
+        if image.shape[-1] != self.size:
+            image = functional.interpolate(image, self.size, mode="bilinear", antialias=True)
+        only = places if self.leaves_patches_out else None
+        with self._autocast():
+            maps = self._network.probe_maps((image - self._mean) / self._std, max(blocks), only)
+        found = torch.zeros(
+            len(places), len(blocks), max(self.widths[n - 1] for n in blocks), dtype=torch.half
+        )
+        for column, number in enumerate(blocks):
+            raw = (
+                maps[number - 1][0]
+                if only is not None
+                else self._on_grid(maps[number - 1], number - 1)[0, places]
             )
-        tokens = torch.stack([functional.normalize(block.float(), dim=-1).half() for block in blocks])
-        if not self.has_attention:
+            found[:, column, : raw.shape[1]] = functional.layer_norm(raw.float(), raw.shape[1:])
+        return found
+
+    @torch.inference_mode()
+    def _encode(self, squares: np.ndarray) -> Encoding:
+        images = (torch.from_numpy(squares).to(self.device)[:, None] - self._mean) / self._std
+        with self._autocast():
+            maps = self._network.maps(images, self.depth)
+        shape = (self.depth, len(squares), self.grid**2, self.width)
+        tokens = torch.zeros(shape, dtype=torch.half, device=self.device)
+        for layer, width in enumerate(self.widths):
+            tokens[layer, ..., :width] = functional.normalize(
+                self._on_grid(maps.blocks[layer], layer), dim=-1
+            )
+        if maps.attention is None:
             return Encoding(tokens.cpu().numpy(), None)
-        if len(attention.rows) != self.depth:
-            raise RuntimeError(f"{len(attention.rows)} attention calls were seen in {self.depth} blocks")
-        rows = torch.stack(attention.rows)[..., self._model.num_prefix_tokens :]
-        return Encoding(tokens.cpu().numpy(), rows.cpu().numpy())
+        side = maps.blocks[0].shape[1]
+        rows = self._on_grid(maps.attention[: self.depth].reshape(-1, side, side, 1), 0)
+        # A patch's attention is a share of the whole, so it grows with the patch's area.
+        return Encoding(tokens.cpu().numpy(), (rows * (side / self.grid) ** 2).view(shape[:3]).cpu().numpy())
+
+    def _on_grid(self, cells: torch.Tensor, layer: int) -> torch.Tensor:
+        return to_grid(cells.to(self.device), self._geometry, layer, self.grid)
+
+    def _autocast(self) -> Any:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype != torch.float32)
 
 
-def _pack(linear: Any) -> None:
-    """Lay the weights out for oneDNN once, and not in every call. The result is the same, bit for bit."""
-    onednn = torch.ops.mkldnn
-    packed, bias = onednn._reorder_linear_weight(linear.weight), linear.bias
-    linear.forward = lambda values: onednn._linear_pointwise(values.bfloat16(), packed, bias, "none", [], "")
-
-
-class _ClassAttention(TorchFunctionMode):
-    """Records the class token's row of each fused attention call.
-
-    The call's own queries and keys have been through RoPE and any norm, whatever the architecture, and the
-    fast kernel still does the model's work.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.rows: list[torch.Tensor] = []
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if func is functional.scaled_dot_product_attention:
-            query, key = args[:2]
-            with torch.autocast(query.device.type, enabled=False):
-                logits = query[:, :, :1].float() @ key.float().mT
-            logits *= kwargs.get("scale") or query.shape[-1] ** -0.5
-            if kwargs.get("attn_mask") is not None:  # a relative position bias
-                logits += kwargs["attn_mask"][..., :1, :]
-            self.rows.append(logits.softmax(dim=-1).mean(dim=1)[:, 0])
-        return func(*args, **kwargs)
+Encoder = FrozenEncoder

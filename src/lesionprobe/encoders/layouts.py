@@ -43,10 +43,17 @@ def from_transformers(checkpoint: Mapping[str, torch.Tensor], model: torch.nn.Mo
     return state
 
 
-def from_timm(checkpoint: Mapping[str, Any], model: torch.nn.Module) -> State:
+def from_timm(checkpoint: Mapping[str, Any], model: Any) -> State:
     """Whatever timm itself loads for this family, less the classifier, which the model is built without."""
-    state = sys.modules[type(model).__module__].checkpoint_filter_fn(dict(checkpoint), model)
-    return {key: tensor for key, tensor in state.items() if not key.startswith(("head.", "head_dist."))}
+    state = dict(checkpoint)
+    if convert := getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None):
+        state = convert(state, model)
+    named = model.pretrained_cfg.get("classifier") or ()
+    heads = tuple(
+        f"{name}." for name in ("head", "head_dist", *([named] if isinstance(named, str) else named))
+    )
+    own = model.state_dict()
+    return {key: tensor for key, tensor in state.items() if key in own or not key.startswith(heads)}
 
 
 def from_dinov3(checkpoint: Mapping[str, Any], model: torch.nn.Module) -> State:

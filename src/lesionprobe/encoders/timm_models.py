@@ -10,19 +10,22 @@ from timm.layers import resample_abs_pos_embed
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.seeding import seeded
 
 
 def build_model(backbone: Backbone) -> Any:
     """The architecture at its native size, without a classifier, with seeded random weights."""
     timm.layers.set_fused_attn(True)  # the encoder reads attention from the fused call's arguments
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+    with seeded():
         try:
             model: Any = timm.create_model(backbone.architecture, num_classes=0, **backbone.model_args)
         except (RuntimeError, TypeError) as error:
             raise InputError(f"timm cannot build backbone {backbone.name!r}: {error}") from error
-    if not all(hasattr(model, name) for name in ("blocks", "num_prefix_tokens", "set_input_size")):
-        raise InputError(f"backbone {backbone.name!r}: {backbone.architecture} is not a plain ViT.")
+    if not hasattr(model, "forward_intermediates"):
+        raise InputError(
+            f"backbone {backbone.name!r}: timm does not give the inner features of {backbone.architecture}. "
+            "Write a factory whose module returns them."
+        )
     if backbone.norm_eps is not None:
         for module in model.modules():
             if isinstance(module, torch.nn.LayerNorm):
@@ -32,6 +35,18 @@ def build_model(backbone: Backbone) -> Any:
     return model.eval().requires_grad_(False)
 
 
+def is_vit(model: Any) -> bool:
+    """Whether it is one stack of blocks over patches, which can be fitted to another grid."""
+    return all(
+        hasattr(model, name) for name in ("blocks", "num_prefix_tokens", "set_input_size", "cls_token")
+    )
+
+
+def vit_patch(model: Any) -> int:
+    """Pixels a patch. That includes the stride of a hybrid's convolutions."""
+    return int(model.feature_info[0]["reduction"])
+
+
 def set_grid(model: Any, backbone: Backbone, grid: int) -> None:
     """Fit a loaded model to grid × grid patches."""
     if backbone.layout == "transformers":
@@ -39,9 +54,9 @@ def set_grid(model: Any, backbone: Backbone, grid: int) -> None:
         prefix = 0 if model.no_embed_class else model.num_prefix_tokens
         resized = resample_abs_pos_embed(model.pos_embed, [grid, grid], None, prefix, antialias=False)
         model.pos_embed = torch.nn.Parameter(resized, requires_grad=False)
-        model.patch_embed.set_input_size(img_size=(grid * backbone.patch_size,) * 2)
+        model.patch_embed.set_input_size(img_size=(grid * vit_patch(model),) * 2)
     else:
-        model.set_input_size(img_size=(grid * backbone.patch_size,) * 2)
+        model.set_input_size(img_size=(grid * vit_patch(model),) * 2)
 
 
 class _Bfloat16Rope(torch.nn.Module):

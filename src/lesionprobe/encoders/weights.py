@@ -1,41 +1,102 @@
-"""Fetch a backbone's published weights, check them, and keep them under timm's names."""
+"""Fetch a backbone's weights, check them, and keep them in one file."""
 
+import hashlib
 import pickle
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import checksum
 from lesionprobe.base.jobs import log
 from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.factory import factory_network
+from lesionprobe.encoders.faults import describe_faults, find_faults, unrepeatable
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.encoders.layouts import LAYOUTS
+from lesionprobe.encoders.network import Network
+from lesionprobe.encoders.prepared import save_network, state_of
 from lesionprobe.encoders.timm_models import build_model
+from lesionprobe.encoders.timm_networks import timm_network
+from lesionprobe.encoders.transformers_network import from_pretrained
 
 
-def prepare_weights(backbone: Backbone, destination: str | Path) -> None:
-    """Write the strictly loaded model as safetensors, with the source's checksum in its metadata."""
-    model = build_model(backbone)
-    digest = "untrained"
-    if not backbone.untrained:
-        source = Path(backbone.weights) if backbone.weights else _download(backbone, model)
-        digest = checksum(source)
-        if backbone.sha256 not in (None, digest):
-            raise InputError(
-                f"{source} is not the weights of {backbone.name!r}: its SHA-256 is {digest}, "
-                f"not {backbone.sha256}. Other weights need a backbone entry under another name."
-            )
-        try:
-            model.load_state_dict(LAYOUTS[backbone.layout](_read(source), model), strict=True)
-        except (InputError, RuntimeError, pickle.UnpicklingError, SafetensorError, EOFError) as error:
-            raise InputError(f"{source} does not fit backbone {backbone.name!r}: {error}") from error
+def prepare_weights(backbone: Backbone, destination: str | Path, *, grid: int = 14, size: int = 224) -> None:
+    """Write the strictly loaded model as safetensors, with the source's checksum in its metadata.
+
+    What a factory makes is then tried on synthetic pictures, at `grid` and `size`. If it fails, no
+    file is left.
+    """
+    network, digest = load_network(backbone)
     log.info("%s: weights %s", backbone.name, digest)
-    state = {key: tensor.contiguous() for key, tensor in model.state_dict().items()}
-    save_file(state, destination, metadata={"format_version": "1", "source_sha256": digest})
+    save_network(network, digest, destination)
+    if backbone.factory:
+        try:
+            _try_out(backbone, network, destination, grid, size)
+        except InputError:
+            Path(destination).unlink()
+            raise
+
+
+def load_network(backbone: Backbone) -> tuple[Network, str]:
+    """The model with its weights from their source, and their SHA-256 or "untrained"."""
+    if backbone.transformers:
+        network, files = from_pretrained(backbone)
+        return network, _verified(backbone, files) if files else "untrained"
+    if backbone.factory:
+        network = factory_network(backbone)
+        if backbone.weights:
+            return network, _fill(network, backbone, Path(backbone.weights), dict)
+        digest = hashlib.sha256(save(state_of(network))).hexdigest()
+        _expect(backbone, digest, f"What {backbone.factory} makes")
+        return network, "untrained" if backbone.untrained else digest
+    model = build_model(backbone)
+    network = timm_network(model, backbone)
+    if backbone.untrained:
+        return network, "untrained"
+    source = Path(backbone.weights) if backbone.weights else _download(backbone, model)
+    return network, _fill(network, backbone, source, lambda state: LAYOUTS[backbone.layout](state, model))
+
+
+def _fill(network: Network, backbone: Backbone, source: Path, rename: Callable[[Any], Any]) -> str:
+    digest = _verified(backbone, [source])
+    try:
+        network.module.load_state_dict(rename(_read(source)), strict=True)
+    except (InputError, RuntimeError, pickle.UnpicklingError, SafetensorError, EOFError) as error:
+        raise InputError(f"{source} does not fit backbone {backbone.name!r}: {error}") from error
+    return digest
+
+
+def _verified(backbone: Backbone, files: list[Path]) -> str:
+    """The file's checksum. For a checkpoint in several files, it is the checksum of theirs."""
+    digests = [checksum(file) for file in files]
+    digest = digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    _expect(backbone, digest, str(files[0]))
+    return digest
+
+
+def _expect(backbone: Backbone, digest: str, source: str) -> None:
+    if backbone.sha256 not in (None, digest):
+        raise InputError(
+            f"{source} is not the weights of {backbone.name!r}: its SHA-256 is {digest}, "
+            f"not {backbone.sha256}. Other weights need a backbone entry under another name."
+        )
+
+
+def _try_out(backbone: Backbone, network: Network, prepared: str | Path, grid: int, size: int) -> None:
+    encoder = FrozenEncoder(backbone, network, grid, "cpu", "float32", size=size)
+    faults = list(find_faults(encoder))
+    if not any(fault.certain for fault in faults):
+        faults += unrepeatable(encoder, FrozenEncoder(backbone, prepared, grid, "cpu", "float32", size=size))
+    if any(fault.certain for fault in faults):
+        raise InputError(describe_faults(backbone.source, faults))
+    for fault in faults:
+        log.warning("%s: %s", backbone.name, fault.text)
 
 
 def _download(backbone: Backbone, model: Any) -> Path:

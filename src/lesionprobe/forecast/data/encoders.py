@@ -14,7 +14,7 @@ from torch.nn.functional import interpolate
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hardware import pick_device, pick_precision
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.forecast.cohort import SIDE
 
 _PATCH = 16
@@ -23,7 +23,7 @@ _PATCH = 16
 class SliceEncoder:
     """A 2D backbone on a 7 × 7 grid, over axial slabs. A token is the mean of `slabs` of its last block's."""
 
-    def __init__(self, encoder: Encoder, slabs: int) -> None:
+    def __init__(self, encoder: FrozenEncoder, slabs: int) -> None:
         self._encoder, self._slabs = encoder, slabs
 
     def __call__(self, crop: np.ndarray) -> np.ndarray:
@@ -31,9 +31,10 @@ class SliceEncoder:
         pictures = (
             _enlarged(crop, (SIDE * self._slabs * 4, size, size)).reshape(-1, 4, size, size).mean(dim=1)
         )
-        tokens = self._encoder(pictures.numpy()).tokens[-1].astype(np.float32)
+        width = self._encoder.widths[-1]
+        tokens = self._encoder(pictures.numpy()).tokens[-1, ..., :width].astype(np.float32)
         # Unit tokens are scaled to channels of about 1, like those of a norm layer.
-        pooled = tokens.reshape(SIDE, self._slabs, SIDE, SIDE, -1).mean(axis=1) * self._encoder.width**0.5
+        pooled = tokens.reshape(SIDE, self._slabs, SIDE, SIDE, -1).mean(axis=1) * width**0.5
         return np.moveaxis(pooled, -1, 0)
 
 

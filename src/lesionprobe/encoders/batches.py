@@ -1,0 +1,44 @@
+"""Encode more pictures than fit in memory at once."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import torch
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import progress
+from lesionprobe.base.spans import spans
+from lesionprobe.encoders.encoder import Encoding
+from lesionprobe.encoders.frozen import FrozenEncoder
+from lesionprobe.encoders.squares import as_square
+
+
+def encode_batches(
+    encoder: FrozenEncoder, pictures: Iterable[np.ndarray], count: int, mirrored: bool = False
+) -> Iterator[tuple[slice, Encoding]]:
+    """Which of the `count` pictures each batch holds, and their encoding.
+
+    The pictures are grey, in [0, 1] and of any size. `mirrored` flips each left to right first.
+    """
+    squares = (as_square(picture, encoder.size, number) for number, picture in enumerate(pictures))
+    for span in progress(list(spans(count, encoder.batch)), "embedding"):
+        stack = np.stack(list(islice(squares, encoder.batch)))
+        encoding = encoder(stack[:, :, ::-1] if mirrored else stack)
+        # Scaling has made NaN of what was infinite. NumPy would take longer over float16 than a GPU's model.
+        if torch.from_numpy(encoding.tokens).max().isnan():
+            raise InputError("The backbone gave tokens that are not finite. Check its weights and std.")
+        yield span, encoding
+
+
+def encode_all(
+    encoder: FrozenEncoder, pictures: Iterable[np.ndarray], count: int, mirrored: bool = False
+) -> Encoding:
+    """What `embed_slices` stores, in memory."""
+    tokens = np.empty((encoder.depth, count, encoder.grid**2, encoder.width), np.float16)
+    attention = []
+    for span, encoding in encode_batches(encoder, pictures, count, mirrored):
+        tokens[:, span] = encoding.tokens
+        if encoding.attention is not None:
+            attention.append(encoding.attention)
+    return Encoding(tokens, np.concatenate(attention, axis=1) if attention else None)

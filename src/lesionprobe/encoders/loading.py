@@ -1,0 +1,75 @@
+"""An encoder in memory, without a workflow."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from lesionprobe.base.plugins import is_reference
+from lesionprobe.encoders.catalog import Backbone, common_grid, resolve_backbones
+from lesionprobe.encoders.factory import adapt, call_factory, is_function
+from lesionprobe.encoders.frozen import FrozenEncoder
+from lesionprobe.encoders.network import Network
+from lesionprobe.encoders.weights import load_network
+
+_SIZE = 224
+
+
+def load_encoder(
+    name_or_entry: Any,
+    *,
+    size: int = _SIZE,
+    grid: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+) -> FrozenEncoder:
+    """The encoder that the workflow would use with the same `input.size` and `input.grid`.
+
+    Give a built-in name, an entry of the config's `backbones` as a dict, a `Backbone`, a factory or its name
+    as "my_module:name", or anything that a factory may return. Weights are downloaded on first use.
+
+    >>> import numpy as np
+    >>> encoder = load_encoder("resnet18")
+    >>> encoder(np.zeros((2, 300, 400))).tokens.shape  # blocks, pictures, patches, width
+    (4, 2, 196, 512)
+    >>> encoder.widths
+    (64, 128, 256, 512)
+    """
+    unset = size == _SIZE and grid is None
+    if isinstance(name_or_entry, FrozenEncoder) and size == _SIZE and grid in (None, name_or_entry.grid):
+        return name_or_entry
+    backbone, load = _source(name_or_entry)
+    encoder = FrozenEncoder(
+        backbone, load(), common_grid([backbone], size, grid), device, precision, size=size
+    )
+    if unset:
+        encoder.reload_network = partial(_scaled, load, backbone)
+    return encoder
+
+
+def _source(thing: Any) -> tuple[Backbone, Callable[[], Network]]:
+    if isinstance(thing, str) and is_reference(thing):
+        thing = {"name": thing.partition(":")[2], "factory": thing}
+    if isinstance(thing, str | Mapping):
+        (thing,) = resolve_backbones([thing]).values()
+    if isinstance(thing, Backbone):
+        return thing, lambda: load_network(thing)[0]
+    if isinstance(thing, FrozenEncoder):
+        backbone = Backbone(thing.backbone.name, objective=thing.backbone.objective)
+        return backbone, partial(adapt, thing, backbone)
+    backbone = Backbone(getattr(thing, "__name__", type(thing).__name__).strip("<>"))
+    if inspect.isclass(thing) or (is_function(thing) and _needs_no_argument(thing)):
+        return backbone, lambda: adapt(call_factory(thing, backbone), backbone)
+    return backbone, partial(adapt, thing, backbone)
+
+
+def _needs_no_argument(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return all(one.default is not one.empty or one.kind == one.VAR_KEYWORD for one in parameters)
+
+
+def _scaled(load: Callable[[], Network], backbone: Backbone) -> Network:
+    """The network will serve another backbone's entry, so it takes this one's scaling along."""
+    network = load()
+    network.mean, network.std = backbone.mean or network.mean, backbone.std or network.std
+    return network

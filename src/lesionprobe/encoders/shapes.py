@@ -1,0 +1,27 @@
+"""The size of a backbone's tokens, to estimate disk space. Nothing is downloaded, and no factory runs."""
+
+import re
+
+from lesionprobe.encoders.catalog import Backbone
+
+_VITS = {"tiny": (12, 192), "small": (12, 384), "base": (12, 768), "large": (24, 1024)}
+
+
+def blocks_and_width(backbone: Backbone) -> tuple[int, int]:
+    """The number of blocks and the largest width. Torch is loaded only for an unusual timm model.
+
+    A factory's model and one of `transformers` are taken for a ViT-B, unless the name says otherwise.
+    """
+    name = backbone.transformers or backbone.architecture
+    if resnet := re.search(r"(?:^|/)resnet-?(18|34|50|101|152)\b", name):
+        return 4, 512 if int(resnet[1]) < 50 else 2048
+    if not backbone.architecture:
+        return next((shape for word, shape in _VITS.items() if word in name), _VITS["base"])
+    if vit := re.fullmatch(r"vit_(tiny|small|base|large)_patch\d+_[\w.]+", name):
+        depth, width = _VITS[vit[1]]
+        return backbone.model_args.get("depth", depth), backbone.model_args.get("embed_dim", width)
+    from lesionprobe.encoders.timm_models import build_model
+    from lesionprobe.encoders.timm_networks import timm_network
+
+    widths = timm_network(build_model(backbone), backbone).fit(grid=14, size=224).widths
+    return len(widths), max(widths)
