@@ -1,4 +1,4 @@
-# lesionprobe: where do lesions live in a frozen vision transformer?
+# lesionprobe: where do lesions live in a frozen encoder?
 
 from pathlib import Path
 
@@ -16,6 +16,7 @@ include: "rules/common.smk"
 include: "rules/resources.smk"
 include: "rules/archive.smk"
 include: "rules/ingest.smk"
+include: "rules/anatomy.smk"
 include: "rules/depth_inputs.smk"
 include: "rules/embed.smk"
 include: "rules/score.smk"
@@ -31,7 +32,7 @@ include: "rules/report.smk"
 rule ingest:
     input:
         COHORT.values(),
-        OVERLAYS,
+        MASKS.receipts,
 
 
 rule localize:
@@ -76,7 +77,7 @@ rule claims:
 rule figures:
     input:
         [figure(name) for name in FIGURES],
-        of_studies(depth=[OVERLAYS]),
+        of_studies(depth=[MASKS.receipts]),
 
 
 rule report:

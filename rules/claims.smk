@@ -6,7 +6,7 @@ rule collect_findings:
     input:
         unpack(finding_tables),
         **TRUTH,
-        scores=seed_scores("{source}"),
+        scores=scorer_scores(),
     output:
         PARTS / "{source}/{split}/findings.tsv",
     log:
@@ -17,6 +17,7 @@ rule collect_findings:
         mem_mb=memory(1500, scores=5),
     params:
         seeds=SEEDS,
+        scorers=list(SCORERS),
     script:
         "../workflow_scripts/collect_findings.py"
 

@@ -60,7 +60,7 @@ def tables(*names):
 
 
 def figure(name):
-    return multiext(RESULTS / f"figures/{name}", ".png", ".pdf")
+    return [RESULTS / f"figures/{name}.{suffix}" for suffix in ("png", "pdf")]
 
 
 def of_studies(**by_study):

@@ -1,34 +1,55 @@
 # What the rules of the depth study read.
 
 import csv
+import json
 from dataclasses import asdict
 from functools import lru_cache
+
+from lesionprobe.base.plugins import is_reference
+from lesionprobe.scoring.scorer_names import name_scorers
 
 DEPTH = config["depth"]
 SEEDS = config["seeds"]
 SEARCH = {"method": DEPTH["search"], "device": config["compute"]["device"]}
 SOURCES = [*BACKBONES, NO_BACKBONE]
+SCORERS = name_scorers(DEPTH["scorers"])
+OWN_SCORERS = {name: entry for name, entry in SCORERS.items() if is_reference(entry)}
+with stop_on_mistake():
+    SCORER_CODE = {name: user_code(entry) for name, entry in OWN_SCORERS.items()}
 
 
-def part_folders(sources, splits):
-    return [PARTS / f"{source}/{split}" for source in sources for split in splits]
+def parts_of(names, sources, splits=DEPTH["splits"]):
+    """The parts of each table, under its name."""
+    folders = [f"{source}/{split}" for source in sources for split in splits]
+    return {name: [PARTS / f"{folder}/{name}.tsv" for folder in folders] for name in names}
 
 
-# For each table that `gather_table` joins, the folders of its parts.
-TABLE_PARTS = {
-    **dict.fromkeys(
-        ["auroc", "depth", "patients", "subgroups", "search_error"], part_folders(SOURCES, DEPTH["splits"])
-    ),
-    **dict.fromkeys(
-        ["selector_values", "selection", "selectors", "gate1", "dice", "roc", "cross_objective"],
-        part_folders(BACKBONES, DEPTH["splits"]),
-    ),
-    **dict.fromkeys(["variants", "cause"], part_folders(BACKBONES, DEPTH["splits"][:1])),
-    "findings": part_folders(SOURCES, DEPTH["splits"][:1]),
-    "mechanism": [PARTS / f"{source}" for source in SOURCES],
+def part(source, *names):
+    """What one job writes of each table."""
+    return {name: PARTS / f"{source}/{{split}}/{name}.tsv" for name in names}
+
+
+def gathered(parts):
+    return dict(zip(parts, tables(*parts)))
+
+
+# Tables that are wanted together are joined by one job.
+SCORE_TABLES = ["auroc", "depth", "patients", "subgroups", "notes"]
+CHOICE_TABLES = ["selection", "selectors", "gate1", "dice", "roc", "variants"]
+SCORE_PARTS = parts_of(SCORE_TABLES, SOURCES)
+CHOICE_PARTS = {
+    **parts_of(["selector_values", *CHOICE_TABLES], BACKBONES),
+    **parts_of(["variants"], BACKBONES, DEPTH["splits"][:1]),
 }
+MECHANISM_PARTS = {
+    "mechanism": [PARTS / f"{source}/mechanism.tsv" for source in SOURCES],
+    **parts_of(["cross_objective"], BACKBONES),
+    **parts_of(["cause"], BACKBONES, DEPTH["splits"][:1]),
+}
+FINDING_PARTS = parts_of(["findings"], SOURCES, DEPTH["splits"][:1])
+SEARCH_PARTS = parts_of(["search_error"], SOURCES)
 LOCALIZE = [
-    *tables("auroc", "depth", "patients", "subgroups", "selector_values", "selection", "selectors"),
+    *tables(*SCORE_TABLES, "selector_values", "selection", "selectors"),
     *expand(
         RESULTS / "patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
     ),
@@ -66,14 +87,17 @@ def evaluation_samples(wildcards):
     return [sample(f"{{split}}-{seed}.evaluation")(wildcards) for seed in SEEDS]
 
 
-def series_stores(kind, of=None):
-    """The image or mask stores of one shard, or of all."""
+def anatomy_name(wildcards):
+    """As a parameter and not an input, so that choosing the same anatomy again redoes nothing."""
+    checkpoints.sample_slices.get()
+    return json.loads(Path(rules.choose_anatomy.output[0]).read_text(encoding="utf-8"))["name"]
 
-    def paths(wildcards):
-        series = {series for shard, series in shard_members() if not of or shard == of.format(**wildcards)}
-        return [STORES / f"{name}/{kind}.zarr" for name in sorted(series)]
 
-    return paths
+def depth_scaling(wildcards):
+    """A user's anatomy may change the scaling, unless the backbone has a window of its own."""
+    backbone, anatomy = BACKBONES.get(wildcards.get("backbone")), config["cohort"]["anatomy"]
+    has_say = is_reference(anatomy) and not (backbone and backbone.window)
+    return {**scaling_of(wildcards), **({"anatomy": anatomy} if has_say else {})}
 
 
 def embeddings(source, blind=False):
@@ -92,20 +116,31 @@ def seed_scores(source, purpose="evaluation"):
     return [SCORES / f"{source}/{{split}}-{seed}.{purpose}.zarr" for seed in SEEDS]
 
 
-def all_scores(wildcards):
-    """Those of `seed_scores`, and after them a backbone's implant scores."""
-    source = wildcards.get("source") or wildcards.backbone
-    kinds = ["evaluation"] if source == NO_BACKBONE else ["evaluation", "implant"]
-    return [path.format(**wildcards) for kind in kinds for path in seed_scores(source, kind)]
+def scorer_scores(purpose="evaluation", more=()):
+    """Rounds of `seed_scores`: of the built-in scorers, of each of the user's own, and of `more` purposes."""
+
+    def paths(wildcards):
+        source = wildcards.get("source") or wildcards.backbone
+        others = [] if source == NO_BACKBONE else [*(f"{purpose}.{name}" for name in OWN_SCORERS), *more]
+        return [path.format(**wildcards) for kind in [purpose, *others] for path in seed_scores(source, kind)]
+
+    return paths
+
+
+def of_first_split(path):
+    """The variants and the test of cause are costly, so a second split goes without them."""
+    return lambda wildcards: [path.format(**wildcards)] if wildcards.split == DEPTH["splits"][0] else []
+
+
+def first_scorer_scores(wildcards):
+    first = next(iter(SCORERS))
+    kind = f"evaluation.{first}" if first in OWN_SCORERS else "evaluation"
+    return seed_scores(wildcards.backbone, kind)[0].format(split=DEPTH["splits"][0])
 
 
 def searched_scores(wildcards):
     purposes = ["evaluation"] if wildcards.source == NO_BACKBONE else ["evaluation", "selector"]
     return {one: [path.format(**wildcards) for path in seed_scores("{source}", one)] for one in purposes}
-
-
-def table_parts(wildcards):
-    return [f"{folder}/{wildcards.table}.tsv" for folder in TABLE_PARTS[wildcards.table]]
 
 
 def finding_tables(wildcards):
@@ -128,5 +163,9 @@ def local_weights(wildcards):
     return MODELS[wildcards.model].weights or []
 
 
+# Makes a job wait for the image stores. Its list of slices has their checksums, so nothing else reruns it.
+INGESTED = ancient(COHORT["series"])
+
 # What any job needs to judge scores.
 TRUTH = {"patch_masks": RESULTS / "patch_masks.zarr", "plain": embeddings(NO_BACKBONE)}
+JUDGING = {"regions": DEPTH["regions"], "seeds": SEEDS, "scorers": list(SCORERS)}

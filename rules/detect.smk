@@ -1,9 +1,6 @@
 # The detector. No rule before `judge_series` has a mask among its inputs.
 
 
-include: "anatomy.smk"
-
-
 DETECT_BACKBONE = asdict(MODELS[config["detect"]["backbone"]])
 DETECT_WEIGHTS = WEIGHTS / f"{config['detect']['backbone']}.safetensors"
 DETECTION_TABLES = ["detection", "froc", "detection_sizes", "nodules"]

@@ -5,6 +5,7 @@ checkpoint sample_slices:
     """Choose the slices to embed, and what each seed does with them. The lists lie beside the index."""
     input:
         **COHORT,
+        anatomy=ANATOMY,
     output:
         SAMPLES / "index.tsv",
     log:
@@ -52,7 +53,7 @@ rule embed:
     """The tokens and attention of every block, for one shard of slices."""
     input:
         slices=sample("{shard}"),
-        images=series_stores("image", "{shard}"),
+        ingested=INGESTED,
         weights=WEIGHTS / "{backbone}.safetensors",
     output:
         token_store(EMBEDDINGS / "{backbone}/{shard}.zarr"),
@@ -70,7 +71,8 @@ rule embed:
         user_code=backbone_code,
         grid=GRID,
         size=config["input"]["size"],
-        scaling=scaling_of,
+        scaling=depth_scaling,
+        anatomy_code=ANATOMY_CODE,
         compute=pick("compute", "device", "precision"),
         mirrored=False,
     script:
@@ -78,10 +80,10 @@ rule embed:
 
 
 rule describe_slices:
-    """Raw patches, body and lung, for the regions and for the scorers without a model."""
+    """Raw patches, and the anatomy's regions and controls."""
     input:
         slices=sample("{shard}"),
-        images=series_stores("image", "{shard}"),
+        ingested=INGESTED,
     output:
         directory(EMBEDDINGS / "none/{shard}.zarr"),
     log:
@@ -92,6 +94,8 @@ rule describe_slices:
         mem_mb=memory(per_patch=100),
     params:
         grid=GRID,
-        scaling=scaling_of,
+        scaling=depth_scaling,
+        anatomy=anatomy_name,
+        anatomy_code=ANATOMY_CODE,
     script:
         "../workflow_scripts/describe_slices.py"

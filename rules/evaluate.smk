@@ -1,13 +1,11 @@
-# Scores meet masks. Each job writes its part of a table, and `gather_table` joins the parts.
+# Scores meet masks. Each job writes its part of a table, and the `gather` rules join the parts.
 
 
 rule patch_masks:
-    """Lesion and organ masks of the sampled slices, on the patch grid."""
+    """Lesion and organ masks of the sampled slices, on the patch grid. `series.tsv` has their checksums."""
     input:
         slices=sample("sampled"),
         series=COHORT["series"],
-        images=series_stores("image"),
-        masks=series_stores("mask"),
     output:
         directory(RESULTS / "patch_masks.zarr"),
     log:
@@ -24,154 +22,103 @@ rule patch_masks:
 
 
 rule evaluate_scores:
-    """AUROC of every scorer, block and region of one source."""
+    """AUROC of every scorer, block and region of one source, also by patient and kind of scan."""
     input:
         **TRUTH,
-        scores=all_scores,
+        scores=scorer_scores(more=["implant"]),
+        series=COHORT["series"],
+        slices=COHORT["slices"],
     output:
-        auroc=PARTS / "{source}/{split}/auroc.tsv",
-        depth=PARTS / "{source}/{split}/depth.tsv",
+        **part("{source}", *SCORE_TABLES),
+        patches=[RESULTS / f"patches/{{source}}/{{split}}-{seed}.parquet" for seed in SEEDS],
     log:
         LOGS / "evaluate_scores/{source}/{split}.log",
     conda:
         ENV
     resources:
-        mem_mb=memory(1500, scores=5),
+        mem_mb=memory(1500, scores=6),
     params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
+        **JUDGING,
     script:
         "../workflow_scripts/evaluate_scores.py"
 
 
-rule evaluate_groups:
-    """AUROC by patient, scanner and slice thickness."""
+rule evaluate_choices:
+    """The regret of each selector, and Gate 1 at the last and at the label-free block."""
     input:
         **TRUTH,
-        scores=all_scores,
-        series=COHORT["series"],
-    output:
-        patients=PARTS / "{source}/{split}/patients.tsv",
-        subgroups=PARTS / "{source}/{split}/subgroups.tsv",
-    log:
-        LOGS / "evaluate_groups/{source}/{split}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(1500, scores=5),
-    params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
-    script:
-        "../workflow_scripts/evaluate_groups.py"
-
-
-rule evaluate_selection:
-    """The regret of each selector, and its choice on slices without a lesion."""
-    input:
-        **TRUTH,
-        scores=all_scores,
+        scores=scorer_scores(more=["implant"]),
+        controls=seed_scores(NO_BACKBONE),
+        variants=of_first_split(SCORES / "{backbone}/{split}.variants.zarr"),
         choices=PARTS / "{backbone}/{split}/selector_values.tsv",
         tokens=embeddings("{backbone}"),
     output:
-        selection=PARTS / "{backbone}/{split}/selection.tsv",
-        selectors=PARTS / "{backbone}/{split}/selectors.tsv",
+        **part("{backbone}", *CHOICE_TABLES),
     log:
-        LOGS / "evaluate_selection/{backbone}/{split}.log",
+        LOGS / "evaluate_choices/{backbone}/{split}.log",
     conda:
         ENV
     resources:
-        mem_mb=memory(2500, scores=5),
+        mem_mb=memory(2500, scores=5, variants=5),
     params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
+        **JUDGING,
         slices=DEPTH["selector_slices"],
     script:
-        "../workflow_scripts/evaluate_selection.py"
+        "../workflow_scripts/evaluate_choices.py"
 
 
-rule evaluate_gate:
-    """Gate 1, at the last and at the label-free block."""
+rule gather_scores:
+    """Join the parts of some tables, and name the backbone, split and cohort in each row."""
     input:
-        **TRUTH,
-        scores=seed_scores("{backbone}"),
-        controls=seed_scores(NO_BACKBONE),
-        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
-    output:
-        gate1=PARTS / "{backbone}/{split}/gate1.tsv",
-        dice=PARTS / "{backbone}/{split}/dice.tsv",
-        roc=PARTS / "{backbone}/{split}/roc.tsv",
-    log:
-        LOGS / "evaluate_gate/{backbone}/{split}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(1500, scores=5),
-    params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
-    script:
-        "../workflow_scripts/evaluate_gate.py"
-
-
-rule evaluate_variants:
-    """The exploratory variants against attention."""
-    input:
-        **TRUTH,
-        scores=seed_scores("{backbone}"),
-        controls=seed_scores(NO_BACKBONE),
-        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
-        variants=SCORES / "{backbone}/{split}.variants.zarr",
-    output:
-        variants=PARTS / "{backbone}/{split}/variants.tsv",
-    log:
-        LOGS / "evaluate_variants/{backbone}/{split}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(1500, scores=3, variants=5),
-    params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
-    script:
-        "../workflow_scripts/evaluate_variants.py"
-
-
-rule export_patches:
-    """Every scored patch with its label, as Parquet."""
-    input:
-        **TRUTH,
-        scores=all_scores,
+        **SCORE_PARTS,
         slices=COHORT["slices"],
     output:
-        [RESULTS / f"patches/{{source}}/{{split}}-{seed}.parquet" for seed in SEEDS],
+        **gathered(SCORE_PARTS),
     log:
-        LOGS / "export_patches/{source}/{split}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(1500, scores=6),
-    params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
-    script:
-        "../workflow_scripts/export_patches.py"
-
-
-rule gather_table:
-    """Join the parts of a table, and name the backbone, split and cohort in each row."""
-    input:
-        parts=table_parts,
-        slices=COHORT["slices"],
-    output:
-        TABLES / "{table}.tsv",
-    log:
-        LOGS / "gather_table/{table}.log",
-    wildcard_constraints:
-        table="|".join(TABLE_PARTS),
+        LOGS / "gather_scores.log",
     conda:
         ENV
     resources:
         mem_mb=memory(all=10),
     script:
-        "../workflow_scripts/gather_table.py"
+        "../workflow_scripts/gather_tables.py"
+
+
+use rule gather_scores as gather_choices with:
+    input:
+        **CHOICE_PARTS,
+        slices=COHORT["slices"],
+    output:
+        **gathered(CHOICE_PARTS),
+    log:
+        LOGS / "gather_choices.log",
+
+
+use rule gather_scores as gather_mechanism with:
+    input:
+        **MECHANISM_PARTS,
+        slices=COHORT["slices"],
+    output:
+        **gathered(MECHANISM_PARTS),
+    log:
+        LOGS / "gather_mechanism.log",
+
+
+use rule gather_scores as gather_findings with:
+    input:
+        **FINDING_PARTS,
+        slices=COHORT["slices"],
+    output:
+        **gathered(FINDING_PARTS),
+    log:
+        LOGS / "gather_findings.log",
+
+
+use rule gather_scores as gather_search with:
+    input:
+        **SEARCH_PARTS,
+        slices=COHORT["slices"],
+    output:
+        **gathered(SEARCH_PARTS),
+    log:
+        LOGS / "gather_search.log",

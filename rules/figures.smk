@@ -17,44 +17,31 @@ rule plot_depth:
         "../workflow_scripts/plot_depth.py"
 
 
-rule plot_gate:
-    """ROC curves of Gate 1."""
+rule plot_choices:
+    """ROC curves of Gate 1, and each selector's statistic and regret."""
     input:
-        tables("roc"),
+        tables("roc", "selector_values", "selectors"),
     output:
-        figure("fig2_gate1_roc"),
+        gate=figure("fig2_gate1_roc"),
+        selectors=figure("fig3_selectors"),
     log:
-        LOGS / "plot_gate.log",
+        LOGS / "plot_choices.log",
     conda:
         ENV
     resources:
         mem_mb=memory(all=10),
     script:
-        "../workflow_scripts/plot_gate.py"
-
-
-rule plot_selectors:
-    """Each selector's statistic and regret."""
-    input:
-        tables("selector_values", "selectors"),
-    output:
-        figure("fig3_selectors"),
-    log:
-        LOGS / "plot_selectors.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(all=10),
-    script:
-        "../workflow_scripts/plot_selectors.py"
+        "../workflow_scripts/plot_choices.py"
 
 
 rule plot_mechanism:
-    """AUROC against invariance, position and globalization."""
+    """AUROC against each measure, all backbones side by side, and the test of cause."""
     input:
-        tables("mechanism", "depth"),
+        tables("mechanism", "depth", "cross_objective", "cause"),
     output:
-        figure("fig4_mechanism"),
+        mechanism=figure("fig4_mechanism"),
+        cross_objective=figure("fig6_cross_objective"),
+        cause=figure("fig7_cause"),
     log:
         LOGS / "plot_mechanism.log",
     conda:
@@ -68,10 +55,9 @@ rule plot_mechanism:
 rule plot_heat_maps:
     """A backbone's scores by block over a few slices, with the outline."""
     input:
-        scores=SCORES / f"{{backbone}}/{DEPTH['splits'][0]}-{SEEDS[0]}.evaluation.zarr",
+        scores=first_scorer_scores,
         slices=COHORT["slices"],
-        images=series_stores("image"),
-        masks=series_stores("mask"),
+        series=COHORT["series"],
     output:
         figure("fig5_heat_maps_{backbone}"),
     log:
@@ -81,38 +67,28 @@ rule plot_heat_maps:
     resources:
         mem_mb=memory(1500, scores=5),
     params:
-        scaling=scaling_of,
+        scaling=depth_scaling,
+        scorer=next(iter(SCORERS)),
     script:
         "../workflow_scripts/plot_heat_maps.py"
 
 
-rule plot_cross_objective:
-    """All backbones side by side."""
+# Targets for one figure of those jobs.
+rule plot_gate:
     input:
-        tables("cross_objective", "mechanism", "depth"),
-    output:
-        figure("fig6_cross_objective"),
-    log:
-        LOGS / "plot_cross_objective.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(all=10),
-    script:
-        "../workflow_scripts/plot_cross_objective.py"
+        rules.plot_choices.output.gate,
+
+
+rule plot_selectors:
+    input:
+        rules.plot_choices.output.selectors,
+
+
+rule plot_cross_objective:
+    input:
+        rules.plot_mechanism.output.cross_objective,
 
 
 rule plot_cause:
-    """AUROC after removing flip differences, beside the controls."""
     input:
-        tables("cause"),
-    output:
-        figure("fig7_cause"),
-    log:
-        LOGS / "plot_cause.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(all=10),
-    script:
-        "../workflow_scripts/plot_cause.py"
+        rules.plot_mechanism.output.cause,

@@ -1,10 +1,10 @@
-# Why AUROC changes with depth. Only the last two rules meet a mask.
+# Why AUROC changes with depth. Only the last rule meets a mask.
 
 
 use rule embed as embed_mirrored with:
     input:
         slices=sample("probe"),
-        images=series_stores("image", "probe"),
+        ingested=INGESTED,
         weights=WEIGHTS / "{backbone}.safetensors",
     output:
         token_store(EMBEDDINGS / "{backbone}/mirrored.zarr"),
@@ -62,44 +62,25 @@ rule intervene:
         "../workflow_scripts/intervene.py"
 
 
-rule evaluate_cause:
-    """AUROC after each removal."""
+rule evaluate_mechanism:
+    """A backbone's rows of the cross-objective table, and its AUROC after each removal."""
     input:
         **TRUTH,
-        scores=SCORES / "{backbone}/{split}.intervention.zarr",
-        removals=PARTS / "{backbone}/{split}/removals.tsv",
-    output:
-        PARTS / "{backbone}/{split}/cause.tsv",
-    log:
-        LOGS / "evaluate_cause/{backbone}/{split}.log",
-    conda:
-        ENV
-    resources:
-        mem_mb=memory(1500, scores=5),
-    params:
-        regions=DEPTH["regions"],
-    script:
-        "../workflow_scripts/evaluate_cause.py"
-
-
-rule evaluate_coupling:
-    """A backbone's rows of the cross-objective table."""
-    input:
-        **TRUTH,
-        scores=seed_scores("{backbone}"),
+        scores=scorer_scores(),
         controls=seed_scores(NO_BACKBONE),
         probes=PARTS / "{backbone}/probes.tsv",
+        intervention=of_first_split(SCORES / "{backbone}/{split}.intervention.zarr"),
+        removals=of_first_split(PARTS / "{backbone}/{split}/removals.tsv"),
     output:
-        PARTS / "{backbone}/{split}/cross_objective.tsv",
+        **part("{backbone}", "cross_objective", "cause"),
     log:
-        LOGS / "evaluate_coupling/{backbone}/{split}.log",
+        LOGS / "evaluate_mechanism/{backbone}/{split}.log",
     conda:
         ENV
     resources:
         mem_mb=memory(1500, scores=5),
     params:
-        regions=DEPTH["regions"],
-        seeds=SEEDS,
-        backbone=backbone_of,
+        **JUDGING,
+        objective=lambda wildcards: BACKBONES[wildcards.backbone].objective,
     script:
-        "../workflow_scripts/evaluate_coupling.py"
+        "../workflow_scripts/evaluate_mechanism.py"

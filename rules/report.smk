@@ -24,6 +24,7 @@ rule write_provenance:
     params:
         config=config,
         models=study_models,
+        user_code=USER_CODE,
     script:
         "../workflow_scripts/write_provenance.py"
 

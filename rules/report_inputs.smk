@@ -2,7 +2,7 @@
 
 REPORTED_TABLES = {
     "depth": [
-        *("series", "auroc", "depth", "patients", "subgroups", "selection", "selectors"),
+        *("series", "auroc", "depth", "patients", "subgroups", "notes", "selection", "selectors"),
         *("gate1", "dice", "variants", "mechanism", "cross_objective", "cause"),
         *(["search_error"] if DEPTH["search"] == "approximate" else []),
     ],
@@ -10,6 +10,15 @@ REPORTED_TABLES = {
     "forecast": ["contrasts", "forecast_errors", "forecast_losses", "forecast_patients"],
 }
 FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["fig9_detection"])
+USER_CODE = {
+    entry: user_code(entry)
+    for entry in [
+        config["cohort"]["anatomy"],
+        *DEPTH["scorers"],
+        *(getattr(one, "factory", None) for one in BACKBONES.values()),
+    ]
+    if entry and is_reference(entry)
+}
 
 
 def provenance(study):
@@ -43,6 +52,7 @@ def study_inputs(wildcards):
     return {
         "result": tables("auroc" if wildcards.study == "depth" else "detection"),
         "series": COHORT["series"],
+        "anatomy": ANATOMY,
         "weights": [WEIGHTS / f"{model}.safetensors" for model in study_models(wildcards)],
         "computes": jobs,
         "terms": [f"{DOWNLOADS}/LICENCE.txt"] if SOURCE == "idc" else [],
@@ -53,7 +63,7 @@ def reported_pictures(wildcards):
     registrations = each_patient(FORECASTS / "pictures/{}.png", "train", "validation")
     studies = set(config["studies"])
     return {
-        "overlays": OVERLAYS(wildcards) if studies & {"depth", "detect"} else [],
+        "overlays": MASKS.receipts(wildcards) if studies & {"depth", "detect"} else [],
         "candidates": each_series(CANDIDATES / "{}")(wildcards) if "detect" in studies else [],
         "registrations": registrations(wildcards) if "forecast" in studies else [],
     }

@@ -21,7 +21,7 @@ rule draw_bank:
 
 
 rule score_blocks:
-    """Score one seed's slices at every block of a backbone."""
+    """Score one seed's slices at every block of a backbone, with the built-in scorers."""
     input:
         slices=sample("{split}-{seed}.{purpose}"),
         bank=BANKS / "{split}-{seed}.zarr",
@@ -37,10 +37,28 @@ rule score_blocks:
         mem_mb=memory(2000, bank=3000, most=3500, per_patch=600),
         gpu=GPU,
     params:
-        settings=pick("depth", "k", "rank"),
+        scorers=sorted(SCORERS.keys() - OWN_SCORERS.keys()),
+        settings=pick("depth", "k", "rank", "scorer_folds"),
         search=SEARCH,
     script:
         "../workflow_scripts/score_blocks.py"
+
+
+# Each of the user's scorers has its own jobs, so that an edit to one redoes no other.
+use rule score_blocks as score_own with:
+    output:
+        directory(SCORES / "{backbone}/{split}-{seed}.{purpose}.{scorer}.zarr"),
+    log:
+        LOGS / "score_own/{backbone}/{split}-{seed}.{purpose}.{scorer}.log",
+    wildcard_constraints:
+        scorer=r"\w+",
+    resources:
+        mem_mb=memory(2000, bank=6000, per_patch=600),
+        gpu=GPU,
+    params:
+        scorers=lambda wildcards: [OWN_SCORERS[wildcards.scorer]],
+        user_code=lambda wildcards: SCORER_CODE[wildcards.scorer],
+        settings={**pick("depth", "k", "rank", "scorer_folds"), "attention": False},
 
 
 rule score_controls:
@@ -85,10 +103,10 @@ rule tabulate_search:
 
 
 rule fit_implants:
-    """A linear probe for each block, from synthetic nodules in slices of the bank's patients."""
+    """A linear probe for each block, from synthetic lesions in slices of the bank's patients."""
     input:
         slices=sample("{split}.implant"),
-        images=series_stores("image", "{split}.implant"),
+        ingested=INGESTED,
         weights=WEIGHTS / "{backbone}.safetensors",
     output:
         directory(IMPLANTS / "{backbone}/{split}.zarr"),
@@ -102,8 +120,12 @@ rule fit_implants:
         gpu=GPU,
     params:
         backbone=backbone_of,
+        user_code=backbone_code,
         grid=GRID,
-        scaling=scaling_of,
+        size=config["input"]["size"],
+        scaling=depth_scaling,
+        anatomy=anatomy_name,
+        anatomy_code=ANATOMY_CODE,
         compute=pick("compute", "device", "precision"),
     script:
         "../workflow_scripts/fit_implants.py"
@@ -130,7 +152,7 @@ rule score_implants:
 rule choose_blocks:
     """Every selector's statistic and choice, from pool slices alone."""
     input:
-        scores=seed_scores("{backbone}", "selector"),
+        scores=scorer_scores("selector"),
         tokens=embeddings("{backbone}", blind=True),
         implants=IMPLANTS / "{backbone}/{split}.zarr",
     output:
@@ -143,6 +165,7 @@ rule choose_blocks:
         mem_mb=memory(scores=60),
     params:
         seeds=SEEDS,
+        scorers=list(SCORERS),
     script:
         "../workflow_scripts/choose_blocks.py"
 

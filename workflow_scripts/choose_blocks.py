@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     tokens = Shards(snakemake.input.tokens)
     implants = ImplantProbes.open(snakemake.input.implants).auroc.tolist()
-    runs = zip(snakemake.params.seeds, map(Scores.open, snakemake.input.scores), strict=True)
-    write_table(
-        pd.concat(selector_values(scores, tokens, implants).assign(seed=seed) for seed, scores in runs),
-        snakemake.output[0],
-    )
+    seeds, parts = snakemake.params.seeds, []
+    for run, seed in enumerate(seeds):
+        scores = Scores.join(snakemake.input.scores[run :: len(seeds)], snakemake.params.scorers)
+        parts.append(selector_values(scores, tokens, implants).assign(seed=seed))
+    write_table(pd.concat(parts), snakemake.output[0])

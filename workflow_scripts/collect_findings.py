@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, regions=[])
-    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores)
+    study = Study.open(labels, snakemake.params.seeds, snakemake.input.scores, snakemake.params.scorers)
     if snakemake.input.get("mechanism"):
         tables = {
             name: read_table(snakemake.input[name]) for name in ("selectors", "cross_objective", "mechanism")

@@ -2,16 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.jobs import job
+from lesionprobe.files.paths import SeriesStores
 from lesionprobe.files.tables import read_table
-from lesionprobe.imaging.pictures import Scaling, by_series
 from lesionprobe.scoring.model_free import describe_slices
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    slices, images = read_table(snakemake.input.slices), by_series(snakemake.input.images)
-    describe_slices(
-        slices, images, snakemake.params.grid, Scaling(**snakemake.params.scaling), snakemake.output[0]
-    )
+    given, params = snakemake.input, snakemake.params
+    slices, images = read_table(given.slices), SeriesStores(given.slices, "image")
+    scaling = load_scaling(**params.scaling)
+    describe_slices(slices, images, params.grid, scaling, snakemake.output[0], params.anatomy)

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.hardware import record_compute
 from lesionprobe.base.jobs import job
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.embedding import embed_slices
 from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.files.paths import SeriesStores
 from lesionprobe.files.tables import read_table
-from lesionprobe.imaging.pictures import Scaling, by_series
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     params = snakemake.params
     encoder = Encoder(Backbone(**params.backbone), snakemake.input.weights, params.grid, **params.compute)
-    slices, images = read_table(snakemake.input.slices), by_series(snakemake.input.images)
-    embed_slices(encoder, slices, images, Scaling(**params.scaling), snakemake.output[0], params.mirrored)
+    slices, images = read_table(snakemake.input.slices), SeriesStores(snakemake.input.slices, "image")
+    embed_slices(
+        encoder, slices, images, load_scaling(**params.scaling), snakemake.output[0], params.mirrored
+    )
     record_compute(snakemake.output.compute, **params.compute)

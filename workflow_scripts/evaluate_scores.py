@@ -1,18 +1,28 @@
-"""Write one source's parts of the AUROC tables."""
+"""Write one source's parts of the AUROC tables, and its patch scores as Parquet."""
 
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.auroc_table import auroc_tables
+from lesionprobe.evaluation.groups import patient_table, subgroup_table
+from lesionprobe.evaluation.notes import notes_table
+from lesionprobe.evaluation.patch_table import patch_table
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
-from lesionprobe.files.tables import write_table
+from lesionprobe.files.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    labels = Labels(snakemake.input.patch_masks, snakemake.input.plain, snakemake.params.regions)
-    by_seed, means = auroc_tables(Study.open(labels, snakemake.params.seeds, snakemake.input.scores))
-    write_table(by_seed, snakemake.output.auroc)
-    write_table(means, snakemake.output.depth)
+    given, params, output = snakemake.input, snakemake.params, snakemake.output
+    labels = Labels(given.patch_masks, given.plain, params.regions)
+    study = Study.open(labels, params.seeds, given.scores, params.scorers)
+    by_seed, means = auroc_tables(study)
+    write_table(by_seed, output.auroc)
+    write_table(means, output.depth)
+    write_table(patient_table(study), output.patients)
+    write_table(subgroup_table(study, read_table(given.series)), output.subgroups)
+    write_table(notes_table(study, labels), output.notes)
+    for (_, truth, scores), path in zip(study.runs(), output.patches, strict=True):
+        patch_table(truth, scores, read_table(given.slices)).to_parquet(path, index=False)

@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     search = Search(**snakemake.params.search)
+    tokens, settings = Shards(snakemake.input.tokens), snakemake.params.settings
     scores, removals = intervene(
-        Shards(snakemake.input.tokens),
+        tokens,
         Shards([snakemake.input.mirrored]),
         read_table(snakemake.input.probe),
         Bank.open(snakemake.input.bank),
         read_table(snakemake.input.slices),
         search=search,
-        **snakemake.params.settings,
+        k=settings["k"],
+        cause_block=settings["cause_block"] if tokens.shape("tokens")[0] > 1 else 1,
     )
     scores.save(snakemake.output.scores)
     write_table(removals, snakemake.output.removals)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.patch_masks import write_patch_masks
+from lesionprobe.files.paths import SeriesStores
 from lesionprobe.files.tables import read_table
-from lesionprobe.imaging.pictures import by_series
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -14,8 +14,8 @@ with job(snakemake.log[0]):
     write_patch_masks(
         read_table(snakemake.input.slices),
         set(read_table(snakemake.input.series).query("labelled").series),
-        by_series(snakemake.input.images),
-        by_series(snakemake.input.masks),
+        SeriesStores(snakemake.input.slices, "image"),
+        SeriesStores(snakemake.input.slices, "mask"),
         snakemake.params.grid,
         destination=snakemake.output[0],
         **snakemake.params.settings,

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.examples import choose_examples, read_examples
 from lesionprobe.figures.heat_maps import plot_heat_maps
+from lesionprobe.files.paths import SeriesStores
 from lesionprobe.files.tables import read_table
-from lesionprobe.imaging.pictures import Scaling, by_series
 from lesionprobe.scoring.scores import Scores
 
 if TYPE_CHECKING:
@@ -16,9 +17,8 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     slices, scores = read_table(snakemake.input.slices), Scores.open(snakemake.input.scores)
     shown = scores.of(choose_examples(scores, slices))
-    stores = by_series(snakemake.input.images), by_series(snakemake.input.masks)
-    examples = list(read_examples(shown.slices, *stores, Scaling(**snakemake.params.scaling)))
-    maps = {block: shown.maps["knn", block] for block in shown.blocks("knn")}
-    plot_heat_maps(
-        examples, maps, snakemake.wildcards.backbone, cohort_label(slices.patient), snakemake.output
-    )
+    images, masks = (SeriesStores(snakemake.input.slices, kind) for kind in ("image", "mask"))
+    examples = list(read_examples(shown.slices, images, masks, load_scaling(**snakemake.params.scaling)))
+    scorer, cohort = snakemake.params.scorer, cohort_label(slices.patient)
+    maps = {block: shown.maps[scorer, block] for block in shown.blocks(scorer)}
+    plot_heat_maps(examples, maps, snakemake.wildcards.backbone, cohort, snakemake.output, scorer)

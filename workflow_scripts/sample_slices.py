@@ -17,4 +17,4 @@ with job(snakemake.log[0]):
         read_table(snakemake.input.slices), snakemake.params.settings, snakemake.params.seeds, sides
     )
     index = Path(snakemake.output[0])
-    write_table(write_plan(plan, series.set_index("series").checksum.to_dict(), index.parent), index)
+    write_table(write_plan(plan, series.set_index("series").image_checksum.to_dict(), index.parent), index)

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    search = Search(**snakemake.params.search)
-    tokens, bank = Shards(snakemake.input.tokens), Bank.open(snakemake.input.bank)
-    scores = score_blocks(
-        tokens, bank, read_table(snakemake.input.slices), search=search, **snakemake.params.settings
-    )
+    given, params = snakemake.input, snakemake.params
+    tokens, bank, slices = Shards(given.tokens), Bank.open(given.bank), read_table(given.slices)
+    search = Search(**params.search)
+    scores = score_blocks(tokens, bank, slices, search=search, scorers=params.scorers, **params.settings)
     scores.save(snakemake.output[0])

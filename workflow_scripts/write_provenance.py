@@ -1,9 +1,11 @@
 """Write one study's provenance and methods paragraph."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionprobe.anatomy.choice import Choice
 from lesionprobe.base.jobs import job
 from lesionprobe.files.tables import read_table
 from lesionprobe.report.methods import methods_text
@@ -21,6 +23,9 @@ with job(snakemake.log[0]):
     weights = dict(zip(params.models, given.weights, strict=True))
     terms = "".join(Path(path).read_text(encoding="utf-8") for path in given.terms)
     record = provenance(study, params.config, series, weights, given.computes, terms)
+    record["user_code"] = params.user_code
+    if given.get("anatomy"):
+        record["anatomy"] = asdict(Choice.open(given.anatomy))
     if study == "depth":
         record["judged"] = judged_counts(read_table(given.result[0]))
     Path(snakemake.output[0]).write_text(json.dumps(record, indent=1), encoding="utf-8")

@@ -13,6 +13,7 @@ default-resources:
 set-resources:
   scan_cohort: {runtime: 360}
   score_blocks: {runtime: 720}
+  score_own: {runtime: 720}
   score_variants: {runtime: 360}
   intervene: {runtime: 360}
   train_correction: {runtime: 360}
@@ -21,26 +22,12 @@ set-resources:
 # Jobs of a few seconds share a submission.
 groups:
   download_series: downloads
-  ingest_image: ingest
-  ingest_mask: ingest
-  draw_overlay: overlays
   prepare_patient: patients
   draw_registration: registrations
   draw_bank: banks
-  gather_table: tables
-  plot_depth: figures
-  plot_gate: figures
-  plot_selectors: figures
-  plot_mechanism: figures
-  plot_cross_objective: figures
-  plot_cause: figures
 
 group-components:
   downloads: 16
-  ingest: 32
-  overlays: 64
   patients: 16
   registrations: 64
   banks: 16
-  tables: 32
-  figures: 16

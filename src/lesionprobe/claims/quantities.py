@@ -10,7 +10,6 @@ import pandas as pd
 
 from lesionprobe.evaluation.curve import DepthCurve
 from lesionprobe.evaluation.dice import dice_by_size
-from lesionprobe.evaluation.gate import CANDIDATES
 from lesionprobe.evaluation.study import SeedMean, Study
 from lesionprobe.statistics.intervals import Estimate, jackknife
 
@@ -34,17 +33,19 @@ def control_findings(controls: Study) -> Findings:
 
 def backbone_findings(study: Study, tables: Mapping[str, pd.DataFrame]) -> Findings:
     """`tables` holds the backbone's `selectors`, `cross_objective` and `mechanism`."""
-    yield from _depth(study)
+    if "knn" in study.scorers:  # The papers' curves are of that scorer.
+        yield from _depth(study)
     yield from _gate(study)
     for row in tables["selectors"].query("scorer == 'knn' & region == 'all'").to_dict("records"):
         yield f"{row['selector']}_regret", Estimate.read(row, "regret")
         for name in ("regret_max", "above_worst", "rho"):
             yield f"{row['selector']}_{name}", Estimate.read(row, name)
-    coupling = tables["cross_objective"].query("region == 'all'").to_dict("records")
-    for name in ("peak", "last", "fall", "auroc_range"):
-        yield name, Estimate.read(coupling[0], name)
-    for row in coupling:
-        yield f"rho_{row['measure']}", Estimate.read(row, "rho")
+    if study.scorers[0] == "knn":
+        coupling = tables["cross_objective"].query("region == 'all'").to_dict("records")
+        for name in ("peak", "last", "fall", "auroc_range"):
+            yield name, Estimate.read(coupling[0], name)
+        for row in coupling:
+            yield f"rho_{row['measure']}", Estimate.read(row, "rho")
     lowest = tables["mechanism"].nsmallest(1, "position_accuracy").to_dict("records")[0]
     yield "lowest_position_accuracy", Estimate.read(lowest, "position_accuracy")
 
@@ -79,7 +80,7 @@ def _gate(study: Study) -> Findings:
     attention = study.mean("attention", last, "all") if study.blocks("attention") else None
     if attention:
         yield "gate_attention", attention.estimate()
-    for scorer in CANDIDATES:
+    for scorer in study.scorers:
         mean = study.mean(scorer, last, "all")
         yield f"gate_{scorer}", mean.estimate()
         if attention:

@@ -11,63 +11,56 @@ import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 
-from lesionprobe.anatomy.chest.chest_scan import Scan, is_axial_ct
-from lesionprobe.anatomy.chest.lungs import SIZE
-from lesionprobe.anatomy.chest.nodule_implants import implant
+from lesionprobe.anatomy.implanted import Implanted, implanted_pictures
+from lesionprobe.anatomy.loading import load_anatomy
+from lesionprobe.anatomy.protocol import Anatomy
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block
 from lesionprobe.detection.lessons import Examples
-from lesionprobe.detection.settings import ImplantSettings
 from lesionprobe.encoders.frozen import Encoder
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View, square_coverage
 from lesionprobe.scoring.implant import ImplantProbes
 
-# For a slice of 1 mm. It makes about eight implants on a slice through the middle of the lungs.
-_PER_LITRE = 300
-
 
 def fit_depth_probes(
-    encoder: Encoder, slices: pd.DataFrame, images: Mapping[str, Path], scaling: Scaling, seed: int
+    encoder: Encoder,
+    slices: pd.DataFrame,
+    images: Mapping[str, Path],
+    scaling: Scaling,
+    seed: int,
+    anatomy: str | Anatomy = "chest",
 ) -> ImplantProbes:
-    """From unlabelled `slices`. There are no probes unless two patients have lung on axial CT."""
-    tokens, labels, lungs, patients = [], [], [], []
-    for patient, square, voxels, lung in progress(_implanted(slices, images, scaling, seed), "implants"):
-        tokens.append(
-            encoder(View((SIZE, SIZE)).picture(square, encoder.size)[None]).tokens[:, 0].swapaxes(0, 1)
-        )
-        labels.append(square_coverage(voxels, encoder.grid).ravel() > 0)
-        lungs.append(square_coverage(lung, encoder.grid).ravel() > 0)
+    """From unlabelled `slices`. There are no probes unless two patients take an implant."""
+    tokens, labels, organs, patients = [], [], [], []
+    implanted = _implanted(load_anatomy(anatomy), slices, images, scaling, seed)
+    for patient, one in progress(implanted, "implants"):
+        square = View(one.lesions.shape).picture(one.picture, encoder.size)
+        tokens.append(encoder(square[None]).tokens[:, 0].swapaxes(0, 1))
+        labels.append(square_coverage(one.lesions, encoder.grid).ravel() > 0)
+        organs.append(square_coverage(one.organ, encoder.grid).ravel() > 0)
         patients += [patient] * encoder.grid**2
     if len(set(patients)) < 2:
-        log.info("There is no implant score: it needs axial CT with lung of two patients in the bank.")
+        log.info("There is no implant score: fewer than two patients of the bank took an implant.")
         return ImplantProbes.none()
-    truth, in_lung = np.concatenate(labels), np.concatenate(lungs)
+    truth, judged = np.concatenate(labels), np.concatenate(organs)
     examples = Examples(
         torch.from_numpy(np.concatenate(tokens)), torch.from_numpy(truth[:, None]), np.array(patients)
     )
     fitted = fit_by_block(examples, seed)
     weights = np.array([[probe.as_linear() for probe in folds] for folds in fitted.probes])
-    auroc = [roc_auc_score(truth[in_lung], column[in_lung]) for column in fitted.logits.numpy().T]
+    judged |= truth[judged].all()  # On a coarse grid, implants can touch every patch of a small organ.
+    auroc = [roc_auc_score(truth[judged], column[judged]) for column in fitted.logits.numpy().T]
     return ImplantProbes(weights, fitted.fold_of, np.array(auroc))
 
 
 def _implanted(
-    slices: pd.DataFrame, images: Mapping[str, Path], scaling: Scaling, seed: int
-) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-    """Of each slice that took an implant: its patient, and its picture, implants and lung as squares."""
+    anatomy: Anatomy, slices: pd.DataFrame, images: Mapping[str, Path], scaling: Scaling, seed: int
+) -> Iterator[tuple[str, Implanted]]:
+    """Each slice that took an implant, with its patient."""
     rng = np.random.default_rng(seed)
     for series, rows in slices.groupby("series"):
         image = open_image(images[series])
-        low, high = scaling.limits(image)
-        for index in rows.slice_index if is_axial_ct(image) else ():
-            scan = Scan.of(image, [index])
-            scan, voxels = implant(scan, rng, ImplantSettings(per_litre=_PER_LITRE / scan.thickness_mm))
-            if voxels.any():
-                yield (
-                    image.patient,
-                    (scan.hu[0].clip(low, high) - low) / (high - low),
-                    voxels[0],
-                    scan.lung[0],
-                )
+        for one in implanted_pictures(anatomy, image, rows.slice_index, scaling.limits(image), rng):
+            yield image.patient, one

@@ -10,13 +10,22 @@ from lesionprobe.evaluation.auroc_table import auroc_row
 from lesionprobe.evaluation.dice import dice_by_size
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Truth
+from lesionprobe.scoring.scorer_names import ATTENTION, DEFAULT_SCORERS
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.statistics.auroc import Ranking
 from lesionprobe.statistics.intervals import Estimate
 
-CANDIDATES = ("knn", "residual")
-CORRECTED_LEVEL = 1 - 0.05 / len(CANDIDATES)
 _CURVE_POINTS = 200
+
+
+def corrected_level(tries: int) -> float:
+    """95%, with Bonferroni's correction for the scorers that try to pass."""
+    return 1 - 0.05 / tries
+
+
+# Of a study with the default scorers.
+CANDIDATES = DEFAULT_SCORERS
+CORRECTED_LEVEL = corrected_level(len(CANDIDATES))
 
 
 class Gate:
@@ -39,8 +48,8 @@ class Gate:
             ):
                 ranking = truth.rank(values, name["region"])
                 row = {**name, "seed": seed, "block": block, **auroc_row(truth, ranking, name["region"])}
-                row |= self._against_attention(ranking, run, name["region"])
-                passes = name["scorer"] in CANDIDATES and row["corrected_low"] > 0
+                row |= self._against_attention(ranking, truth, run, name["region"])
+                passes = name["scorer"] in self._study.scorers and row["corrected_low"] > 0
                 rows.append({**row, "passes": passes})
         return pd.DataFrame(rows)
 
@@ -73,29 +82,28 @@ class Gate:
                 name = {"block_choice": choice, "variant": variant, "setting": setting, "block": block}
                 for region in truth.regions:
                     ranking = truth.rank(scores.maps[scorer, block], region)
-                    rows.append(
-                        name | auroc_row(truth, ranking, region) | self._against_attention(ranking, 0, region)
-                    )
+                    versus = self._against_attention(ranking, truth, 0, region)
+                    rows.append(name | auroc_row(truth, ranking, region) | versus)
         return pd.DataFrame(rows)
 
     def _contests(self) -> Iterator[tuple[dict[str, str], list[int], list[tuple[Truth, np.ndarray]]]]:
         """The name of a contestant, and for each seed its block, truth and scores."""
         study, count = self._study, len(self._study.seeds)
         for choice, blocks in self._choices.items():
-            entries = [(study, scorer, blocks) for scorer in CANDIDATES]
-            entries += [(study, "attention", [self._last] * count)] * bool(study.blocks("attention"))
+            entries = [(study, scorer, blocks) for scorer in study.scorers]
+            entries += [(study, ATTENTION, [self._last] * count)] * bool(study.blocks(ATTENTION))
             entries += [(self._controls, scorer, [0] * count) for scorer, _ in self._controls.scores[0].maps]
             for source, scorer, own in entries:
                 pairs = [source.pairs(scorer, block)[run] for run, block in enumerate(own)]
                 for region in study.regions:
                     yield {"block_choice": choice, "region": region, "scorer": scorer}, own, pairs
 
-    def _against_attention(self, ranking: Ranking, run: int, region: str) -> dict[str, Any]:
+    def _against_attention(self, ranking: Ranking, truth: Truth, run: int, region: str) -> dict[str, Any]:
         plain = corrected = delong = Estimate(np.nan)
-        if self._study.blocks("attention"):
-            truth, values = self._study.pairs("attention", self._last)[run]
-            attention = truth.rank(values, region)
-            plain, corrected = ranking.minus(attention), ranking.minus(attention, CORRECTED_LEVEL)
+        if self._study.blocks(ATTENTION):
+            attention = truth.rank(self._study.scores[run].maps[ATTENTION, self._last], region)
+            level = corrected_level(len(self._study.scorers))
+            plain, corrected = ranking.minus(attention), ranking.minus(attention, level)
             delong = ranking.delong(attention)
         return {
             **plain.named("difference"),
@@ -106,9 +114,14 @@ class Gate:
         }
 
 
+def candidates(rows: pd.DataFrame) -> list[str]:
+    """The scorers of `gate1.tsv` that try to pass: all but attention and those without a model."""
+    return list(rows.scorer[(rows.block > 0) & (rows.scorer != ATTENTION)].unique())
+
+
 def verdict(rows: pd.DataFrame) -> str:
     """For one backbone, split, block choice and region: one candidate must pass under every seed."""
-    rows = rows[rows.scorer.isin(CANDIDATES)]
+    rows = rows[rows.scorer.isin(candidates(rows))]
     if rows.corrected_low.isna().any():
         return "NO VERDICT"
     return "PASS" if rows.groupby("scorer").passes.all().any() else "FAIL"

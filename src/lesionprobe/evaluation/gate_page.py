@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from lesionprobe.evaluation.gate import CANDIDATES, CORRECTED_LEVEL, verdict
+from lesionprobe.evaluation.gate import candidates, corrected_level, verdict
 from lesionprobe.files.markdown import limits, markdown_table, number, with_interval
 
 _CHOICES = {"last": "the last block", "label_free": "the label-free block"}
@@ -17,14 +17,15 @@ def gate_page(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) ->
         [backbone, split, _CHOICES[choice], *(verdict(rows[rows.region == region]) for region in regions)]
         for (backbone, split, choice), rows in cases
     ]
+    tries = candidates(gate)
     parts = [
         "# Gate 1",
         f"Cohort: {gate.cohort.iloc[0]}.",
-        "A backbone passes when `knn` or `residual` minus the last block's `attention` has a "
-        f"{CORRECTED_LEVEL:.1%} interval over patients above 0 under every seed. That level is 95%, "
-        "corrected for the two tries. Region `all` decides, as in the paper; the others show how much of "
-        "that is anatomy. There is no verdict without attention, or with lesions in fewer than two "
-        "patients.",
+        f"A backbone passes when {' or '.join(f'`{name}`' for name in tries)} minus the last block's "
+        f"`attention` has a {corrected_level(len(tries)):.1%} interval over patients above 0 under every "
+        "seed. That level is 95%, corrected for the number of scorers that try. Region `all` decides, as in "
+        "the paper; the others show how much of that is anatomy. There is no verdict without attention, or "
+        "with lesions in fewer than two patients.",
         markdown_table(["backbone", "split", "at", *regions], overview),
     ]
     for (backbone, split, choice), rows in cases:
@@ -36,7 +37,7 @@ def gate_page(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) ->
 
 def _section(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) -> Iterator[str]:
     everywhere = gate[gate.region == "all"]
-    yield " ".join(_finding(scorer, everywhere[everywhere.scorer == scorer]) for scorer in CANDIDATES)
+    yield " ".join(_finding(scorer, everywhere[everywhere.scorer == scorer]) for scorer in candidates(gate))
     first = gate[gate.seed == gate.seed.iloc[0]]
     narrowest = first[first.region == first.region.iloc[-1]].set_index("scorer")
     overlap = dice[dice.region == "all"].pivot(index="scorer", columns="size", values="dice")

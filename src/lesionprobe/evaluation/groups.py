@@ -35,16 +35,14 @@ def subgroup_table(study: Study, series: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for by, group_of in groupings.items():
         for group in sorted(set(group_of)):
-            truths = [
-                truth.restricted((truth.slices.series.map(group_of) == group).to_numpy())
-                for truth in study.truths
-            ]
+            members = [(truth.slices.series.map(group_of) == group).to_numpy() for truth in study.truths]
             for scorer, block in study.scores[0].maps:
-                maps = [scores.maps[scorer, block] for scores in study.scores]
+                pairs = [
+                    (truth.restricted(keep), values)
+                    for keep, (truth, values) in zip(members, study.pairs(scorer, block), strict=True)
+                ]
                 for region in study.regions:
-                    mean = SeedMean(
-                        [truth.rank(values, region) for truth, values in zip(truths, maps, strict=True)]
-                    )
+                    mean = SeedMean([truth.rank(values, region) for truth, values in pairs])
                     name = {"by": by, "group": group, "scorer": scorer, "block": block, "region": region}
                     counts = {
                         "n_positive": mean.sizes.sum(),

@@ -67,7 +67,8 @@ def _cases(study: Study, values: pd.DataFrame) -> Iterator[tuple[str, str, str, 
         for region in study.regions:
             curve = DepthCurve(study, scorer, region)
             for selector, rows in own.groupby("selector", sort=False):
-                yield scorer, region, selector, curve, rows
+                if rows.chosen.sum() == len(study.seeds):  # Else its statistic was undefined under a seed.
+                    yield scorer, region, selector, curve, rows
 
 
 def _summary(curve: DepthCurve, chosen: np.ndarray, statistic: np.ndarray) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The labels, regions and patients that go with a set of scored slices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import isqrt
 from pathlib import Path
@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.base.jobs import log
 from lesionprobe.evaluation.patch_masks import POSITIVE, UNJUDGED
 from lesionprobe.files.shards import Shards
+from lesionprobe.scoring.described import region_arrays
 from lesionprobe.statistics.auroc import Ranking
 
 
@@ -53,16 +53,38 @@ class Truth:
 
 
 class Labels:
-    """The stores of a run's patch masks and anatomy, from which the truth of any scored slices is read."""
+    """The stores of a run's patch masks and anatomy, from which the truth of any scored slices is read.
+
+    `regions` are evaluated beside `all`. None means those of the anatomy.
+    """
 
     def __init__(
-        self, patch_masks: str | Path, plain: Iterable[str | Path], regions: Sequence[str] | None
+        self,
+        patch_masks: str | Path | Shards,
+        plain: Iterable[str | Path] | Shards,
+        regions: Sequence[str] | None,
     ) -> None:
-        regions = ("body", "lung") if regions is None else regions
-        self._masks, self._plain = Shards([patch_masks], "patch_masks"), Shards(plain)
-        self._regions = [name for name in regions if name == "organ" or name in self._plain]
-        for name in sorted(set(regions) - set(self._regions)):
-            log.info("There is no %s region, because the cohort is not all CT.", name)
+        self._masks = patch_masks if isinstance(patch_masks, Shards) else Shards([patch_masks], "patch_masks")
+        self._plain = plain if isinstance(plain, Shards) else Shards(plain)
+        arrays = region_arrays(self._plain)
+        wanted = list(arrays) if regions is None else regions
+        arrays |= {"organ": "organ"}
+        self._regions = {name: arrays[name] for name in wanted if name in arrays}
+        self._absent = [name for name in wanted if name not in arrays]
+        # One config may serve CT and MR, so asking for the regions of CT is no mistake.
+        if unknown := [name for name in self._absent if name not in ("body", "lung")]:
+            raise InputError(f"depth.regions has {unknown[0]!r}, but there are only {', '.join(arrays)}.")
+
+    def notes(self, slices: pd.DataFrame) -> Iterator[str]:
+        """Sentences on the regions that all or some of `slices` lack."""
+        for name in self._absent:
+            yield f"The anatomy finds no region `{name}` in this cohort, so there are no rows for it."
+        for name, array in self._regions.items():
+            if name != "organ" and (lacking := np.isnan(self._plain.read(array, slices)[:, 0])).any():
+                yield (
+                    f"The region `{name}` leaves out {slices.series[lacking].nunique()} of "
+                    f"{slices.series.nunique()} series, in which the anatomy cannot find it."
+                )
 
     def of(self, slices: pd.DataFrame) -> Truth:
         return self.of_seeds([slices])[0]
@@ -81,10 +103,10 @@ class Labels:
 
     def _read_regions(self, slices: pd.DataFrame, labels: np.ndarray) -> dict[str, np.ndarray]:
         regions = {"all": np.ones(labels.shape, dtype=bool)}
-        for name in self._regions:
-            share = (self._masks if name == "organ" else self._plain).read(name, slices)
+        for name, array in self._regions.items():
+            share = (self._masks if name == "organ" else self._plain).read(array, slices)
             lacking = (np.isnan(share) & (labels != UNJUDGED)).any(axis=1)
-            if lacking.any():
+            if name == "organ" and lacking.any():
                 patient = slices.patient[lacking].iloc[0]
                 raise InputError(f"depth.regions has 'organ', but patient {patient} has no organ mask.")
             regions[name] = share > 0

@@ -13,6 +13,7 @@ _CHOICES = {"last": "last", "label_free": "label-free"}
 
 def plot_gate(roc: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     roc = theme.first_split(roc)
+    styles = theme.scorer_styles(roc)
     backbones, cases = roc.backbone.unique(), list(product(theme.widest_and_narrowest(roc), _CHOICES))
     title = f"Gate 1: ROC curves ({roc.split.iloc[0]}, first seed). Attention is always the last block's."
     with theme.themed(outputs, 1.3 + 1.75 * len(backbones), title, roc.cohort.iloc[0]) as figure:
@@ -21,13 +22,13 @@ def plot_gate(roc: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
             for axes, (region, choice) in zip(row, cases, strict=True):
                 own = roc[(roc.backbone == backbone) & (roc.region == region) & (roc.block_choice == choice)]
                 axes.set_title(
-                    f"{_CHOICES[choice]} block ({own.block.iloc[0]}),\n{theme.REGION_TITLES[region]}"
+                    f"{_CHOICES[choice]} block ({own.block.iloc[0]}),\n{theme.region_title(region)}"
                 )
                 axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
                 if own.true_positive_rate.isna().all():
                     theme.say_empty(axes)
                 for scorer, curve in own.dropna(subset="true_positive_rate").groupby("scorer", sort=False):
-                    style = theme.scorer_style(scorer) | {"linewidth": 1.2 if curve.block.iloc[0] else 0.8}
+                    style = styles[scorer] | {"linewidth": 1.2 if curve.block.iloc[0] else 0.8}
                     axes.plot(curve.false_positive_rate, curve.true_positive_rate, markevery=0.2, **style)
             row[0].set_ylabel(f"{backbone}\ntrue positive rate")
         for axes in grid[-1]:

@@ -20,12 +20,13 @@ def plot_heat_maps(
     backbone: str,
     cohort: str,
     outputs: Iterable[str | Path],
+    scorer: str = "knn",
 ) -> None:
     """`examples` are a patient, a square picture and its outline. `maps[block]` is (examples, patches)."""
     blocks = sorted({max(round(share * max(maps)), 1) for share in _SHOWN_DEPTHS})
     side = theme.WIDTH_INCHES / (len(blocks) + 1.3)
     title = (
-        f"knn of {backbone} by block. The outline is the lesion; each patient's largest lesion slice is "
+        f"{scorer} of {backbone} by block. The outline is the lesion; each patient's largest lesion slice is "
         "shown."
     )
     with theme.themed(outputs, 1.15 + side * len(examples), title, cohort) as figure:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
+from lesionprobe.scoring.scorer_names import bar_of
 
 _MEASURES = {
     "flip_invariance": "flip invariance",
@@ -24,11 +25,13 @@ _REMOVED = {
 
 def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     depth = theme.first_split(depth)
-    points = depth[depth.scorer == "knn"].merge(mechanism, on=["backbone", "block"])
+    lead, bar = theme.first_scorer(depth), bar_of(depth.scorer[depth.block == 0])
+    points = depth[depth.scorer == lead].merge(mechanism, on=["backbone", "block"])
     backbones, regions = points.backbone.unique(), theme.widest_and_narrowest(depth)
     pixels = mechanism[mechanism.block == 0].position_accuracy.iloc[0]
     title = (
-        f"AUROC of knn against each measure ({depth.split.iloc[0]}). A point is a block; the star is block 1."
+        f"AUROC of {lead} against each measure ({depth.split.iloc[0]}). "
+        "A point is a block; the star is block 1."
     )
     with theme.themed(outputs, 1.3 + 1.6 * len(backbones), title, depth.cohort.iloc[0]) as figure:
         grid = theme.panels(figure, len(backbones), len(_MEASURES), sharey=True, sharex="col")
@@ -36,11 +39,11 @@ def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterab
             for axes, measure in zip(row, _MEASURES, strict=True):
                 for number, region in enumerate(regions):
                     own = points[(points.backbone == backbone) & (points.region == region)]
-                    style = theme.numbered_style(number, theme.REGION_TITLES[region])
+                    style = theme.numbered_style(number, theme.region_title(region))
                     axes.plot(own[measure], own.auroc, linewidth=0.6, **style)
                     axes.plot(own[measure].iloc[0], own.auroc.iloc[0], "*", ms=8, color=style["color"])
-                    for control in depth[(depth.scorer == "lung_fraction") & (depth.region == region)].auroc:
-                        label = f"lung fraction, {style['label']}"
+                    for control in depth[(depth.scorer == bar) & (depth.region == region)].auroc:
+                        label = f"{bar.replace('_', ' ')}, {style['label']}"
                         axes.axhline(
                             control, color=style["color"], linestyle="--", linewidth=0.7, label=label
                         )
@@ -65,18 +68,20 @@ def plot_cross_objective(
     coupling = theme.first_split(coupling).query("measure == 'flip_invariance'")
     regions = theme.widest_and_narrowest(depth)
     backbones = coupling.drop_duplicates("backbone")
+    lead, styles = theme.first_scorer(depth), theme.scorer_styles(depth)
     title = (
-        f"knn across training objectives ({depth.split.iloc[0]}). Bands and bars: 95% interval over patients."
+        f"{lead} across training objectives ({depth.split.iloc[0]}). "
+        "Bands and bars: 95% interval over patients."
     )
     with theme.themed(outputs, 5.8, title, depth.cohort.iloc[0]) as figure:
         grid = theme.panels(figure, 2, 2)
         for axes, region in zip(grid[0], regions, strict=False):
             own = depth[depth.region == region]
-            _draw_backbones(axes, backbones, own[own.scorer == "knn"], "auroc", "ci")
+            _draw_backbones(axes, backbones, own[own.scorer == lead], "auroc", "ci")
             for control in own[own.block == 0].itertuples():
-                axes.axhline(control.auroc, linewidth=0.9, zorder=1, **theme.scorer_style(control.scorer))
+                axes.axhline(control.auroc, linewidth=0.9, zorder=1, **styles[control.scorer])
             axes.set(
-                title=theme.REGION_TITLES[region],
+                title=theme.region_title(region),
                 ylabel="AUROC",
                 ylim=theme.auroc_limits(depth),
             )
@@ -96,16 +101,13 @@ def plot_cross_objective(
 def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     backbones, regions = cause.backbone.unique(), theme.widest_and_narrowest(cause)
     counts = sorted(set(cause.components) - {0})
-    title = (
-        f"Removing equal variance from block {cause.block.iloc[0]} in three ways. Bars: 95% interval over "
-        "patients."
-    )
+    title = "knn after removing equal variance from a block in three ways. Bars: 95% interval over patients."
     with theme.themed(outputs, 1.2 + 1.5 * len(backbones), title, cause.cohort.iloc[0]) as figure:
         grid = theme.panels(figure, len(backbones), 1 + len(regions), sharex=True)
         for (left, *others), backbone in zip(grid, backbones, strict=True):
             own = cause[cause.backbone == backbone]
             left.axhline(own[own.removed == "none"].flip_invariance_centred.iloc[0], **theme.ZERO_LINE)
-            left.set(title=backbone, ylabel="centred invariance")
+            left.set(title=f"{backbone}, block {own.block.iloc[0]}", ylabel="centred invariance")
             for number, (removed, label) in enumerate(_REMOVED.items()):
                 style = theme.numbered_style(number, label) | {"linestyle": ""}
                 for axes, region in zip(others, regions, strict=True):
@@ -118,7 +120,7 @@ def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
                 left.plot(places, rows.flip_invariance_centred, **style)
             for axes, region in zip(others, regions, strict=True):
                 axes.axhline(0, **theme.ZERO_LINE)
-                axes.set(title=theme.REGION_TITLES[region], ylabel="change in AUROC")
+                axes.set(title=theme.region_title(region), ylabel="change in AUROC")
                 if own.auroc.isna().all():
                     theme.say_empty(axes)
         for axes in grid[-1]:

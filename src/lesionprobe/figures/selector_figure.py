@@ -10,10 +10,12 @@ from lesionprobe.figures import theme
 
 
 def plot_selectors(values: pd.DataFrame, selectors: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
-    values, selectors = (theme.first_split(table).query("scorer == 'knn'") for table in (values, selectors))
+    lead = theme.first_scorer(values)
+    values, selectors = (theme.first_split(table[table.scorer == lead]) for table in (values, selectors))
     backbones, regions = values.backbone.unique(), theme.widest_and_narrowest(selectors)
     title = (
-        f"Label-free choice of the block for knn ({values.split.iloc[0]}). Bars: 95% interval over patients."
+        f"Label-free choice of the block for {lead} ({values.split.iloc[0]}). "
+        "Bars: 95% interval over patients."
     )
     with theme.themed(outputs, 1.2 + 1.7 * len(backbones), title, values.cohort.iloc[0]) as figure:
         grid = theme.panels(
@@ -35,7 +37,7 @@ def plot_selectors(values: pd.DataFrame, selectors: pd.DataFrame, outputs: Itera
                     ms=7,
                     label="largest regret of a seed",
                 )
-                axes.set_title(theme.REGION_TITLES[region])
+                axes.set_title(theme.region_title(region))
         theme.block_axis(grid[-1, 0], values.block.max())
         for axes, label in zip(grid[-1], ["block", *["mean regret (AUROC)"] * len(regions)], strict=True):
             axes.set_xlabel(label)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from lesionprobe.scoring.scorer_names import MIRRORED_SUFFIX
 
 WIDTH_INCHES = 7.2  # two columns of a journal page
 PALETTE = sns.color_palette("colorblind", 10)
@@ -30,6 +33,9 @@ SCORER_STYLES = {
     "pixel_knn": (PALETTE[5], (0, (5, 1)), ""),
     "random": (PALETTE[7], ":", ""),
 }
+_SPARE_COLOURS = (PALETTE[9], "#332288", PALETTE[6], "#882255", "#999933")
+_SPARE_LINE_COLOURS = ("black", PALETTE[4], "#117733", "#882255")
+_SPARE_LINES = ("--", "-.", (0, (3, 1, 1, 1, 1, 1)))
 
 _RC = {
     **sns.axes_style("ticks"),
@@ -66,8 +72,32 @@ def panels(figure: Figure, rows: int, columns: int, **options: Any) -> np.ndarra
 
 
 def scorer_style(scorer: str) -> dict[str, Any]:
-    colour, line, marker = SCORER_STYLES[scorer]
-    return {"color": colour, "linestyle": line, "marker": marker, "label": scorer.replace("_", " ")}
+    """Of one of `SCORER_STYLES`."""
+    return _style(scorer, *SCORER_STYLES[scorer])
+
+
+def scorer_styles(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """For each `scorer` of a table with a `block` column. One without a look of its own gets a spare one."""
+    curves = zip(cycle(_SPARE_COLOURS), repeat("-"), cycle("vP*X<>h"))
+    lines = zip(cycle(_SPARE_LINE_COLOURS), cycle(_SPARE_LINES), repeat(""))
+    styles = {}
+    for scorer, block in table.groupby("scorer", sort=False).block.max().items():
+        known = SCORER_STYLES.get("knn_mirrored_masks" if scorer.endswith(MIRRORED_SUFFIX) else scorer)
+        styles[scorer] = _style(scorer, *(known or next(curves if block else lines)))
+    return styles
+
+
+def _style(scorer: str, colour: Any, line: Any, marker: str) -> dict[str, Any]:
+    return {"color": colour, "linestyle": line, "marker": marker, "label": scorer.replace("_", " ").strip()}
+
+
+def first_scorer(table: pd.DataFrame) -> str:
+    """The first of the config's scorers, which the figures follow."""
+    return table.scorer[table.block > 0].iloc[0]
+
+
+def region_title(region: str) -> str:
+    return REGION_TITLES.get(region, f"in the {region.replace('_', ' ')}")
 
 
 def numbered_style(number: int, label: str) -> dict[str, Any]:
@@ -124,5 +154,6 @@ def draw_outline(axes: Axes, mask: np.ndarray, extent: tuple[float, float, float
 
 
 def auroc_limits(depth: pd.DataFrame) -> tuple[float, float]:
-    """Room for every AUROC of `depth.tsv`, and for the band of `knn`."""
-    return pd.Series([0.45, depth.auroc.min(), depth[depth.scorer == "knn"].ci_low.min()]).min() - 0.03, 1.01
+    """Room for every AUROC of `depth.tsv`, and for the band of the first scorer."""
+    band = depth.ci_low[depth.scorer == first_scorer(depth)]
+    return pd.Series([0.45, depth.auroc.min(), band.min()]).min() - 0.03, 1.01

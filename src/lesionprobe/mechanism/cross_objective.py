@@ -8,6 +8,7 @@ import pandas as pd
 
 from lesionprobe.evaluation.curve import DepthCurve, spread
 from lesionprobe.evaluation.study import Study
+from lesionprobe.scoring.scorer_names import PIXELS, bar_of
 from lesionprobe.statistics.correlation import partial_spearman, spearman
 from lesionprobe.statistics.intervals import bootstrap
 
@@ -15,10 +16,10 @@ MEASURES = ("flip_invariance", "flip_invariance_centred", "position_accuracy", "
 
 
 def coupling_table(study: Study, controls: Study, by_slice: pd.DataFrame, objective: str) -> pd.DataFrame:
-    """A row per region and measure, for `knn`. `by_slice` is the table of `probe_slices`."""
+    """A row per region and measure, for the first scorer. `by_slice` is the table of `probe_slices`."""
     rows = []
     for region in study.regions:
-        curve = DepthCurve(study, "knn", region)
+        curve = DepthCurve(study, study.scorers[0], region)
         best, last = curve.best(), len(curve.blocks) - 1
         shape = {
             "peak_block": curve.blocks[best] if curve.defined else np.nan,
@@ -29,14 +30,16 @@ def coupling_table(study: Study, controls: Study, by_slice: pd.DataFrame, object
             **_control(controls, curve, region),
         }
         for measure in MEASURES:
-            name = {"objective": objective, "region": region, "measure": measure}
+            name = {"objective": objective, "scorer": study.scorers[0], "region": region, "measure": measure}
             rows.append(name | shape | _correlations(curve, _resampled(by_slice, measure, study.patients)))
     return pd.DataFrame(rows)
 
 
 def _control(controls: Study, curve: DepthCurve, region: str) -> dict[str, Any]:
-    """The bar that anatomy alone sets: the lung mask where there is one, else raw pixels."""
-    scorer = "lung_fraction" if controls.blocks("lung_fraction") else "pixel_knn"
+    """The bar to beat: the anatomy's first control if every judged patch has it, else raw pixels."""
+    scorer = bar_of(name for name, _ in controls.scores[0].maps)
+    if any(np.isnan(own.maps[scorer, 0][truth.judged(region)]).any() for _, truth, own in controls.runs()):
+        scorer = PIXELS
     control = controls.mean(scorer, 0, region)
     ahead = curve.means[curve.best()].minus(control)
     return {

@@ -16,8 +16,8 @@ from lesionprobe.base.jobs import log, progress
 from lesionprobe.files.shards import Shards
 from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
 from lesionprobe.scoring.bank import Bank
-from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.comparison import Comparison
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import mapped

@@ -12,12 +12,18 @@ import yaml
 from jsonschema import Draft202012Validator, ValidationError, validators
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.base.plugins import check_reference, is_reference
 from lesionprobe.encoders.catalog import BUILT_IN, resolve_backbones
 from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.ingest.cohort_sheet import read_entries
 from lesionprobe.project.layout import workflow_dir
+from lesionprobe.scoring.scorer_names import name_scorers
 
 Config = dict[str, Any]
+
+# Named here, because the anatomies themselves load numeric libraries.
+_ANATOMIES = ("auto", "chest", "generic")
+_REGIONS = ("body", "lung", "organ")
 
 # JSON Schema takes 10.0 for an integer, but a seed or a count of 10.0 fails far from its cause.
 _Validator = validators.extend(
@@ -112,6 +118,11 @@ def _conflicts(config: Config) -> Iterator[str]:
     yield from _forecast_problems(config)
     if config["detect"]["backbone"] not in (known := BUILT_IN | resolve_backbones(config["backbones"])):
         yield f"detect.backbone: {config['detect']['backbone']!r} is not one of {', '.join(known)}."
+    try:
+        name_scorers(config["depth"]["scorers"])
+    except InputError as error:
+        yield f"depth.scorers: {error}"
+    yield from _anatomy_problems(config["cohort"]["anatomy"], config["depth"]["regions"] or [])
     for section in ("input", "forecast"):
         low, high = config[section]["window"]
         if low >= high:
@@ -119,6 +130,20 @@ def _conflicts(config: Config) -> Iterator[str]:
                 f"{section}.window: {low} is not below {high}. Give the lowest and highest value, not level "
                 "and width."
             )
+
+
+def _anatomy_problems(anatomy: str, regions: list[str]) -> Iterator[str]:
+    """The regions of a user's anatomy are known only once it has run."""
+    if is_reference(anatomy):
+        try:
+            check_reference(anatomy)
+        except InputError as error:
+            yield f"cohort.anatomy: {error}"
+        return
+    if anatomy not in _ANATOMIES:
+        yield f"cohort.anatomy: {anatomy!r} is not one of {', '.join(_ANATOMIES)}, nor a 'my_module:name'."
+    for region in (region for region in regions if region not in _REGIONS):
+        yield f"depth.regions: {region!r} is not one of {', '.join(_REGIONS)}."
 
 
 def _forecast_problems(config: Config) -> Iterator[str]:

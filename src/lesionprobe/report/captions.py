@@ -3,7 +3,7 @@
 _CAPTIONS = {
     "fig1": (
         "Patch AUROC of each scorer by block. Horizontal lines are scorers without a model. A curve that "
-        "stays near the lung mask's line, or near its own with mirrored masks, finds anatomy and not lesions."
+        "stays near one of them, or near its own with mirrored masks, finds anatomy and not lesions."
     ),
     "fig2": (
         "ROC curves of Gate 1, at the last block and at the block chosen without labels. A scorer passes if "
@@ -17,7 +17,7 @@ _CAPTIONS = {
         "AUROC against flip invariance, position accuracy and globalization, with a point for each block. "
         "Any two measures that move with depth correlate, so this shows no cause."
     ),
-    "fig5": "Nearest-neighbour scores by block, over slices with a lesion and its outline.",
+    "fig5": "The first scorer's scores by block, over slices with a lesion and its outline.",
     "fig6": "The backbones side by side: their depth curves, and how each goes with flip invariance.",
     "fig7": (
         "The test of cause. An early block is made more flip-invariant and scored again, beside controls "

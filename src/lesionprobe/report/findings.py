@@ -1,22 +1,28 @@
 """The findings that open the report, in sentences that say only what the intervals allow."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
+from lesionprobe.encoders.catalog import NO_BACKBONE
+from lesionprobe.evaluation.gate import candidates
 from lesionprobe.evaluation.gate import verdict as gate_verdict
-from lesionprobe.figures.theme import REGION_TITLES
+from lesionprobe.figures.theme import region_title
 from lesionprobe.files.markdown import number, with_interval
 from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
+from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS
 from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]
 _NO_LESION = "No AUROC can be computed: it needs outlined lesions."
 
 
-def findings(tables: Tables) -> dict[str, list[str]]:
-    """Sentences under their headings, for the studies whose tables are given by name."""
+def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
+    """Sentences under their headings, for the studies whose tables are given by name.
+
+    `notes` are further sentences on how the run went about it.
+    """
     found = {}
     if "cross_objective" in tables:
         first = tables["cross_objective"].iloc[0]
@@ -24,14 +30,16 @@ def findings(tables: Tables) -> dict[str, list[str]]:
             own = {
                 name: table[(table.backbone == backbone) & (table.split == first.split)]
                 for name, table in tables.items()
-                if name in ("cross_objective", "selectors", "gate1")
+                if name in ("cross_objective", "selectors", "gate1", "depth")
             }
-            found[f"Where lesions live in {backbone} ({first.cohort})"] = list(_depth(own))
+            found[f"Where lesions live in {backbone} ({first.cohort})"] = [*_depth(own), *_others(own)]
     if "detection" in tables:
         found["Nodules without annotation"] = list(_detection(tables))
     if "contrasts" in tables:
         core = tables["contrasts"].query("model == 'complete' & region == 'core'")
         found[f"Is the forecast personal? ({core.cohort.iloc[0]})"] = list(_forecast(core))
+    if notes := [*notes, *(_notes(tables["notes"]) if "notes" in tables else ())]:
+        found["What the run chose or left out"] = notes
     if len(tables["claims"]):
         found["The papers' claims"] = list(_claims(tables["claims"]))
     return found
@@ -45,6 +53,12 @@ def _by_sign(row: Any, name: str, above: str, below: str, neither: str) -> str:
     return above if row[f"{name}_low"] > 0 else below if row[f"{name}_high"] < 0 else neither
 
 
+def _notes(notes: pd.DataFrame) -> Iterator[str]:
+    for note, rows in notes.groupby("note", sort=False):
+        backbones = ", ".join(name for name in rows.backbone.unique() if name != NO_BACKBONE)
+        yield f"{backbones}: {note}".removeprefix(": ").replace("`", "")
+
+
 def _depth(tables: Tables) -> Iterator[str]:
     regions = tables["cross_objective"].drop_duplicates("region").set_index("region").dropna(subset="peak")
     if "all" not in regions.index:
@@ -52,19 +66,21 @@ def _depth(tables: Tables) -> Iterator[str]:
         return
     whole = regions.loc["all"]
     trend = _by_sign(whole, "fall", "falls with depth", "is highest at the end", "shows no certain fall")
+    scorer = whole.get("scorer", "knn")
+    subject = "The nearest-neighbour score's AUROC" if scorer == "knn" else f"The AUROC of {scorer}"
     yield (
-        f"The nearest-neighbour score's AUROC {trend}: {estimate(whole, 'peak')} at its best block, "
+        f"{subject} {trend}: {estimate(whole, 'peak')} at its best block, "
         f"{whole.peak_block:.0f}, and {estimate(whole, 'last')} at the last. Masks chose that best block."
     )
     for region in dict.fromkeys(["all", regions.index[-1]]):
         row = regions.loc[region]
         relation = _by_sign(row, "peak_minus_control", "beats", "is below", "cannot be told from")
         yield (
-            f"{'Over ' * (region == 'all')}{REGION_TITLES[region]}".capitalize()
+            f"{'Over ' * (region == 'all')}{region_title(region)}".capitalize()
             + f", the best block's {estimate(row, 'peak')} {relation} the {number(row.control_auroc)} of "
             f"{row.control}, which needs no model. The difference is {estimate(row, 'peak_minus_control')}."
         )
-    chosen = tables["selectors"].query("scorer == 'knn' & selector == 'tail_gap' & region == 'all'").iloc[0]
+    chosen = tables["selectors"].query("scorer == @scorer & selector == 'tail_gap' & region == 'all'").iloc[0]
     blocks = " or ".join(dict.fromkeys(str(chosen.blocks).split()))
     anatomy = " It chooses the same on slices without a lesion, so it measures anatomy."
     yield (
@@ -74,6 +90,17 @@ def _depth(tables: Tables) -> Iterator[str]:
     gate = tables["gate1"].query("region == 'all'")
     last, free = (gate_verdict(gate[gate.block_choice == choice]) for choice in ("last", "label_free"))
     yield f"Gate 1: {last} at the last block, and {free} at the label-free block."
+
+
+def _others(tables: Tables) -> Iterator[str]:
+    """The scorers that the config chose beside the first, unless they are the default ones."""
+    names = candidates(tables["gate1"])
+    if "depth" not in tables or tuple(names) == DEFAULT_SCORERS:
+        return
+    curves = tables["depth"].query("region == 'all'").dropna(subset="auroc")
+    for name, rows in curves[curves.scorer.isin(names[1:])].groupby("scorer", sort=False):
+        best = rows.loc[rows.auroc.idxmax()]
+        yield f"Over all patches, {name} has {estimate(best, 'auroc')} at its best block, {best.block}."
 
 
 def _detection(tables: Tables) -> Iterator[str]:

@@ -5,12 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from lesionprobe.base.cohort_label import SYNTHETIC
+from lesionprobe.base.plugins import is_reference
 from lesionprobe.report import citations
 from lesionprobe.report.provenance import Record
+from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS, scorer_name
 
 _SPLITS = {
     "crossfit": "each patient was scored against the other patients' tokens",
     "holdout": "bank and evaluation patients were kept apart",
+}
+
+_OWN = "our own [describe it]"
+_SCORES = {
+    "knn": "a token's mean distance to the {k} nearest bank tokens, by {search} search",
+    "residual": "the length of a token outside the bank's {rank} leading principal components",
+    "residual_centred": "the length of a centred token outside the bank's {rank} principal components",
+    "projection_energy": "the length of a token in 8 principal components of the sparsest 5% of the bank",
 }
 
 
@@ -33,7 +43,7 @@ def methods_text(record: Record) -> str:
     data = _data(record, references)
     models = _and(_model(name, checksum, references) for name, checksum in record["weights"].items())
     describe = {"depth": _depth, "detect": _detect}.get(record["study"], _forecast)
-    paragraph = " ".join([data, *describe(record, models), _software(record)])
+    paragraph = " ".join([data, *_anatomy(record), *describe(record, models), _software(record)])
     lines = [f"[{number}] {text}" for number, text in enumerate(references.listed, 1)]
     return "\n".join([paragraph, "", *lines]).strip() + "\n"
 
@@ -56,6 +66,13 @@ def _data(record: Record, references: _References) -> str:
         for name in collection.split(" and ")
     )
     return f"We studied {patients} patients from {_and(sources)}."
+
+
+def _anatomy(record: Record) -> Iterator[str]:
+    if "anatomy" in record:
+        name = record["anatomy"]["name"]
+        own = " [describe it and its intensity scaling]" if is_reference(name) else ""
+        yield f"Regions, controls and synthetic lesions were those of the anatomy {name}{own}."
 
 
 def _model(name: str, checksum: str, references: _References) -> str:
@@ -81,10 +98,11 @@ def _depth(record: Record, models: str) -> Iterator[str]:
         f"taken after every block of the frozen {models}."
     )
     yield (
-        f"A patch's score was its mean distance to the {depth['k']} nearest of at most "
-        f"{depth['bank_tokens']:,} bank tokens, by {depth['search']} search; the bank was drawn blind to "
-        f"masks, and {', and in a second analysis '.join(_SPLITS[split] for split in depth['splits'])}."
+        f"A bank of at most {depth['bank_tokens']:,} tokens was drawn blind to masks, and "
+        f"{', and in a second analysis '.join(_SPLITS[split] for split in depth['splits'])}."
     )
+    for entry in depth.get("scorers", DEFAULT_SCORERS):
+        yield f"The score {scorer_name(entry)} was {_SCORES.get(entry, _OWN).format(**depth)}."
     part = f"more than {100 * depth['min_overlap']:g}%" if depth["min_overlap"] else "any part"
     outlines = f"{depth['min_readers']} or more outlines" if depth["min_readers"] > 1 else "an outline"
     yield f"A patch was positive if {part} of it lay within {outlines}."

@@ -18,6 +18,7 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.report.captions import caption
 from lesionprobe.report.findings import Tables, estimate, findings
 from lesionprobe.report.methods import methods_text
+from lesionprobe.scoring.scorer_names import ATTENTION, MIRRORED_SUFFIX
 
 # These keep the report of a thousand scans small enough to send.
 MOST_PICTURES = 24
@@ -37,7 +38,7 @@ def report_page(
     template = (files(__package__) / "page.html").read_text(encoding="utf-8")
     return Template(template, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
         synthetic=[record["study"] for record in records if SYNTHETIC in record["collection"]],
-        findings=findings(read),
+        findings=findings(read, dict.fromkeys(one["anatomy"]["why"] for one in records if "anatomy" in one)),
         figures=[(path.stem, _uri(path, "image/png"), caption(path.stem)) for path in map(Path, figures)],
         summaries={title: _html(table) for title, table in _summaries(read)},
         pages=dict(map(_render, pages)),
@@ -88,10 +89,8 @@ def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
         depth = tables["depth"].assign(cell=[estimate(row, "auroc") for _, row in tables["depth"].iterrows()])
         for (backbone, split), rows in depth.groupby(["backbone", "split"], sort=False):
             if rows.block.any():
-                rows = rows[rows.scorer.isin(["knn", "implant"])]
-                wide = rows.assign(name=rows.scorer + ", " + rows.region).pivot_table(
-                    "cell", "block", "name", "first", sort=False
-                )
+                rows = rows[(rows.scorer != ATTENTION) & ~rows.scorer.str.endswith(MIRRORED_SUFFIX)]
+                wide = rows.pivot_table("cell", ["scorer", "block"], "region", "first", sort=False)
                 title = f"AUROC by block: {backbone}, {split}"
             else:
                 wide = rows.pivot_table("cell", "scorer", "region", "first", sort=False)

@@ -53,7 +53,7 @@ def cohort_series(table: pd.DataFrame) -> list[Record]:
 
 def judged_counts(auroc: pd.DataFrame) -> list[Record]:
     """The patients and patches behind each split's AUROC over all patches, under the first seed."""
-    rows = auroc[(auroc.region == "all") & (auroc.scorer == "knn")].drop_duplicates("split")
+    rows = auroc[(auroc.region == "all") & (auroc.block > 0)].drop_duplicates("split")
     return rows[["split", "n_patients", "n_positive", "n_negative"]].to_dict("records")
 
 

@@ -1,90 +1,94 @@
-"""The scorers of the depth study. A higher score means more likely a lesion."""
+"""Score every block of a backbone, and the same patches without a model."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
-from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.jobs import progress
+from lesionprobe.base.plugins import is_reference
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.built_in_scorers import Residual, built_in_makers, usable_rank
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.comparison import Comparison
+from lesionprobe.scoring.described import control_arrays
+from lesionprobe.scoring.scorer import FOLDS, Maker, count_fits, maker_of, score_apart
+from lesionprobe.scoring.scorer_names import (
+    ATTENTION,
+    DEFAULT_SCORERS,
+    PIXELS,
+    RANDOM,
+    check_name,
+    name_scorers,
+)
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.scoring.streamed import Tokens, select, stored_tokens
-from lesionprobe.scoring.subspace import subspaces_by_patient
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """One block's bank and query tokens, (rows, width), each row with its patient.
-
-    No method lets a query meet its own patient's tokens, so the same code serves both splits.
-    """
-
-    bank: Tokens
-    bank_patients: np.ndarray
-    queries: Tokens
-    query_patients: np.ndarray
-    search: Search
-
-    @classmethod
-    def read(cls, tokens: Shards, bank: Bank, slices: pd.DataFrame, block: int, search: Search) -> Self:
-        """Block 0 is that of raw patches."""
-        layer = max(block - 1, 0)
-        return cls(
-            stored_tokens(tokens, bank.slices, layer, bank.chosen),
-            bank.patients,
-            stored_tokens(tokens, slices, layer),
-            np.repeat(slices.patient.to_numpy(str), tokens.shape("tokens")[1]),
-            replace(search, block=block),
-        )
-
-    def subset(self, bank_rows: np.ndarray | slice, query_rows: np.ndarray) -> Self:
-        bank = select(self.bank, bank_rows), self.bank_patients[bank_rows]
-        queries = select(self.queries, query_rows), self.query_patients[query_rows]
-        return type(self)(*bank, *queries, self.search)
-
-    def distances(self, k: int) -> np.ndarray:
-        """To the k nearest bank tokens: (queries, k), ascending."""
-        return self.search.distances(self.bank, self.bank_patients, self.queries, self.query_patients, k)
-
-    def knn(self, k: int) -> np.ndarray:
-        return self.distances(k).mean(axis=1)
-
-    def residual(self, rank: int) -> np.ndarray:
-        scores = np.empty(len(self.queries), dtype=np.float32)
-        for rows, subspace in subspaces_by_patient(self.bank, self.bank_patients, self.query_patients, rank):
-            scores[rows] = subspace.residual(self.queries[rows])
-        return scores
+def makers_of(
+    scorers: Iterable[object] | Mapping[str, object], k: int, rank: int, search: Search
+) -> dict[str, Maker]:
+    """By its name in tables, what makes each scorer. A mapping gives the names."""
+    built_in, makers = built_in_makers(k, rank, search), {}
+    for name, entry in (scorers if isinstance(scorers, Mapping) else name_scorers(scorers)).items():
+        check_name(name, entry)
+        is_built_in = isinstance(entry, str) and not is_reference(entry)
+        makers[name] = built_in[str(entry)] if is_built_in else maker_of(name, entry)
+    return makers
 
 
 def score_blocks(
-    tokens: Shards, bank: Bank, slices: pd.DataFrame, k: int, rank: int, search: Search
+    tokens: Shards,
+    bank: Bank,
+    slices: pd.DataFrame,
+    k: int,
+    rank: int,
+    search: Search,
+    scorers: Iterable[object] | Mapping[str, object] = DEFAULT_SCORERS,
+    scorer_folds: int = FOLDS,
+    attention: bool = True,
 ) -> Scores:
-    """`knn`, `residual` and `attention` of every block of a backbone."""
+    """Each of `scorers` at every block of a backbone, and its `attention` if it has any."""
     depth, patches, _ = tokens.shape("tokens")
+    makers = makers_of(scorers, k, rank, search)
     scores = Scores(slices, patches, search.checks)
-    if "attention" not in tokens:
-        log.info("This backbone has no class token, so it has no attention score.")
+    scores.notes += _notes(makers, tokens, bank, slices, scorer_folds)
+    if attention and ATTENTION not in tokens:
+        scores.notes.append("The encoder gives no class attention, so there are no `attention` rows.")
     for block in progress(range(1, depth + 1), "scoring blocks"):
         comparison = Comparison.read(tokens, bank, slices, block, search)
-        scores.add("knn", block, comparison.knn(k))
-        scores.add("residual", block, comparison.residual(rank))
-        if "attention" in tokens:
-            scores.add("attention", block, tokens.read("attention", slices, block - 1))
+        for name, make in makers.items():
+            scores.add(name, block, score_apart(name, make, comparison, scorer_folds))
+        if attention and ATTENTION in tokens:
+            scores.add(ATTENTION, block, tokens.read(ATTENTION, slices, block - 1))
     return scores
+
+
+def _notes(
+    makers: Mapping[str, Maker], tokens: Shards, bank: Bank, slices: pd.DataFrame, folds: int
+) -> Iterator[str]:
+    patients = np.unique(bank.patients)
+    for name, make in makers.items():
+        count, scorer = count_fits(make, folds), make()
+        if count and count < len(patients) and slices.patient.isin(patients).any():
+            yield f"`{name}` left the bank's {len(patients)} patients out in {count} groups, not one by one."
+        for layer in range(tokens.shape("tokens")[0]):
+            width = tokens.width(layer)
+            if isinstance(scorer, Residual) and (rank := usable_rank(scorer.rank, width)) != scorer.rank:
+                yield f"Block {layer + 1} is only {width} wide, so `{name}` has rank {rank} there."
 
 
 def score_controls(
     plain: Shards, bank: Bank, slices: pd.DataFrame, k: int, seed: int, search: Search
 ) -> Scores:
-    """The scorers without a model, at block 0. Those that need a lung exist for CT alone."""
+    """The scorers without a model, at block 0: chance, raw pixels, and those of the anatomy.
+
+    A slice that cannot have one of the anatomy's, such as an MR slice among chest CT, has NaN for it.
+    """
     patches = plain.shape("tokens")[1]
     scores = Scores(slices, patches, search.checks)
-    scores.add("random", 0, np.random.default_rng(seed).random((len(slices), patches)))
-    scores.add("pixel_knn", 0, Comparison.read(plain, bank, slices, 0, search).knn(k))
-    if "lung" in plain:
-        scores.add("lung_fraction", 0, plain.read("lung", slices))
-        scores.add("blob", 0, plain.read("blob", slices))
+    scores.add(RANDOM, 0, np.random.default_rng(seed).random((len(slices), patches)))
+    scores.add(PIXELS, 0, Comparison.read(plain, bank, slices, 0, search).knn(k))
+    for name, array in control_arrays(plain).items():
+        scores.add(name, 0, plain.read(array, slices))
     return scores

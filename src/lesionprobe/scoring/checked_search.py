@@ -1,7 +1,7 @@
 """A run's choice of search, and the record of how far an approximate one is from exact."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -12,6 +12,18 @@ from lesionprobe.scoring.streamed import Tokens
 CHECKED_QUERIES = 512
 
 
+class SearchCheck(TypedDict):
+    """A row of `search_error.tsv`. `search_error` says what the figures mean."""
+
+    block: NotRequired[int]
+    k: NotRequired[int]
+    n_checked: int
+    recall: float
+    mean_error: float
+    p99_error: float
+    max_error: float
+
+
 @dataclass(frozen=True)
 class Search:
     """Each approximate search adds its `search_error` to `checks`, under `block`. Copies share the list."""
@@ -19,7 +31,7 @@ class Search:
     method: str = "exact"
     device: str = "auto"
     block: int = 0
-    checks: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[SearchCheck] = field(default_factory=list)
 
     def distances(
         self, bank: Tokens, bank_groups: np.ndarray, queries: Tokens, query_groups: np.ndarray, k: int
@@ -38,7 +50,7 @@ class Search:
         return found
 
 
-def search_error(found: np.ndarray, exact: np.ndarray) -> dict[str, Any]:
+def search_error(found: np.ndarray, exact: np.ndarray) -> SearchCheck:
     """Of ascending distances (queries, k). An error is the share of a query's score that is too much.
 
     `recall` is the share of the neighbours found that are no further than the true k-th.

@@ -10,9 +10,9 @@ import pandas as pd
 from lesionprobe.base.spans import spans
 from lesionprobe.files.shards import Shards
 from lesionprobe.files.storage import Store, put_array, write_store
+from lesionprobe.scoring.scorer_names import IMPLANT
 from lesionprobe.scoring.scores import Scores
 
-IMPLANT = "implant"
 _SLICES_AT_ONCE = 256
 
 
@@ -20,7 +20,8 @@ _SLICES_AT_ONCE = 256
 class ImplantProbes:
     """`weights` (blocks, 2, width + 1) end with the bias, and `weights[:, fold]` have not seen that fold.
 
-    `auroc` (blocks,) is on held-out implants, in the lung.
+    `auroc` (blocks,) is on held-out implants, in the anatomy's narrowest region. A block that is narrower
+    than `width` leaves its last weights unused.
     """
 
     weights: np.ndarray
@@ -45,11 +46,13 @@ class ImplantProbes:
     def score(self, tokens: Shards, slices: pd.DataFrame) -> Scores:
         """Logits from the probe that has not seen a slice's patient, or the mean of both if neither has."""
         scores = Scores(slices, tokens.shape("tokens")[1])
+        if not len(self.weights):
+            scores.notes.append("Fewer than two patients took an implant, so there are no `implant` rows.")
         folds = [self.fold_of.get(patient, 2) for patient in slices.patient]
         for layer, pair in enumerate(self.weights):
             weights = np.vstack([pair, pair.mean(axis=0)])[folds]
             logits = [
-                own @ probe[:-1] + probe[-1]
+                own @ probe[: own.shape[1]] + probe[-1]
                 for span in spans(len(slices), _SLICES_AT_ONCE)
                 for own, probe in zip(tokens.read("tokens", slices[span], layer), weights[span], strict=True)
             ]

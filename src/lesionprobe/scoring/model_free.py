@@ -1,25 +1,40 @@
-"""What can be said of a patch with no model: its pixels, its share of body and lung, and how blob-like it is.
+"""What can be said of a patch with no model: its pixels, and the regions and controls of the anatomy.
 
 These are stored like a backbone's tokens, with one block, so that the controls run through the same code.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
+from lesionprobe.anatomy.chest.blobs import BLOB_RADII_MM as BLOB_RADII_MM
+from lesionprobe.anatomy.chest.blobs import blob_response
 from lesionprobe.anatomy.chest.lungs import body_and_lung
+from lesionprobe.anatomy.loading import load_anatomy
+from lesionprobe.anatomy.patch_maps import patch_maps
+from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.anatomy.slices import Slice
 from lesionprobe.base.jobs import progress
 from lesionprobe.files.shards import CHUNK_SLICES, slice_keys
 from lesionprobe.files.storage import add_array, put_array, write_store
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.pictures import Scaling, each_slice, picture
+from lesionprobe.imaging.pictures import Scaling, each_slice
 from lesionprobe.imaging.view import View, square_coverage
 
 PATCH_PIXELS = 16
-BLOB_RADII_MM = (2.0, 3.0, 4.5, 7.0, 12.0)
+
+
+class Description(NamedTuple):
+    """`arrays` holds `tokens` (1, slices, patches, 256), and each region and control (1, slices, patches).
+
+    A slice that lacks a region or a control has NaN there. `attrs` lists both kinds in the anatomy's order.
+    """
+
+    arrays: dict[str, np.ndarray]
+    attrs: dict[str, dict[str, str]]
 
 
 def raw_patches(square: np.ndarray, grid: int) -> np.ndarray:
@@ -28,19 +43,22 @@ def raw_patches(square: np.ndarray, grid: int) -> np.ndarray:
     return square.reshape(grid, side, grid, side).swapaxes(1, 2).reshape(grid**2, side**2)
 
 
-def blob_response(square: np.ndarray, pixel_mm: float) -> np.ndarray:
-    """The strongest scale-normalised Laplacian of Gaussian over nodule sizes, for bright blobs only."""
-    sigmas = np.array(BLOB_RADII_MM) / np.sqrt(2) / pixel_mm
-    responses = [-(sigma**2) * ndimage.gaussian_laplace(square, sigma) for sigma in sigmas]
-    return np.maximum(np.max(responses, axis=0), 0)
-
-
-def anatomy_of(image: Image, index: int, square: np.ndarray, grid: int) -> dict[str, np.ndarray]:
-    """Of a CT slice and its picture: the `body` and `lung` shares (grid, grid), and `blob` at each pixel."""
-    view, size = View.of(image.grid), len(square)
-    body, lung = body_and_lung(image.read(index), view)
-    blobs = blob_response(square, view.side_mm / size) * (square_coverage(lung, size) >= 0.5)
-    return {"body": square_coverage(body, grid), "lung": square_coverage(lung, grid), "blob": blobs}
+def describe(
+    sources: Iterable[tuple[Image, int]], grid: int, scaling: Scaling, anatomy: Anatomy
+) -> Description:
+    """`sources` are images, each with the index of a slice."""
+    pixels, maps = [], []
+    for image, index in sources:
+        one = Slice.of(image, index, scaling.limits(image), grid * PATCH_PIXELS)
+        pixels.append(raw_patches(one.picture, grid).astype(np.float16))
+        maps.append(patch_maps(anatomy, one, grid))
+    found, lacking = Description({"tokens": np.array([pixels])}, {}), np.full((grid, grid), np.nan)
+    for kind in ("regions", "controls"):
+        by_slice = [getattr(one, kind) for one in maps]
+        found.attrs[kind] = {name: name for own in sorted(by_slice, key=len, reverse=True) for name in own}
+        for name in found.attrs[kind]:
+            found.arrays[name] = np.array([[own.get(name, lacking).ravel() for own in by_slice]], np.float32)
+    return found
 
 
 def describe_slices(
@@ -49,22 +67,23 @@ def describe_slices(
     grid: int,
     scaling: Scaling,
     destination: str | Path,
+    anatomy: str | Anatomy = "chest",
 ) -> None:
-    """Store `tokens` (1, slices, patches, 256) and, if all is CT, `body`, `lung` and `blob`."""
-    size = grid * PATCH_PIXELS
-    pixels = []
-    anatomy: dict[str, list[np.ndarray]] = {"body": [], "lung": [], "blob": []}
-    for image, index in progress(each_slice(slices, images), "masks of body and lung", len(slices)):
-        square = picture(image, index, size, scaling)
-        pixels.append(raw_patches(square, grid))
-        if image.modality == "CT":
-            for name, values in anatomy_of(image, index, square, grid).items():
-                anatomy[name].append(raw_patches(values, grid).max(axis=1))
-    tokens = np.array([pixels], dtype=np.float16)
+    """Store the `Description` of `slices`."""
+    sources = progress(each_slice(slices, images), "regions and controls", len(slices))
+    arrays, attrs = describe(sources, grid, scaling, load_anatomy(anatomy))
     with write_store(destination, "embeddings") as store:
-        store.attrs["slices"] = slice_keys(slices)
+        store.attrs.update(slices=slice_keys(slices), **attrs)
+        tokens = arrays.pop("tokens")
         chunks = (1, CHUNK_SLICES, *tokens.shape[2:])
         add_array(store, "tokens", tokens.shape, tokens.dtype, chunks)[...] = tokens
-        for name, maps in anatomy.items():
-            if len(maps) == len(slices):
-                put_array(store, name, np.array([maps], dtype=np.float32))
+        for name, maps in arrays.items():
+            put_array(store, name, maps)
+
+
+def anatomy_of(image: Image, index: int, square: np.ndarray, grid: int) -> dict[str, np.ndarray]:
+    """Of a chest CT slice and its picture: the `body` and `lung` shares (grid, grid), and `blob` by pixel."""
+    view, size = View.of(image.grid), len(square)
+    body, lung = body_and_lung(image.read(index), view)
+    blobs = blob_response(square, view.side_mm / size) * (square_coverage(lung, size) >= 0.5)
+    return {"body": square_coverage(body, grid), "lung": square_coverage(lung, grid), "blob": blobs}

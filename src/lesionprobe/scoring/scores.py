@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -10,24 +10,36 @@ import pandas as pd
 from lesionprobe.files.shards import slice_keys
 from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.scoring.sampling import IDENTITY
+from lesionprobe.scoring.scorer_names import ATTENTION, IMPLANT
+
+if TYPE_CHECKING:
+    from lesionprobe.scoring.checked_search import SearchCheck
 
 
 class Scores:
     """`maps[scorer, block]` is float32 (slices, patches), for the rows of `slices`.
 
-    `checks` are those of the `Search` that made them.
+    `checks` are those of the `Search` that made them. `notes` are sentences for the report, on what was left
+    out or done otherwise.
     """
 
-    def __init__(self, slices: pd.DataFrame, patches: int, checks: Sequence[dict[str, Any]] = ()) -> None:
+    def __init__(self, slices: pd.DataFrame, patches: int, checks: Sequence["SearchCheck"] = ()) -> None:
         self.slices = slices[IDENTITY].reset_index(drop=True)
         self.patches, self.checks = patches, checks
         self.maps: dict[tuple[str, int], np.ndarray] = {}
+        self.notes: list[str] = []
 
     def add(self, scorer: str, block: int, values: np.ndarray) -> None:
         self.maps[scorer, block] = values.astype(np.float32).reshape(len(self.slices), self.patches)
 
     def blocks(self, scorer: str) -> list[int]:
         return sorted(block for name, block in self.maps if name == scorer)
+
+    @property
+    def scorers(self) -> list[str]:
+        """Those that were fitted on a bank. Figures and findings follow the first."""
+        names = dict.fromkeys(name for name, block in self.maps if block)
+        return [name for name in names if name not in (ATTENTION, IMPLANT)]
 
     def of(self, slices: pd.DataFrame) -> "Scores":
         """The scores of some of the slices."""
@@ -41,7 +53,7 @@ class Scores:
         blocks = {scorer: self.blocks(scorer) for scorer, _ in self.maps}
         with write_store(path, "scores") as store:
             store.attrs.update(slices=self.slices.to_dict("list"), patches=self.patches, blocks=blocks)
-            store.attrs["checks"] = list(self.checks)
+            store.attrs.update(checks=list(self.checks), notes=self.notes)
             for scorer, numbers in blocks.items():
                 put_array(store, scorer, np.stack([self.maps[scorer, block] for block in numbers]), 1)
 
@@ -49,7 +61,19 @@ class Scores:
     def open(cls, path: str | Path) -> Self:
         store = Store(path, "scores")
         scores = cls(pd.DataFrame(store.attrs["slices"]), store.attrs["patches"], store.attrs["checks"])
+        scores.notes = store.attrs.get("notes", [])
         for scorer, numbers in store.attrs["blocks"].items():
             for block, values in zip(numbers, store.load(scorer), strict=True):
                 scores.add(scorer, block, values)
+        return scores
+
+    @classmethod
+    def join(cls, paths: Sequence[str | Path], first: Sequence[str] = ()) -> Self:
+        """Stores of different scorers for the same slices, as one. The scorers named in `first` lead."""
+        scores, *others = map(cls.open, paths)
+        for other in others:
+            scores.maps |= other.of(scores.slices).maps
+            scores.notes += other.notes
+        leading = {key: scores.maps[key] for name in first for key in scores.maps if key[0] == name}
+        scores.maps = leading | scores.maps
         return scores

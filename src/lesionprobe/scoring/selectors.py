@@ -9,10 +9,10 @@ from scipy import stats
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.files.shards import Shards
-from lesionprobe.scoring.implant import IMPLANT
+from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS, IMPLANT
 from lesionprobe.scoring.scores import Scores
 
-SELECTED_SCORERS = ("knn", "residual")
+SELECTED_SCORERS = DEFAULT_SCORERS
 
 
 def tail_gap(scores: np.ndarray) -> float:
@@ -43,17 +43,23 @@ _OF_SCORES: dict[str, Callable[[np.ndarray], float]] = {
 def selector_values(scores: Scores, tokens: Shards, implant_auroc: Sequence[float] = ()) -> pd.DataFrame:
     """Columns scorer, selector, block, value and chosen. A fixed choice has one row, without a value.
 
-    `implant_auroc` is by block, on held-out implants.
+    A statistic that is undefined at every block chooses none. `implant_auroc` is by block, on held-out
+    implants.
     """
-    blocks = scores.blocks("knn")
-    width = tokens.shape("tokens")[-1]
-    ranks = [
-        effective_rank(tokens.read("tokens", scores.slices, block - 1).reshape(-1, width)) for block in blocks
-    ]
+    blocks = scores.blocks(scores.scorers[0])
+    ranks = [effective_rank(np.concatenate(tokens.read("tokens", scores.slices, at - 1))) for at in blocks]
     rows: list[tuple[Any, ...]] = []
-    for scorer in SELECTED_SCORERS:
+    for scorer in scores.scorers:
         flat = [scores.maps[scorer, block].ravel().astype(float) for block in blocks]
-        curves = {name: [statistic(values) for values in flat] for name, statistic in _OF_SCORES.items()}
+        curves = {
+            name: [statistic(values) if np.ptp(values) else np.nan for values in flat]
+            for name, statistic in _OF_SCORES.items()
+        }
+        if scorer == scores.scorers[0] and np.isnan(curves["tail_gap"]).all():
+            raise InputError(
+                f"tail_gap of {scorer} is undefined at every block, so no block can be chosen. Are the "
+                "slices blank, or does the scorer give half of the patches its lowest score?"
+            )
         rows += _rows(scorer, {**curves, "effective_rank": ranks}, blocks)
     if len(implant_auroc):
         rows += _rows(IMPLANT, {IMPLANT: list(implant_auroc)}, blocks)
@@ -62,15 +68,15 @@ def selector_values(scores: Scores, tokens: Shards, implant_auroc: Sequence[floa
 
 def _rows(scorer: str, curves: dict[str, list[float]], blocks: list[int]) -> Iterator[tuple[Any, ...]]:
     for name, values in curves.items():
-        if np.isnan(values).all():
-            raise InputError(f"{name} of {scorer} is undefined at every block. Are the slices blank?")
-        best = blocks[np.nanargmax(values)]
+        best = None if np.isnan(values).all() else blocks[np.nanargmax(values)]
         yield from ((scorer, name, at, value, at == best) for at, value in zip(blocks, values, strict=True))
     fixed = {"block_1": 1, "block_3": 3, "last": blocks[-1]}
     yield from ((scorer, name, block, np.nan, True) for name, block in fixed.items() if block in blocks)
 
 
 def label_free_blocks(values: pd.DataFrame) -> dict[int, int]:
-    """By seed, the block that tail gap chose for `knn`, from a table of `selector_values` with seeds."""
-    chosen = values[values.chosen & (values.scorer == "knn") & (values.selector == "tail_gap")]
+    """By seed, the block that tail gap chose for the first scorer, from `selector_values` with seeds."""
+    chosen = values[
+        values.chosen & (values.scorer == values.scorer.iloc[0]) & (values.selector == "tail_gap")
+    ]
     return dict(zip(chosen.seed.tolist(), chosen.block.tolist(), strict=True))

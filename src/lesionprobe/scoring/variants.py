@@ -5,7 +5,6 @@ A variant is stored as the scorer `{variant}@{setting}`.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,10 @@ import pandas as pd
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
-from lesionprobe.scoring.block_scores import Comparison
+from lesionprobe.scoring.built_in_scorers import sparsest, usable_rank
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.comparison import Comparison
+from lesionprobe.scoring.described import region_arrays
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import select
@@ -43,14 +44,16 @@ def score_variants(
     scores = Scores(slices, patches, search.checks)
     for block in progress(sorted(set(blocks)), "variants"):
         comparison = Comparison.read(tokens, bank, slices, block, search)
-        found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison, rank))
+        own = usable_rank(rank, tokens.width(block - 1))
+        found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison, own))
         found |= dict(projection_energy(comparison, k))
         if "attention" in tokens:
             attention = tokens.read("attention", slices, depth - 1).ravel()
-            found[f"residual_x_attention@rank={rank}"] = found[f"residual@rank={rank}"] * attention
-        if "body" in plain:
-            in_body = plain.read("body", bank.slices)[bank.chosen] > 0, plain.read("body", slices).ravel() > 0
-            found |= dict(without_air(comparison, *in_body, k, rank))
+            found[f"residual_x_attention@rank={own}"] = found[f"residual@rank={own}"] * attention
+        if body := region_arrays(plain).get("body"):
+            # A slice without that region reads as NaN, and stays whole.
+            of_bank, of_queries = (plain.read(body, rows) != 0 for rows in (bank.slices, slices))
+            found |= dict(without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own))
         for name, values in found.items():
             scores.add(name, block, values)
     return scores
@@ -114,14 +117,11 @@ def projection_energy(comparison: Comparison, k: int) -> Variants:
     if any(len(set(part.bank_patients)) < 2 for _, part in parts):
         log.info("Projection energy is left out: the bank has too few patients.")
         return
-    sparsest = [
-        np.argsort(-replace(part, queries=part.bank, query_patients=part.bank_patients).knn(k), kind="stable")
-        for _, part in parts
-    ]
+    orders = [sparsest(part.bank, part.bank_patients, k, part.search) for _, part in parts]
     for share in SPARSE_SHARES:
         sparse = [
             select(part.bank, np.sort(order[: int(share * len(order))]))
-            for (_, part), order in zip(parts, sparsest, strict=True)
+            for (_, part), order in zip(parts, orders, strict=True)
         ]
         for rank in SPARSE_RANKS:
             if rank >= min(min(tokens.shape) for tokens in sparse):

@@ -1,4 +1,4 @@
-"""Write a table from its parts."""
+"""Write tables from their parts."""
 
 from typing import TYPE_CHECKING
 
@@ -12,4 +12,5 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     cohort = cohort_label(read_table(snakemake.input.slices).patient)
-    write_table(gather(snakemake.input.parts, cohort), snakemake.output[0])
+    for name, path in snakemake.output.items():
+        write_table(gather(snakemake.input[name], cohort), path)

@@ -1,0 +1,57 @@
+"""One block's bank beside the tokens that are scored against it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.files.shards import Shards
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.streamed import Tokens, select, stored_tokens
+from lesionprobe.scoring.subspace import subspaces_by_patient
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One block's bank and query tokens, (rows, width), each row with its patient.
+
+    No method lets a query meet its own patient's tokens, so the same code serves both splits.
+    """
+
+    bank: Tokens
+    bank_patients: np.ndarray
+    queries: Tokens
+    query_patients: np.ndarray
+    search: Search
+
+    @classmethod
+    def read(cls, tokens: Shards, bank: Bank, slices: pd.DataFrame, block: int, search: Search) -> Self:
+        """Block 0 is that of raw patches."""
+        layer = max(block - 1, 0)
+        return cls(
+            stored_tokens(tokens, bank.slices, layer, bank.chosen),
+            bank.patients,
+            stored_tokens(tokens, slices, layer),
+            np.repeat(slices.patient.to_numpy(str), tokens.shape("tokens")[1]),
+            replace(search, block=block),
+        )
+
+    def subset(self, bank_rows: np.ndarray | slice, query_rows: np.ndarray) -> Self:
+        bank = select(self.bank, bank_rows), self.bank_patients[bank_rows]
+        queries = select(self.queries, query_rows), self.query_patients[query_rows]
+        return type(self)(*bank, *queries, self.search)
+
+    def distances(self, k: int) -> np.ndarray:
+        """To the k nearest bank tokens: (queries, k), ascending."""
+        return self.search.distances(self.bank, self.bank_patients, self.queries, self.query_patients, k)
+
+    def knn(self, k: int) -> np.ndarray:
+        return self.distances(k).mean(axis=1)
+
+    def residual(self, rank: int, centred: bool = False) -> np.ndarray:
+        scores = np.empty(len(self.queries), dtype=np.float32)
+        for rows, subspace in subspaces_by_patient(self.bank, self.bank_patients, self.query_patients, rank):
+            scores[rows] = subspace.residual(self.queries[rows], centred)
+        return scores

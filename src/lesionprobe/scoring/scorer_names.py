@@ -1,0 +1,65 @@
+"""The names of scorers in tables. The Snakefile reads this, so it loads no numeric library."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import partial
+from typing import TypeVar
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.plugins import check_reference, is_reference
+
+T = TypeVar("T")
+
+BUILT_IN_SCORERS = ("knn", "residual", "residual_centred", "projection_energy")
+DEFAULT_SCORERS = ("knn", "residual")
+
+# Scores of a backbone that need no bank, and so are not chosen in `depth.scorers`.
+ATTENTION, IMPLANT = "attention", "implant"
+MIRRORED_SUFFIX = "_mirrored_masks"
+# The controls of every anatomy.
+RANDOM, PIXELS = "random", "pixel_knn"
+_TAKEN = (*BUILT_IN_SCORERS, ATTENTION, IMPLANT, RANDOM, PIXELS)
+
+
+def bar_of(controls: Iterable[str]) -> str:
+    """The control that an encoder must beat: the anatomy's first, or raw pixels if it has none."""
+    return next((name for name in controls if name not in (RANDOM, PIXELS)), PIXELS)
+
+
+def scorer_name(entry: object) -> str:
+    """Of a built-in name, a `my_module:name`, a class, a function or an instance.
+
+    >>> scorer_name("my_module:MyScorer")
+    'MyScorer'
+    """
+    if isinstance(entry, str):
+        return entry.rpartition(":")[2]
+    if isinstance(entry, partial):
+        return scorer_name(entry.func)
+    return getattr(entry, "__name__", type(entry).__name__)
+
+
+def name_scorers(entries: Iterable[T]) -> dict[str, T]:
+    """Each entry under its name, in order. Raises InputError for an unknown entry or a name in use."""
+    named: dict[str, T] = {}
+    for entry in entries:
+        name = scorer_name(entry)
+        check_name(name, entry)
+        if name in named:
+            raise InputError(f"Two scorers are named {name!r}, and tables could not tell them apart.")
+        named[name] = entry
+    return named
+
+
+def check_name(name: str, entry: object) -> None:
+    if isinstance(entry, str) and not is_reference(entry):
+        if entry in BUILT_IN_SCORERS:
+            return
+        close = get_close_matches(entry.strip().lower(), BUILT_IN_SCORERS, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else "Name your own as 'my_module:name'."
+        hint = "It is not chosen here: a run adds it wherever it can." if entry in _TAKEN else hint
+        raise InputError(f"{entry!r} is not one of the scorers {', '.join(BUILT_IN_SCORERS)}. {hint}")
+    if isinstance(entry, str):
+        check_reference(entry)
+    if name in _TAKEN or name.endswith(MIRRORED_SUFFIX):
+        raise InputError(f"Tables keep the name {name!r} for a built-in score. Give your scorer another.")

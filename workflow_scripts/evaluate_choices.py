@@ -1,0 +1,35 @@
+"""Write one backbone's parts of the tables of block selection and of Gate 1."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from lesionprobe.base.jobs import job
+from lesionprobe.evaluation.gate import Gate
+from lesionprobe.evaluation.regret import lesion_free_choices, selection_tables
+from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.truth import Labels
+from lesionprobe.files.shards import Shards
+from lesionprobe.files.tables import read_table, write_table
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.selectors import label_free_blocks
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    given, params, output = snakemake.input, snakemake.params, snakemake.output
+    labels = Labels(given.patch_masks, given.plain, params.regions)
+    study = Study.open(labels, params.seeds, given.scores, params.scorers)
+    choices = read_table(given.choices)
+    lesion_free = lesion_free_choices(study, Shards(given.tokens), params.slices)
+    by_seed, summary = selection_tables(study, choices, lesion_free)
+    write_table(by_seed, output.selection)
+    write_table(summary, output.selectors)
+    gate = Gate(study, Study.open(labels, params.seeds, given.controls), label_free_blocks(choices))
+    write_table(gate.table(), output.gate1)
+    write_table(gate.dice(), output.dice)
+    write_table(gate.curves(), output.roc)
+    write_table(
+        gate.variants(Scores.open(given.variants[0])) if given.variants else pd.DataFrame(), output.variants
+    )
