@@ -21,7 +21,7 @@ def write_sheet(folder: Path, count: int) -> None:
 
 
 def write_pictures(folder: Path, count: int) -> None:
-    """Speckle with a dark ellipse. It is saved as RGBA, as scanners export it, which is the slower to read."""
+    """Speckle with a dark ellipse. It is saved as RGBA, which is slower to read than grey."""
     write_sheet(folder, count)
     rng, (down, right) = np.random.default_rng(0), np.ogrid[:ROWS, :COLUMNS]
     for number in range(count):
@@ -35,7 +35,16 @@ def write_pictures(folder: Path, count: int) -> None:
 
 def snakemake(folder: Path, *arguments: str) -> str:
     """Run the workflow in a folder, and return what it printed."""
-    command = [sys.executable, "-m", "snakemake", *arguments, "-s", workflow_dir() / "Snakefile", "-d", folder]
+    command = [
+        sys.executable,
+        "-m",
+        "snakemake",
+        *arguments,
+        "-s",
+        workflow_dir() / "Snakefile",
+        "-d",
+        folder,
+    ]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         sys.exit(done.stdout)

@@ -67,20 +67,35 @@ rule prepare_patient:
         "../workflow_scripts/prepare_patient.py"
 
 
-rule draw_registration:
-    """One patient's registered visits, to check by eye."""
+rule draw_registrations:
+    """The registered visits of each patient in one partition, to check by eye."""
     input:
-        FORECASTS / "visits/{key}.zarr",
+        REGISTRATIONS.after(),
+        visits=each_patient(FORECASTS / "visits/{}.zarr", "{batch}"),
     output:
-        FORECASTS / "pictures/{key}.png",
+        REGISTRATIONS.receipt,
     log:
-        LOGS / "draw_registration/{key}.log",
+        LOGS / "draw_registrations/{batch}.log",
+    wildcard_constraints:
+        batch="train|validation|test",
     conda:
         ENV
     resources:
         mem_mb=memory(),
+    params:
+        batch=REGISTRATIONS.batch,
     script:
-        "../workflow_scripts/draw_registration.py"
+        "../workflow_scripts/draw_registrations.py"
+
+
+rule draw_registration:
+    """One patient's picture. It runs nothing, and lets a user ask for that file."""
+    input:
+        REGISTRATIONS.receipt_of_series,
+    output:
+        FORECASTS / "pictures/{key}.png",
+    resources:
+        mem_mb=0,
 
 
 rule tabulate_patients:

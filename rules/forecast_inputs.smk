@@ -24,15 +24,34 @@ def patient_manifest(wildcards):
     return FORECASTS / f"manifests/{wildcards.key}.json"
 
 
+def patient_keys(*partitions):
+    index = json.loads(Path(checkpoints.scan_visits.get().output[0]).read_bytes())
+    return [entry["key"] for entry in index if entry["partition"] in partitions]
+
+
 def each_patient(pattern, *partitions):
     """A path for every patient of the named partitions, which may be wildcards."""
 
     def paths(wildcards):
-        index = json.loads(Path(checkpoints.scan_visits.get().output[0]).read_text(encoding="utf-8"))
-        wanted = {name.format(**wildcards) for name in partitions}
-        return [pattern.format(entry["key"]) for entry in index if entry["partition"] in wanted]
+        return [
+            pattern.format(key) for key in patient_keys(*(name.format(**wildcards) for name in partitions))
+        ]
 
     return paths
+
+
+class ByPartition(Batched):
+    """One batch for each partition, so that no job of the target `forecast` has a test patient."""
+
+    def batch(self, wildcards):
+        return batches.Batch(series=dict.fromkeys(patient_keys(wildcards.batch), ""), files=self.files)
+
+    def receipt_of_series(self, wildcards):
+        partitions = (name for name in ("train", "validation", "test") if wildcards.key in patient_keys(name))
+        return [self.receipt.format(batch=name) for name in partitions]
+
+
+REGISTRATIONS = ByPartition("draw_registrations", [FORECASTS / "pictures/{series}.png"], seconds=None)
 
 
 def encoder_weights(wildcards):
@@ -52,7 +71,7 @@ def forecast_results(held_back, *partitions):
         REPORTS / f"forecast{held_back}.md",
         *figure(f"fig8_contrasts{held_back}"),
         TABLES / f"forecast_patients{held_back}.tsv",
-        each_patient(FORECASTS / "pictures/{}.png", *partitions),
+        *expand(REGISTRATIONS.receipt, batch=partitions),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from functools import lru_cache
 
 from lesionprobe.files import batches
@@ -68,15 +69,16 @@ class Batched:
         self.step, self.manifests = step, manifests
         self.receipt = BATCHES / f"{step}.{{batch}}.json"
         self.files = [pattern.removeprefix(RESULTS / "") for pattern in files]
-        self.checked = set()
+        self.seconds, self.start_seconds = seconds, start_seconds
+        self.plans, self.checked = {}, set()
 
-        @lru_cache(maxsize=1)
-        def plan(*scan):
-            return batches.plan_batches(
-                {series: seconds(work) for series, work in read_work(*scan).items()}, start_seconds
-            )
-
-        self.plan = lambda: plan(*scanned())
+    def plan(self):
+        """The series of each batch."""
+        scan = scanned()
+        if scan not in self.plans:
+            seconds = {series: self.seconds(work) for series, work in read_work(*scan).items()}
+            self.plans[scan] = batches.plan_batches(seconds, self.start_seconds)
+        return self.plans[scan]
 
     def receipts(self, wildcards):
         """Input: the receipts of all batches."""
@@ -136,7 +138,7 @@ class Batched:
         self.checked.add(wildcards.batch)
         dag, own = workflow.dag, getattr(rules, self.step).rule
         receipt = own.output[0].apply_wildcards(dict(wildcards))
-        whole = own in dag.forcerules or receipt in dag.forcefiles
+        whole = receipt in dag.forcefiles or any(self.named_by(one) for one in dag.forcerules)
         executing = workflow.executor_plugin and not (workflow.dryrun or workflow.touch)
         for series in batch["series"]:
             files = batches.series_files(receipt, batch, series)
@@ -145,6 +147,12 @@ class Batched:
                 batches.forget(receipt, series)
             if forced or not all(map(os.path.exists, files)):
                 dag.forcefiles.add(receipt)
+
+    def named_by(self, other):
+        """Whether a rule is the step's own, or one that offers its files as targets."""
+        ends = tuple(re.sub("{.*}", "{}", pattern) for pattern in self.files)
+        offered = (re.sub("{.*}", "{}", str(path)) for path in other.output)
+        return other is getattr(rules, self.step).rule or any(path.endswith(ends) for path in offered)
 
 
 def ingest_seconds(work):

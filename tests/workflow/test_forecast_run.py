@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from released.columns import assert_released_columns
 from workdir import ROOT, TINY, Workdir
 
 from lesionprobe.forecast.model.training import load_correction
@@ -51,6 +52,19 @@ def test_the_run_gives_every_contrast_and_no_verdict_on_the_paper(forecast):
     series = json.loads((forecast.path / "results/provenance/forecast.json").read_bytes())["series"]
     assert {one["partition"] for one in series} == {"train", "validation"}
     assert len({one["series_uid"] for one in series}) == 8 * 3 * 2  # an image and a mask at each visit
+    assert_released_columns(forecast.path / "results", "forecast")
+
+
+def test_a_deleted_picture_is_drawn_again_and_nothing_else_is_redone(forecast, tmp_path):
+    copy = forecast.copy(tmp_path / "copy")
+    lost, *kept = sorted(copy.path.glob("results/forecast/pictures/*.png"))
+    kept += [*copy.path.glob("results/forecast/visits/*.zarr/zarr.json")]
+    assert len(kept) == 7 + 8
+    content, times = lost.read_bytes(), [path.stat().st_mtime_ns for path in kept]
+    lost.unlink()
+    copy.run(lost.relative_to(copy.path))
+    assert lost.read_bytes() == content
+    assert [path.stat().st_mtime_ns for path in kept] == times
 
 
 def test_only_their_own_target_reads_the_test_patients(forecast):
