@@ -161,4 +161,3 @@ def ingest_seconds(work):
 
 IMAGES = Batched("ingest_image", [IMAGE_STORE], ingest_seconds)
 MASKS = Batched("ingest_mask", [MASK_STORE, OVERLAY], ingest_seconds, manifests=("image", "mask"))
-OVERLAYS = each_series(OVERLAY.replace("{series}", "{}"))
