@@ -7,7 +7,7 @@ import transformers
 from safetensors.torch import load_file
 
 from lesionprobe.encoders.catalog import BUILT_IN, Backbone
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.encoders.timm_models import build_model, set_grid
 from lesionprobe.phantoms.chest_phantom import make_chest
 
@@ -45,7 +45,7 @@ def cosines(ours, theirs):
 )
 def test_every_token_of_every_block_matches_transformers(weights_of, name, grid):
     backbone = BUILT_IN[name]
-    encoder = Encoder(backbone, weights_of(backbone), grid, "cpu", "float32")
+    encoder = FrozenEncoder(backbone, weights_of(backbone), grid, "cpu", "float32")
     pictures = chest_pictures(encoder.size)
     ours, (tokens, attention) = encoder(pictures), reference(backbone, pictures)
     assert ours.tokens.shape == tokens.shape == (12, 1, grid**2, encoder.width)
@@ -57,7 +57,7 @@ def test_every_token_of_every_block_matches_transformers(weights_of, name, grid)
 def test_bfloat16_stays_close_to_float32(weights_of):
     backbone, pictures = BUILT_IN["dinov2-small"], chest_pictures(112)
     full, reduced = (
-        Encoder(backbone, weights_of(backbone), 8, "cpu", precision)(pictures).tokens
+        FrozenEncoder(backbone, weights_of(backbone), 8, "cpu", precision)(pictures).tokens
         for precision in ("float32", "bfloat16")
     )
     assert not np.array_equal(full, reduced)
@@ -74,7 +74,7 @@ OWN = [
 
 @pytest.mark.parametrize("backbone", OWN, ids=lambda backbone: backbone.name)
 def test_attention_equals_an_unfused_softmax(weights_of, backbone):
-    encoder = Encoder(backbone, weights_of(backbone), 5, "cpu", "float32")
+    encoder = FrozenEncoder(backbone, weights_of(backbone), 5, "cpu", "float32")
     pictures = np.random.default_rng(0).random((2, encoder.size, encoder.size), dtype=np.float32)
     model = build_model(backbone)
     model.load_state_dict(load_file(weights_of(backbone)))
@@ -94,6 +94,6 @@ def test_attention_equals_an_unfused_softmax(weights_of, backbone):
 def test_a_model_without_a_class_token_has_tokens_but_no_attention(weights_of):
     options = {"depth": 2, "class_token": False, "global_pool": "avg", "fc_norm": False}
     backbone = Backbone("pooled", "vit_tiny_patch16_224", untrained=True, model_args=options)
-    encoding = Encoder(backbone, weights_of(backbone), 3, "cpu")(np.zeros((1, 48, 48), np.float32))
+    encoding = FrozenEncoder(backbone, weights_of(backbone), 3, "cpu")(np.zeros((1, 48, 48), np.float32))
     assert encoding.tokens.shape == (2, 1, 9, 192)
     assert encoding.attention is None

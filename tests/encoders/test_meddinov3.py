@@ -9,7 +9,7 @@ from transformers import DINOv3ViTConfig, DINOv3ViTModel
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.encoders.catalog import BUILT_IN
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.encoders.weights import prepare_weights
 
 WIDTH, DEPTH = 128, 2
@@ -50,7 +50,7 @@ def load(state, folder):
     small = {"depth": DEPTH, "embed_dim": WIDTH, "num_heads": 2}
     backbone = replace(BUILT_IN["meddinov3"], weights=str(folder / "model.pth"), model_args=small)
     prepare_weights(backbone, folder / "prepared")
-    return Encoder(backbone, folder / "prepared", 5, "cpu", "float32")
+    return FrozenEncoder(backbone, folder / "prepared", 5, "cpu", "float32")
 
 
 def reference(state):

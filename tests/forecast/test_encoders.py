@@ -7,7 +7,8 @@ from torch.nn import functional
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.encoders.catalog import BUILT_IN
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
+from lesionprobe.encoders.loading import load_encoder
 from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder
 
 WIDTH, DEPTH = 32, 8
@@ -82,7 +83,29 @@ def test_a_spot_changes_the_token_at_its_own_place_most(state, tmp_path, weights
     spotted[10:18, 47:54, 29:35] = 1
     for encode in (
         load(state, tmp_path / "weights"),
-        SliceEncoder(Encoder(small, weights_of(small), 7, "cpu"), 2),
+        SliceEncoder(FrozenEncoder(small, weights_of(small), 7, "cpu"), 2),
     ):
         change = np.linalg.norm(encode(spotted) - encode(plain), axis=0)
         assert np.unravel_index(change.argmax(), change.shape) == (1, 5, 3)
+
+
+def test_a_cnn_gives_latents_of_its_last_stage_with_the_spot_in_place():
+    plain = np.full((64,) * 3, 0.15, np.float32)
+    spotted = plain.copy()
+    spotted[10:18, 47:54, 29:35] = 1
+    encode = SliceEncoder(load_encoder("resnet18", grid=7, device="cpu"), 1)
+    latent = encode(spotted)
+    assert latent.shape == (512, 7, 7, 7)
+    np.testing.assert_allclose((latent**2).mean(axis=0), 1, atol=0.01)
+    # The last stage sees most of the picture, so only the slab is sharp.
+    change = np.linalg.norm(latent - encode(plain), axis=0)
+    assert change.sum(axis=(1, 2)).argmax() == 1
+    assert change[1, 4:].mean() > change[1, :3].mean()
+
+
+def test_a_narrow_last_block_gives_no_empty_channels():
+    def blocks(pictures):
+        return [np.stack([pictures + 1] * width, axis=1) for width in (5, 2)]
+
+    latent = SliceEncoder(load_encoder(blocks, size=14, grid=7), 1)(np.zeros((8, 8, 8), np.float32))
+    np.testing.assert_allclose(latent, np.ones((2, 7, 7, 7)), atol=1e-3)

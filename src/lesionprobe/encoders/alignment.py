@@ -43,7 +43,11 @@ def tiled(shapes: Shapes, size: int) -> Geometry:
 
 def traced(shapes: Shapes, size: int, module: torch.nn.Module) -> Geometry:
     """At just this size, with the shifts that the module's strided convolutions and poolings make."""
-    by_side: dict[int, float] = {}
+    by_side: dict[int, tuple[float, float]] = {}
+
+    def cells(side: int) -> tuple[float, float]:
+        """The stride of the map of that side, and the middle of its first cell."""
+        return by_side.get(side, (size / side, size / side / 2))
 
     def follow(layer: Any, inputs: tuple[torch.Tensor, ...], output: Any) -> None:
         kernel, stride, padding = (
@@ -54,14 +58,17 @@ def traced(shapes: Shapes, size: int, module: torch.nn.Module) -> Geometry:
             span = np.ravel(getattr(layer, "dilation", 1))[0] * (kernel - 1) + 1
             # A layer that pads as TensorFlow's do declares no padding.
             padding = padding or max((after - 1) * stride + span - before, 0) // 2
-            by_side[after] = by_side.get(before, 0) + float((span - stride) / 2 - padding) * size / before
+            step, first = cells(before)
+            by_side[after] = float(step * stride), float(first + step * ((span - 1) / 2 - padding))
 
     with ExitStack() as hooks:
         for layer in module.modules():
             if isinstance(layer, torch.nn.Conv2d | torch.nn.MaxPool2d | torch.nn.AvgPool2d):
                 hooks.enter_context(layer.register_forward_hook(follow))
-        geometry = tiled(shapes, size)
-    return geometry._replace(shifts=tuple(by_side.get(round(size / one), 0.0) for one in geometry.strides))
+        sides, widths = zip(*shapes(size), strict=True)
+    strides, firsts = zip(*map(cells, sides), strict=True)
+    middles = np.array(firsts) + np.array(strides) * (np.array(sides) - 1) / 2
+    return Geometry(size, strides, widths, tuple((middles - size / 2).round(6).tolist()))
 
 
 def centred(shapes: Shapes, size: int) -> Geometry:

@@ -1,0 +1,127 @@
+"""The encoder in memory: what it takes, and that it agrees with the workflow's stores."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from dicom_factory import Scan, Study
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.encoders.batches import encode_all
+from lesionprobe.encoders.catalog import BUILT_IN, Backbone, common_grid, resolve_backbones
+from lesionprobe.encoders.embedding import embed_slices
+from lesionprobe.encoders.loading import load_encoder
+from lesionprobe.encoders.shapes import blocks_and_width
+from lesionprobe.files.shards import Shards
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.pictures import Scaling
+
+
+def pixels(pictures):
+    """One token for each pixel, from which its value can be read back."""
+    return np.stack([pictures, np.ones_like(pictures)], axis=1)
+
+
+def seen(pictures):
+    tokens = load_encoder(pixels, size=8, grid=8)(pictures).tokens[0].astype(float)
+    return (tokens[..., 0] / tokens[..., 1]).reshape(-1, 8, 8).round(2)
+
+
+def test_pictures_of_any_size_keep_their_proportions_on_black():
+    wide, tall, square = seen([np.full((20, 40), 0.5), np.ones((4, 1), bool), torch.full((1, 8, 8), 0.25)])
+    assert wide.tolist() == [[0] * 8] * 2 + [[0.5] * 8] * 4 + [[0] * 8] * 2
+    assert tall.tolist() == [[0, 0, 0, 1, 1, 0, 0, 0]] * 8
+    assert (square == 0.25).all()
+
+
+def test_a_single_picture_is_a_batch_of_one():
+    assert seen(np.eye(8)).tolist() == [np.eye(8).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("pictures", "message"),
+    [
+        (np.full((2, 8, 8), 200, np.uint8), "from 200 to 200, not from 0 to 1. Divide it by 255"),
+        ([np.zeros((8, 8)), np.linspace(-1000, 400, 64).reshape(8, 8)], "Picture 1 .* Clip it to a window"),
+        (np.full((8, 8), np.nan), "NaN"),
+        (np.zeros((8, 8, 3)), "colour"),
+        (np.zeros((2, 8, 8, 3)), "colour"),
+        (torch.zeros(2, 3, 8, 8), "colour"),
+        (np.zeros(8), r"shape \(8,\)"),
+        ([], "no pictures"),
+        ("scan.png", "Read any file first"),
+        (["scan.png"], "must be numbers"),
+    ],
+)
+def test_bad_pictures_are_refused_with_the_cause(pictures, message):
+    with pytest.raises(InputError, match=message):
+        seen(pictures)
+
+
+def test_a_store_holds_what_memory_gives_and_reads_back_each_blocks_own_width(tmp_path):
+    study = Study(tmp_path)
+    study.add(Scan(shape=(10, 40, 30), axes=(1, 0, 0, 0, 1, 0), spacing=(0.8, 0.8)))
+    series = study.ingest().row().series
+    slices, store = (
+        pd.DataFrame({"series": series, "slice_index": range(10)}),
+        study.results / series / "image.zarr",
+    )
+    encoder = load_encoder("resnet18", size=64, device="cpu", precision="float32")
+    pictures = [(open_image(store).read(index).clip(-1000, 400) + 1000) / 1400 for index in range(10)]
+    for mirrored in (False, True):
+        embed_slices(encoder, slices, {series: store}, Scaling(), tmp_path / "tokens", mirrored)
+        stored = Shards([tmp_path / "tokens"])
+        tokens = encoder([picture[:, :: -1 if mirrored else 1] for picture in pictures]).tokens
+        np.testing.assert_allclose(
+            encode_all(encoder, iter(pictures), 10, mirrored).tokens, tokens, atol=1e-3
+        )
+        for layer, width in enumerate((64, 128, 256, 512)):
+            np.testing.assert_allclose(
+                stored.read("tokens", slices, layer), tokens[layer, ..., :width], atol=1e-3
+            )
+    assert "attention" not in stored
+    assert (
+        sum(file.stat().st_size for file in (tmp_path / "tokens").rglob("*") if file.is_file())
+        < 0.6 * tokens.nbytes
+    )
+
+
+def test_tokens_that_are_not_finite_are_never_kept():
+    encoder = load_encoder(lambda x: [pixels(x) + np.inf, pixels(x)], size=8, grid=8)
+    with pytest.raises(InputError, match="not finite"):
+        encode_all(encoder, np.ones((1, 8, 8)), 1)
+
+
+def test_the_grid_is_that_of_the_largest_named_patch():
+    resnet, dino, own = BUILT_IN["resnet18"], BUILT_IN["dinov2-small"], Backbone("own", factory="m:f")
+    assert [common_grid(group, 224) for group in ([resnet, own], [resnet, dino, own])] == [14, 16]
+    assert common_grid([dino], 100, grid=5) == 5
+    with pytest.raises(InputError, match="not a multiple"):
+        common_grid([resnet], 100)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"name": "own"}, "architecture, transformers or factory"),
+        ({"transformers": "a/b"}, "needs a name"),
+        (
+            {"name": "own", "architecture": "resnet18", "factory": "m:f"},
+            "only one of architecture and factory",
+        ),
+        ({"name": "own", "factory": "no_such_module:make"}, "there is no no_such_module.py"),
+        ({"name": "own", "transformers": "./absent"}, "not a folder"),
+        ({"name": "own", "transformers": "a/b", "weights": __file__}, "takes no weights"),
+        ({"name": "own", "architectur": "resnet18"}, "no setting architectur"),
+        ({"name": "resnet18", "factory": "m:f"}, "built in, so factory cannot change"),
+    ],
+)
+def test_a_bad_entry_is_refused(entry, message):
+    with pytest.raises(InputError, match=message):
+        resolve_backbones([entry])
+
+
+@pytest.mark.parametrize("backbone", [BUILT_IN["resnet18"], Backbone("own", "test_convnext", untrained=True)])
+def test_the_estimate_of_a_cnns_shape_is_exact(backbone):
+    blocks, _, _, width = load_encoder(backbone, size=32)(np.ones((5, 5))).tokens.shape
+    assert blocks_and_width(backbone) == (blocks, width)
