@@ -125,3 +125,18 @@ def test_a_bad_entry_is_refused(entry, message):
 def test_the_estimate_of_a_cnns_shape_is_exact(backbone):
     blocks, _, _, width = load_encoder(backbone, size=32)(np.ones((5, 5))).tokens.shape
     assert blocks_and_width(backbone) == (blocks, width)
+
+
+def test_a_loaded_encoder_is_kept_or_else_fitted_afresh():
+    options = {"depth": 1, "embed_dim": 16, "num_heads": 1}
+    entry = {"architecture": "vit_small_patch14_dinov2", "untrained": True, "model_args": options}
+    encoder, picture = load_encoder(entry), np.eye(30)
+    assert load_encoder(encoder) is load_encoder(encoder, grid=16) is encoder
+    again, direct = (load_encoder(thing, size=56)(picture).tokens for thing in (encoder, entry))
+    np.testing.assert_array_equal(again, direct)
+
+
+@pytest.mark.parametrize("setting", [{"device": "gpu"}, {"precision": "float16"}])
+def test_an_unknown_setting_is_not_ignored(setting):
+    with pytest.raises(InputError, match="must be 'auto'"):
+        load_encoder(pixels, **setting)

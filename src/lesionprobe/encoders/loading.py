@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.encoders.catalog import Backbone, common_grid, resolve_backbones
 from lesionprobe.encoders.factory import adapt, call_factory, is_function
@@ -26,7 +27,8 @@ def load_encoder(
     """The encoder that the workflow would use with the same `input.size` and `input.grid`.
 
     Give a built-in name, an entry of the config's `backbones` as a dict, a `Backbone`, a factory or its name
-    as "my_module:name", or anything that a factory may return. Weights are downloaded on first use.
+    as "my_module:name", or anything that a factory may return. Weights are downloaded on first use. The
+    result of an earlier call comes back as it is, unless another size or grid is asked for.
 
     >>> import numpy as np
     >>> encoder = load_encoder("resnet18")
@@ -35,25 +37,32 @@ def load_encoder(
     >>> encoder.widths
     (64, 128, 256, 512)
     """
-    unset = size == _SIZE and grid is None
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise InputError(f"precision must be 'auto', 'float32' or 'bfloat16', not {precision!r}.")
     if isinstance(name_or_entry, FrozenEncoder) and size == _SIZE and grid in (None, name_or_entry.grid):
         return name_or_entry
     backbone, load = _source(name_or_entry)
     encoder = FrozenEncoder(
         backbone, load(), common_grid([backbone], size, grid), device, precision, size=size
     )
-    if unset:
+    if size == _SIZE and grid is None:
         encoder.reload_network = partial(_scaled, load, backbone)
     return encoder
 
 
 def _source(thing: Any) -> tuple[Backbone, Callable[[], Network]]:
     if isinstance(thing, str) and is_reference(thing):
-        thing = {"name": thing.partition(":")[2], "factory": thing}
+        thing = Backbone(thing.partition(":")[2], factory=thing)
+    if isinstance(thing, Mapping):
+        thing = {"name": "own", **thing}
     if isinstance(thing, str | Mapping):
         (thing,) = resolve_backbones([thing]).values()
     if isinstance(thing, Backbone):
         return thing, lambda: load_network(thing)[0]
+    if isinstance(thing, FrozenEncoder) and thing.reload_network:
+        return thing.backbone, thing.reload_network
     if isinstance(thing, FrozenEncoder):
         backbone = Backbone(thing.backbone.name, objective=thing.backbone.objective)
         return backbone, partial(adapt, thing, backbone)

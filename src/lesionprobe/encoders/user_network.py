@@ -87,7 +87,8 @@ class UserNetwork(Network):
     def _find_feed(self, size: int) -> None:
         """Try each form of input, the likeliest first, and keep the first that gives feature maps."""
         feeds = [_GREY, _COLOUR, _FLAT] if takes_grey(self.module) else [_COLOUR, _GREY, _FLAT]
-        crashes, misfits = [], []
+        crashes: list[InputError] = []
+        misfits: list[InputError] = []
         for feed in [*feeds, _ARRAY] if self._is_module else [_ARRAY, *feeds]:
             self._feed, problems = feed, crashes
             try:
@@ -109,6 +110,8 @@ class UserNetwork(Network):
 
     def _side(self, trait: str) -> int | None:
         value = getattr(self._encoder, trait, None)
+        if isinstance(value, str) or callable(value):  # such as size="base", which is no trait
+            return None
         if isinstance(value, tuple | list) and len(set(value)) == 1:
             value = value[0]
         if value is not None and not (hasattr(value, "__index__") and value > 0):
