@@ -61,7 +61,7 @@ class FrozenEncoder:
 
     def __repr__(self) -> str:
         return (
-            f"<FrozenEncoder {self.backbone.name}: {self.depth} blocks up to {self.width} wide, "
+            f"<FrozenEncoder {self.backbone.name}: depth {self.depth}, width {self.width}, "
             f"{self.grid} × {self.grid} patches at {self.size} px, on {self.device}>"
         )
 
