@@ -21,7 +21,7 @@ from tokens import BACKBONE, GRID, SIZE, cohort, lesion_pixels, token_store, wei
 
 from lesionprobe import knn_distance
 from lesionprobe.encoders.embedding import embed_slices
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.evaluation.detection_tables import evaluation_slices
 from lesionprobe.files.storage import Store
 from lesionprobe.imaging.pictures import Scaling, each_slice, picture
@@ -81,7 +81,7 @@ def embedding(scale: float) -> Iterator[str]:
     slices = evaluation_slices(slices, 0).sample(frac=min(scale, 1), random_state=0).sort_index()
     pixels = np.stack(list(lesion_pixels(slices, images)))
     labels = pixels.reshape(-1, GRID, SIZE // GRID, GRID, SIZE // GRID).any(axis=(2, 4)).ravel()
-    encoder, peer = Encoder(BACKBONE, weights(), GRID), peers.Transformers()
+    encoder, peer = FrozenEncoder(BACKBONE, weights(), GRID), peers.Transformers()
     with tempfile.TemporaryDirectory() as scratch:
         ours = timed(embed_slices, encoder, slices, images, Scaling(), Path(scratch, "tokens.zarr"))[0]
         stored = Store(Path(scratch, "tokens.zarr"), "embeddings").load("tokens")

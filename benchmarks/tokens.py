@@ -9,7 +9,7 @@ import pandas as pd
 
 from lesionprobe.base.jobs import progress
 from lesionprobe.encoders.catalog import BUILT_IN
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.encoders.weights import prepare_weights
 from lesionprobe.evaluation.detection_tables import evaluation_slices
 from lesionprobe.evaluation.patch_masks import patch_labels
@@ -69,7 +69,7 @@ def _write(path: Path, side: str, rows: int, blocks: Sequence[int]) -> None:
     pairs = np.stack([squares, list(lesion_pixels(slices, images))], axis=1)
     patients = np.resize(np.repeat(pd.factorize(slices.patient)[0], GRID**2), rows)
     moved, step = _multiplied(pairs), CHUNK_SLICES * GRID**2
-    encoder, labels = Encoder(BACKBONE, weights(), GRID, blocks=max(blocks)), []
+    encoder, labels = FrozenEncoder(BACKBONE, weights(), GRID, blocks=max(blocks)), []
     with write_store(path, KIND) as store:
         shape = (rows, encoder.width)
         arrays = [

@@ -33,7 +33,7 @@ from lesionprobe.base.jobs import mistakes_since
 with stop_on_mistake():
     config = resolve_config(config)
     BACKBONES = resolve_backbones(config["backbones"])
-    GRID = common_grid(BACKBONES.values(), config["input"]["size"])
+    GRID = common_grid(BACKBONES.values(), config["input"]["size"], config["input"]["grid"])
 
 STARTED = time.time()
 MODELS = BUILT_IN | BACKBONES  # All that weights can be prepared for.
@@ -75,7 +75,7 @@ def pick(section, *keys):
 
 def backbone_code(wildcards):
     """The hash of a factory's code."""
-    return user_code(getattr(MODELS[wildcards.get("backbone") or wildcards.model], "factory", None))
+    return user_code(MODELS[wildcards.get("backbone") or wildcards.model].factory)
 
 
 def scaling_of(wildcards):

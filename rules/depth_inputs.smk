@@ -160,7 +160,12 @@ def backbone_of(wildcards):
 
 
 def local_weights(wildcards):
-    return MODELS[wildcards.model].weights or []
+    return MODELS[wildcards.model].local_files
+
+
+def factory_trial(wildcards):
+    """A factory's model is tried at the study's size. Other weights do not depend on it."""
+    return {"grid": GRID, "size": config["input"]["size"]} if MODELS[wildcards.model].factory else {}
 
 
 # Makes a job wait for the image stores. Its list of slices has their checksums, so nothing else reruns it.

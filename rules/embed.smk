@@ -44,6 +44,7 @@ rule prepare_weights:
         mem_mb=memory(3000, all=4),
     params:
         backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
+        trial=factory_trial,
         user_code=backbone_code,
     script:
         "../workflow_scripts/prepare_weights.py"

@@ -10,15 +10,10 @@ REPORTED_TABLES = {
     "forecast": ["contrasts", "forecast_errors", "forecast_losses", "forecast_patients"],
 }
 FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["fig9_detection"])
-USER_CODE = {
-    entry: user_code(entry)
-    for entry in [
-        config["cohort"]["anatomy"],
-        *DEPTH["scorers"],
-        *(getattr(one, "factory", None) for one in BACKBONES.values()),
-    ]
-    if entry and is_reference(entry)
-}
+FACTORIES = [backbone.factory for backbone in BACKBONES.values() if backbone.factory]
+REFERENCES = filter(is_reference, [config["cohort"]["anatomy"], *DEPTH["scorers"], *FACTORIES])
+with stop_on_mistake():
+    USER_CODE = {reference: user_code(reference) for reference in REFERENCES}
 
 
 def provenance(study):

@@ -7,7 +7,7 @@ from lesionprobe.base.hardware import record_compute
 from lesionprobe.base.jobs import job
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.embedding import embed_slices
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.files.paths import SeriesStores
 from lesionprobe.files.tables import read_table
 
@@ -16,9 +16,12 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     params = snakemake.params
-    encoder = Encoder(Backbone(**params.backbone), snakemake.input.weights, params.grid, **params.compute)
+    backbone = Backbone(**params.backbone)
+    encoder = FrozenEncoder(
+        backbone, snakemake.input.weights, params.grid, size=params.size, **params.compute
+    )
     slices, images = read_table(snakemake.input.slices), SeriesStores(snakemake.input.slices, "image")
     embed_slices(
         encoder, slices, images, load_scaling(**params.scaling), snakemake.output[0], params.mirrored
     )
-    record_compute(snakemake.output.compute, **params.compute)
+    record_compute(snakemake.output.compute, encoder.device.type, encoder.precision)

@@ -10,4 +10,4 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    prepare_weights(Backbone(**snakemake.params.backbone), snakemake.output[0])
+    prepare_weights(Backbone(**snakemake.params.backbone), snakemake.output[0], **snakemake.params.trial)

@@ -1,4 +1,4 @@
-"""Probes of frozen image encoders. Public functions load on first use, so this import stays light."""
+"""Probes of frozen image encoders. Public names load on first use, so this import stays light."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,20 +6,61 @@ from typing import TYPE_CHECKING, Any
 from lesionprobe import _aliases
 
 if TYPE_CHECKING:
-    from lesionprobe.forecast.audit.any_model import p3_audit
-    from lesionprobe.scoring.neighbours import knn_distance
+    from lesionprobe.anatomy.chest.chest_anatomy import Chest as Chest
+    from lesionprobe.anatomy.generic import Generic as Generic
+    from lesionprobe.anatomy.loading import load_anatomy as load_anatomy
+    from lesionprobe.anatomy.protocol import Anatomy as Anatomy
+    from lesionprobe.anatomy.protocol import Traits as Traits
+    from lesionprobe.anatomy.slices import Slice as Slice
+    from lesionprobe.api.depth_curve import depth_curve as depth_curve
+    from lesionprobe.api.detector import Detection as Detection
+    from lesionprobe.api.detector import Detector as Detector
+    from lesionprobe.api.results import Results as Results
+    from lesionprobe.base.errors import InputError as InputError
+    from lesionprobe.encoders.encoder import Encoder as Encoder
+    from lesionprobe.encoders.encoder import Encoding as Encoding
+    from lesionprobe.encoders.encoder_check import check_encoder as check_encoder
+    from lesionprobe.encoders.loading import load_encoder as load_encoder
+    from lesionprobe.forecast.audit.any_model import p3_audit as p3_audit
+    from lesionprobe.scoring.built_in_scorers import Knn as Knn
+    from lesionprobe.scoring.built_in_scorers import Residual as Residual
+    from lesionprobe.scoring.neighbours import knn_distance as knn_distance
+    from lesionprobe.scoring.scorer import Scorer as Scorer
+    from lesionprobe.scoring.scorer_check import check_scorer as check_scorer
 
 _aliases.install()
 
-__all__ = ["knn_distance", "p3_audit"]
-
 _HOMES = {
-    "knn_distance": "lesionprobe.scoring.neighbours",
-    "p3_audit": "lesionprobe.forecast.audit.any_model",
+    "Anatomy": "anatomy.protocol",
+    "Chest": "anatomy.chest.chest_anatomy",
+    "Detection": "api.detector",
+    "Detector": "api.detector",
+    "Encoder": "encoders.encoder",
+    "Encoding": "encoders.encoder",
+    "Generic": "anatomy.generic",
+    "InputError": "base.errors",
+    "Knn": "scoring.built_in_scorers",
+    "Residual": "scoring.built_in_scorers",
+    "Results": "api.results",
+    "Scorer": "scoring.scorer",
+    "Slice": "anatomy.slices",
+    "Traits": "anatomy.protocol",
+    "check_encoder": "encoders.encoder_check",
+    "check_scorer": "scoring.scorer_check",
+    "depth_curve": "api.depth_curve",
+    "knn_distance": "scoring.neighbours",
+    "load_anatomy": "anatomy.loading",
+    "load_encoder": "encoders.loading",
+    "p3_audit": "forecast.audit.any_model",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lesionprobe' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"lesionprobe.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

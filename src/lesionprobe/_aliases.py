@@ -13,8 +13,10 @@ from typing import Any
 MOVED = {
     "backbones": "encoders",
     "backbones.catalog": "encoders.catalog",
+    "backbones.catalog:blocks_and_width": "encoders.shapes:blocks_and_width",
     "backbones.embedding": "encoders.embedding",
     "backbones.encoder": "encoders.frozen",
+    "backbones.encoder:Encoder": "encoders.frozen:FrozenEncoder",
     "backbones.layouts": "encoders.layouts",
     "backbones.models": "encoders.timm_models",
     "backbones.weights": "encoders.weights",

@@ -9,12 +9,11 @@ from scipy import ndimage
 from lesionprobe.anatomy.chest.lungs import body_and_lung
 from lesionprobe.encoders.catalog import BUILT_IN
 from lesionprobe.encoders.embedding import embed_slices
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.evaluation.patch_masks import patch_labels, write_patch_masks
 from lesionprobe.files.shards import Shards
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View
-from lesionprobe.phantoms.chest_phantom import make_chest
 
 # The directions of rows and columns, and how an upright picture is stored under them.
 POSES = {
@@ -28,7 +27,7 @@ POSES = {
 @pytest.fixture(scope="module", params=[("dinov2-small", 16), ("vit-base", 14)], ids=["16x16", "14x14"])
 def encoder(request, weights_of):
     name, grid = request.param
-    return Encoder(BUILT_IN[name], weights_of(BUILT_IN[name]), grid, "cpu")
+    return FrozenEncoder(BUILT_IN[name], weights_of(BUILT_IN[name]), grid, "cpu")
 
 
 @pytest.mark.parametrize("pose", POSES)
@@ -77,10 +76,19 @@ def test_pixels_that_are_not_square_keep_their_true_shape():
     np.testing.assert_allclose(view.coverage(np.ones((100, 200), bool), 4), [[0, 1, 1, 0]] * 4)
 
 
-def test_body_and_lung_follow_their_recipe():
-    hu = make_chest(np.random.default_rng(1), 6, 512, 2).hu[3].astype(np.float32)
-    body = ndimage.binary_fill_holes(ndimage.binary_opening(hu > -400, iterations=3))
-    air = ndimage.binary_opening(body & (hu < -400), iterations=2)
-    lung = ndimage.binary_fill_holes(ndimage.binary_closing(air, iterations=8))
-    assert lung.any()
-    np.testing.assert_array_equal(body_and_lung(hu, View((512, 512))), (body, lung))
+def test_body_and_lung_are_the_shapes_that_were_drawn():
+    rows, columns = np.indices((512, 512))
+
+    def disc(row, column, radius):
+        return np.hypot(rows - row, columns - column) < radius
+
+    body, lungs = disc(250, 256, 200), disc(240, 160, 70) | disc(240, 350, 60)
+    hu = np.where(body & ~lungs, 40, np.where(lungs, -850, -1000))
+    hu[disc(240, 160, 20)] = 40  # A nodule belongs to the lung,
+    hu[disc(240, 404, 5)] = 40  # and so does a small one on its wall.
+    hu[disc(400, 256, 1.5)] = -1000  # A speck of gas does not,
+    hu[480:484, 100:400] = 200  # and the table is no part of the body.
+    found = body_and_lung(hu.astype(np.float32), View((512, 512)))
+    for mask, drawn in zip(found, (body, lungs), strict=True):
+        depth = ndimage.distance_transform_edt(drawn) + ndimage.distance_transform_edt(~drawn)
+        assert depth[mask != drawn].max(initial=0) <= 2

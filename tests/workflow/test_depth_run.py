@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from released.columns import assert_released_columns
 from sklearn.metrics import roc_auc_score
 from workdir import ROOT
 
@@ -22,6 +23,10 @@ def test_the_table_has_every_scorer_block_region_and_seed(finished):
     assert ((auroc.ci_low <= auroc.auroc) & (auroc.auroc <= auroc.ci_high)).all()
     assert ((auroc.delong_low <= auroc.auroc) & (auroc.auroc <= auroc.delong_high)).all()
     assert auroc.cohort.str.contains("synthetic").all()
+
+
+def test_the_tables_keep_their_released_columns(finished):
+    assert_released_columns(finished.path / "results", "ingest", "localize", "mechanism")
 
 
 def test_the_table_follows_from_the_stores(finished):
@@ -65,7 +70,11 @@ def test_a_deleted_figure_is_the_only_thing_made_again(copy):
 @pytest.mark.parametrize(
     ("module", "first", "spared"),
     [
-        ("scoring/block_scores.py", "score_blocks", {"embed", "describe_slices", "patch_masks", "draw_bank"}),
+        (
+            "scoring/built_in_scorers.py",
+            "score_blocks",
+            {"embed", "describe_slices", "patch_masks", "draw_bank"},
+        ),
         ("figures/depth_figure.py", "plot_depth", {"embed", "score_blocks", "evaluate_scores"}),
         ("encoders/frozen.py", "embed", {"ingest_image", "describe_slices", "score_controls"}),
     ],

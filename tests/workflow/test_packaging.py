@@ -45,7 +45,7 @@ def test_the_wheel_carries_the_workflow(tmp_path):
         assert {
             f"lesionprobe/workflow/{path.relative_to(ROOT).as_posix()}" for path in ROOT.glob(pattern)
         } <= names
-    assert {"lesionprobe/report/page.html", "lesionprobe/claims/papers.tsv"} <= names
+    assert {"lesionprobe/report/page.html", "lesionprobe/claims/papers.tsv", "lesionprobe/py.typed"} <= names
 
 
 def test_the_conda_environment_has_every_dependency_at_its_pin():
@@ -79,7 +79,7 @@ def test_the_docs_module_runs_under_its_prefix(tmp_path):
         ("import lesionprobe", "torch"),
         ("import lesionprobe.project.config, lesionprobe.project.fingerprint", "torch pandas"),
         (
-            "from lesionprobe import knn_distance; import lesionprobe.encoders.frozen",
+            "from lesionprobe import depth_curve, knn_distance, load_encoder",
             "zarr pydicom snakemake",
         ),
     ],

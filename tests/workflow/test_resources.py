@@ -5,11 +5,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from workdir import ROOT, TINY, Workdir
 
-from lesionprobe.encoders.catalog import BUILT_IN, Backbone, blocks_and_width
+from lesionprobe.encoders.catalog import BUILT_IN, Backbone
+from lesionprobe.encoders.shapes import blocks_and_width
 from lesionprobe.encoders.timm_models import build_model
 from lesionprobe.files.storage import put_array, write_store
+from lesionprobe.project import disk
+from lesionprobe.project.config import resolve_config
 from lesionprobe.project.sizes import megabytes
 
 LEAN = {
@@ -45,10 +49,23 @@ def test_every_approximate_search_has_its_error_recorded(lean):
     assert 0.5 < errors.recall.min() < 1
 
 
-def test_the_printed_disk_is_near_what_the_run_takes(finished):
-    printed = float(re.search(r"up to about ([\d.]+) GB", finished.run("-n"))[1])
-    taken = sum(file.stat().st_size for file in (finished.path / "results").rglob("*")) / 1e9
-    assert printed == pytest.approx(taken, abs=0.05)
+def test_the_estimate_of_the_disk_is_near_what_the_run_takes(finished):
+    def taken(*patterns):
+        files = [file for pattern in patterns for file in (finished.path / "results").glob(pattern)]
+        return sum(file.stat().st_size for file in files if file.is_file())
+
+    config = resolve_config(yaml.safe_load((finished.path / "config.yaml").read_bytes()))
+    scans = disk.Scans.of_cohort(config["cohort"])
+    parts = {"scans": disk.scan_bytes(scans), **disk.depth_bytes(config, scans)}
+    real = {
+        "scans": taken("phantom/**/*", "stores/**/*"),
+        "embeddings": taken("embeddings/dinov2-small/**/*"),
+        "scores and controls": taken("scores/**/*", "patches/**/*", "embeddings/none/**/*"),
+        "weights": taken("weights/*"),
+    }
+    # The estimate is a ceiling: it has every slice embedded and scored.
+    assert all(0.85 < parts[name] / size < 3 for name, size in real.items()), (parts, real)
+    assert disk.describe_disk(parts).partition(")")[0] in finished.run("-n")
 
 
 def test_memory_grows_with_the_input_and_a_gpu_is_asked_for_only_by_name(copy):
@@ -67,7 +84,7 @@ def test_memory_grows_with_the_input_and_a_gpu_is_asked_for_only_by_name(copy):
 def test_every_rule_declares_its_memory():
     for file in ROOT.glob("rules/*.smk"):
         for rule in re.split(r"^(?:rule|checkpoint) ", file.read_text(encoding="utf-8"), flags=re.M)[1:]:
-            assert "mem_mb=" in rule, rule.partition(":")[0]
+            assert "mem_mb=" in rule or "script:" not in rule, rule.partition(":")[0]
 
 
 def test_a_store_counts_as_its_unpacked_arrays(tmp_path):

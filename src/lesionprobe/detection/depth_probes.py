@@ -17,7 +17,7 @@ from lesionprobe.anatomy.protocol import Anatomy
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block
 from lesionprobe.detection.lessons import Examples
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View, square_coverage
@@ -25,7 +25,7 @@ from lesionprobe.scoring.implant import ImplantProbes
 
 
 def fit_depth_probes(
-    encoder: Encoder,
+    encoder: FrozenEncoder,
     slices: pd.DataFrame,
     images: Mapping[str, Path],
     scaling: Scaling,

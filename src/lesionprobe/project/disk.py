@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Self
 from lesionprobe.encoders.catalog import (
     BUILT_IN,
     Backbone,
-    blocks_and_width,
     common_grid,
     resolve_backbones,
 )
+from lesionprobe.encoders.shapes import blocks_and_width
 from lesionprobe.files.listing import File, describe, list_files
+from lesionprobe.files.paths import RESULTS
 from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.ingest.cohort_sheet import read_entries
 
@@ -57,14 +58,15 @@ def scan_bytes(scans: Scans) -> float:
 def depth_bytes(config: Config, scans: Scans) -> dict[str, float]:
     """As if the cohort had all the lesion slices that the config allows."""
     depth, backbones = config["depth"], resolve_backbones(config["backbones"]).values()
-    patches = common_grid(backbones, config["input"]["size"]) ** 2
+    patches = common_grid(backbones, config["input"]["size"], config["input"]["grid"]) ** 2
     evaluated = min(2 * depth["lesion_slices"], scans.slices)
     embedded = min(depth["pool_slices"] + evaluated * len(depth["splits"]), scans.slices)
     mirrored = min(depth["probe_slices"], embedded)
     shapes = [blocks_and_width(backbone) for backbone in backbones]
     tokens = [(embedded + mirrored) * patches * blocks * (2 * width + 4) for blocks, width in shapes]
-    # Four scorers a block in float32, in zarr and again in Parquet.
-    maps = len(config["seeds"]) * len(depth["splits"]) * sum(4 * blocks for blocks, _ in shapes)
+    # The scorers, attention and implants at each block in float32, in zarr and again in Parquet.
+    kinds = len(depth["scorers"]) + 2
+    maps = len(config["seeds"]) * len(depth["splits"]) * sum(kinds * blocks for blocks, _ in shapes)
     return {
         "embeddings": sum(tokens) if config["compute"]["keep_embeddings"] else max(tokens),
         "scores and controls": patches * (9 * evaluated * maps + 530 * embedded),
@@ -92,7 +94,7 @@ def forecast_bytes(forecast: Config, patients: int) -> float:
     return patients * (3 * 4 * forecast["crop"]["crop_voxels"] ** 3 + 4 * 2 * 1536 * 7**3)
 
 
-def describe_disk(parts: Mapping[str, float], results: str | Path = "results") -> str:
+def describe_disk(parts: Mapping[str, float], results: str | Path = RESULTS) -> str:
     folder = Path(results) if Path(results).exists() else Path()
     listed = ", ".join(f"{name} {size / GB:.1f}" for name, size in parts.items())
     return (

@@ -72,10 +72,10 @@ def _notes(
         count, scorer = count_fits(make, folds), make()
         if count and count < len(patients) and slices.patient.isin(patients).any():
             yield f"`{name}` left the bank's {len(patients)} patients out in {count} groups, not one by one."
-        for layer in range(tokens.shape("tokens")[0]):
-            width = tokens.width(layer)
-            if isinstance(scorer, Residual) and (rank := usable_rank(scorer.rank, width)) != scorer.rank:
-                yield f"Block {layer + 1} is only {width} wide, so `{name}` has rank {rank} there."
+        if isinstance(scorer, Residual):
+            widths = [tokens.width(layer) for layer in range(tokens.shape("tokens")[0])]
+            for width in sorted({width for width in widths if width <= scorer.rank}):
+                yield f"In blocks of width {width}, `{name}` has rank {usable_rank(scorer.rank, width)}."
 
 
 def score_controls(

@@ -1,0 +1,133 @@
+"""What a run has written, as frames and arrays."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from math import isqrt
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.encoders.catalog import NO_BACKBONE
+from lesionprobe.files.paths import RESULTS, SCORES, TABLES, SeriesStores
+from lesionprobe.files.storage import Store
+from lesionprobe.files.tables import read_table
+from lesionprobe.imaging.images import Image, open_image
+from lesionprobe.imaging.masks import open_mask
+from lesionprobe.imaging.view import View
+from lesionprobe.scoring.scorer_names import IMPLANT
+
+
+class Results:
+    """The results of a study, from its working directory or from the folder `results` itself.
+
+    A series is named by its `series` or `series_uid` in `series.tsv`, or by a patient who has only one. All
+    its arrays are (slices, rows, columns) and lie voxel on voxel. Rows and columns are those of the source
+    slices, and the first axis is `slice_index` of `slices.tsv`.
+
+    Example::
+
+        results = Results("study")
+        results.table("auroc").query("scorer == 'knn'")
+        lesion_scores = results.scores("P01", block=3)[results.mask("P01")]
+    """
+
+    def __init__(self, folder: str | Path = ".") -> None:
+        folder = Path(folder).expanduser()
+        self.folder = folder / RESULTS if (folder / RESULTS).is_dir() else folder
+        self._tables = self.folder / Path(TABLES).name
+        if not self._tables.is_dir():
+            raise InputError(
+                f"{folder.absolute()} holds no results. Give the folder in which the workflow ran."
+            )
+
+    @property
+    def tables(self) -> list[str]:
+        """The names of the tables that the run has written."""
+        return sorted(path.stem for path in self._tables.glob("*.tsv"))
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Patients' names stay text, so that 007 does not become 7."""
+        return read_table(self._tables / f"{_one_of(name.removesuffix('.tsv'), self.tables, 'table')}.tsv")
+
+    @property
+    def series(self) -> pd.DataFrame:
+        """The rows of `series.tsv` for the images that were read."""
+        return self.table("series").query("status == 'ok' & series != ''").reset_index(drop=True)
+
+    def image(self, series: str) -> np.ndarray:
+        """float32 in the image's own units, such as HU."""
+        image = self._open(series)
+        return np.stack([image.read(index) for index in range(image.grid.shape[0])])
+
+    def mask(self, series: str, min_readers: int = 1) -> np.ndarray:
+        """bool: the voxels within at least that many outlines. An unlabelled series has no mask to give."""
+        row, image = self._row(series), self._open(series)
+        if not row.labelled:
+            raise InputError(f"Series {series!r} is unlabelled, which is not the same as free of lesions.")
+        mask = open_mask(SeriesStores(self._tables / "series.tsv", "mask")[row.series], image)
+        return np.stack([mask.readers(index) >= min_readers for index in range(image.grid.shape[0])])
+
+    def scores(
+        self,
+        series: str,
+        backbone: str | None = None,
+        scorer: str | None = None,
+        block: int | None = None,
+        split: str | None = None,
+        seed: int | None = None,
+    ) -> np.ndarray:
+        """float32: each voxel has its patch's score. A slice that the study did not score is NaN.
+
+        What is not given is the first of `auroc.tsv`, and the block is the last.
+        """
+        rows = self.table("auroc")
+        for column, value in {"scorer": scorer, "backbone": backbone, "split": split, "seed": seed}.items():
+            value = rows[column].iloc[0] if value is None else _one_of(value, rows[column], column)
+            rows = rows[rows[column] == value]
+        run = rows.iloc[0]
+        block = rows.block.max() if block is None else _one_of(block, rows.block, "block")
+        store, image = self._score_store(run), self._open(series)
+        maps = store[run.scorer][store.attrs["blocks"][run.scorer].index(block)]
+        values, view = np.full(image.grid.shape, np.nan, np.float32), View.of(image.grid)
+        scored = pd.DataFrame(store.attrs["slices"])
+        for row, index in scored.slice_index[scored.series == self._row(series).series].items():
+            values[index] = view.restore(
+                np.reshape(maps[row], (isqrt(store.attrs["patches"]), -1)), smooth=False
+            )
+        return values
+
+    def _score_store(self, run: pd.Series) -> Store:
+        """A user's scorer and the implants have a store each, beside that of the built-in scorers."""
+        folder = self.folder / Path(SCORES).name / run.backbone
+        kinds = ["evaluation"] + (
+            [] if run.backbone == NO_BACKBONE else [f"evaluation.{run.scorer}", IMPLANT]
+        )
+        for path in (folder / f"{run.split}-{run.seed}.{kind}.zarr" for kind in kinds):
+            if path.exists() and run.scorer in (store := Store(path, "scores")):
+                return store
+        raise InputError(f"No store in {folder} holds scores of {run.scorer!r}.")
+
+    def _row(self, series: str) -> pd.Series:
+        table = self.series
+        for column in ("series", "series_uid", "patient"):
+            rows = table[table[column] == str(series)]
+            if len(rows) > 1:
+                raise InputError(f"Patient {series} has several series. Name one: {', '.join(rows.series)}.")
+            if len(rows):
+                return rows.iloc[0]
+        raise InputError(f"No series or patient {series!r} was read. `Results.series` lists those that were.")
+
+    def _open(self, series: str) -> Image:
+        return open_image(SeriesStores(self._tables / "series.tsv", "image")[self._row(series).series])
+
+
+def _one_of(value: object, known: Iterable[object], what: str) -> object:
+    known = list(dict.fromkeys(known))
+    if value not in known:
+        names = list(map(str, known))
+        close = get_close_matches(str(value), names, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(names)}."
+        raise InputError(f"These results have no {what} {value!r}. {hint}")
+    return value
