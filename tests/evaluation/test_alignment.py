@@ -85,7 +85,7 @@ def test_body_and_lung_are_the_shapes_that_were_drawn():
     body, lungs = disc(250, 256, 200), disc(240, 160, 70) | disc(240, 350, 60)
     hu = np.where(body & ~lungs, 40, np.where(lungs, -850, -1000))
     hu[disc(240, 160, 20)] = 40  # A nodule belongs to the lung,
-    hu[disc(240, 404, 5)] = 40  # and so does a small one on its wall.
+    hu[238:242, 280:420] = 40  # and so does a vessel that crosses it.
     hu[disc(400, 256, 1.5)] = -1000  # A speck of gas does not,
     hu[480:484, 100:400] = 200  # and the table is no part of the body.
     found = body_and_lung(hu.astype(np.float32), View((512, 512)))
