@@ -23,11 +23,9 @@ set-resources:
 groups:
   download_series: downloads
   prepare_patient: patients
-  draw_registration: registrations
   draw_bank: banks
 
 group-components:
   downloads: 16
   patients: 16
-  registrations: 64
   banks: 16
