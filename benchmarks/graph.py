@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,8 @@ def touch(path: Path, text: str = "") -> None:
 
 
 def config_of(folder: Path) -> dict:
-    return resolve_config(yaml.safe_load((folder / "config.yaml").read_bytes()))
+    with chdir(folder):
+        return resolve_config(yaml.safe_load(Path("config.yaml").read_bytes()))
 
 
 def pictures(folder: Path, count: int) -> pd.DataFrame:

@@ -9,8 +9,6 @@ from PIL import Image
 
 from lesionprobe.project.layout import workflow_dir
 
-ROWS, COLUMNS = 500, 600
-
 
 def write_sheet(folder: Path, count: int) -> None:
     """The sheet and the config. Each patient has one picture and one mask."""
@@ -21,14 +19,16 @@ def write_sheet(folder: Path, count: int) -> None:
 
 
 def write_pictures(folder: Path, count: int) -> None:
-    """Speckle with a dark ellipse. It is saved as RGBA, which is slower to read than grey."""
+    """Speckle with a dark ellipse, of about 500 × 600 pixels. RGBA is slower to read than grey."""
     write_sheet(folder, count)
-    rng, (down, right) = np.random.default_rng(0), np.ogrid[:ROWS, :COLUMNS]
+    rng = np.random.default_rng(0)
     for number in range(count):
+        rows, columns = rng.integers((450, 540), (550, 660)).tolist()
+        down, right = np.ogrid[:rows, :columns]
         row, column, radius = rng.uniform((150, 150, 20), (350, 450, 90))
         lesion = (down - row) ** 2 + ((right - column) / 1.5) ** 2 < radius**2
-        grain = Image.fromarray(rng.rayleigh(60, (ROWS // 2, COLUMNS // 4)).clip(0, 255).astype(np.uint8))
-        speckle = np.asarray(grain.resize((COLUMNS, ROWS), Image.Resampling.BICUBIC))
+        grain = Image.fromarray(rng.rayleigh(60, (rows // 2, columns // 4)).clip(0, 255).astype(np.uint8))
+        speckle = np.asarray(grain.resize((columns, rows), Image.Resampling.BICUBIC))
         for name, values in ((number, np.where(lesion, speckle // 3, speckle)), (f"{number}-mask", lesion)):
             Image.fromarray(values).convert("RGBA").save(folder / f"pictures/{name}.png", compress_level=1)
 

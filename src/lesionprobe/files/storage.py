@@ -10,6 +10,7 @@ Zarr is imported on first use, so that the code which only computes can be impor
 from __future__ import annotations
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -126,4 +127,4 @@ class Store:
 
 
 def _count_chunks(array_path: Path) -> int:
-    return sum(file.name.isdigit() and file.is_file() for file in (array_path / "c").rglob("*"))
+    return sum(name.isdigit() for _, _, names in os.walk(array_path / "c") for name in names)

@@ -1,5 +1,6 @@
 """The one geometric path from a source slice to what a backbone sees, for images and masks alike."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -49,9 +50,15 @@ class View:
 
     def picture(self, values: np.ndarray, size: int, fill: float = 0.0) -> np.ndarray:
         """A source slice as float32 (size, size): bilinear, antialiased, with `fill` beyond its edges."""
-        down, right = (self._interpolation(axis, size) for axis in (0, 1))
-        square = down @ np.ascontiguousarray(self.upright(values), dtype=np.float32) @ right.T
-        return np.where(np.outer(down.any(axis=1), right.any(axis=1)), square, np.float32(fill))
+        square = np.asarray(self.upright(values), dtype=np.float32)
+        inside = []
+        for axis in (0, 1):  # Each pass resamples the rows, and turns the columns into rows.
+            sources, weights = self._interpolation(axis, size)
+            taken = np.ascontiguousarray(square)[sources]
+            square = np.einsum("ct,ctw->cw", weights, taken).T
+            inside.append(weights.any(axis=1))
+        square[~inside[0]] = square[:, ~inside[1]] = fill
+        return np.ascontiguousarray(square)
 
     def coverage(self, mask: np.ndarray, grid: int) -> np.ndarray:
         """The exact share of each patch's area, (grid, grid), that a source mask covers.
@@ -83,13 +90,16 @@ class View:
         """Edges of the square's cells along an axis, in pixels from the slice's first edge."""
         return self.shape[axis] / 2 + np.linspace(-0.5, 0.5, cells + 1) * self.side_mm / self.spacing[axis]
 
-    def _interpolation(self, axis: int, cells: int) -> np.ndarray:
-        edges = self._edges(axis, cells)
+    def _interpolation(self, axis: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
+        """The few source pixels that reach each cell, and their weights. Both are (cells, taps)."""
+        edges, count = self._edges(axis, cells), self.shape[axis]
         centres = (edges[:-1, None] + edges[1:, None]) / 2
         reach = max(edges[1] - edges[0], 1.0)
-        weights = np.maximum(1 - np.abs(np.arange(self.shape[axis]) + 0.5 - centres) / reach, 0)
-        weights *= (centres >= 0) & (centres <= self.shape[axis])
-        return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
+        sources = np.floor(centres - reach + 0.5).astype(int) + np.arange(math.ceil(2 * reach))
+        weights = np.maximum(1 - np.abs(sources + 0.5 - centres) / reach, 0)
+        weights *= (centres >= 0) & (centres <= count) & (sources >= 0) & (sources < count)
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+        return sources.clip(0, count - 1), weights.astype(np.float32)
 
     def _overlap(self, axis: int, cells: int, starts: np.ndarray) -> np.ndarray:
         edges = self._edges(axis, cells)

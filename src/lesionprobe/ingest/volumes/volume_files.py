@@ -79,7 +79,7 @@ def read_volume(path: Path) -> Volume:
         ) from error
     values = sitk.GetArrayFromImage(image)
     if picture and values.ndim == 3:
-        values = values[..., :3] @ _LUMA if values.shape[2] > 2 else values[..., 0]
+        values = _grey(values)
     rank = image.GetDimension()
     origin, steps = np.zeros(3), np.eye(3)
     if not picture:
@@ -128,6 +128,14 @@ def place_voxels(mask: Volume, grid: Grid, tolerance_mm: float) -> np.ndarray:
     placed = np.zeros(grid.shape, mask.values.dtype)
     placed[*voxels.T] = mask.values[*found.T]
     return placed
+
+
+def _grey(colours: np.ndarray) -> np.ndarray:
+    """A grey picture that was saved in colour keeps its whole numbers, which are stored in half the space."""
+    first = np.ascontiguousarray(colours[..., 0])
+    if colours.shape[2] < 3 or all(np.array_equal(first, colours[..., other]) for other in (1, 2)):
+        return first
+    return colours[..., :3] @ _LUMA
 
 
 def _check_size(reader: sitk.ImageFileReader, picture: bool) -> None:
