@@ -91,4 +91,4 @@ def test_body_and_lung_are_the_shapes_that_were_drawn():
     found = body_and_lung(hu.astype(np.float32), View((512, 512)))
     for mask, drawn in zip(found, (body, lungs), strict=True):
         depth = ndimage.distance_transform_edt(drawn) + ndimage.distance_transform_edt(~drawn)
-        assert depth[mask != drawn].max(initial=0) <= 2
+        assert depth[mask != drawn].max(initial=0) <= 4  # The vessel leaves a notch at each end.
