@@ -19,6 +19,10 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: 
 
 # Defaults that are now spelled otherwise and mean the same for what a release could run.
 RESPELLED = {"depth.regions": None}  # the anatomy's own, which for the chest are the released ones
+RESPELLED_ARGUMENTS = {
+    # None is a study's first scorer, which in the release was always `knn`.
+    "lesionprobe.evaluation.study: Study.blocks: scorer defaults to None, not 'knn'",
+}
 
 
 def test_the_first_release_is_recorded():
@@ -33,6 +37,7 @@ def test_every_name_imports_from_its_old_place_and_takes_its_old_calls(release):
             broken += [f"{module}: {line}" for line in broken_names(import_module(module), names)]
         except ImportError as error:
             broken.append(f"{module}: {error}")
+    broken = [line for line in broken if line not in RESPELLED_ARGUMENTS]
     assert not broken, "\n".join(broken)
 
 
