@@ -87,7 +87,8 @@ def measure(folder: Path, images: pd.DataFrame, lesion_share: float) -> None:
     for step in ("ingest_image", "ingest_mask"):
         for receipt in set(re.findall(rf"batches/{step}\.\w+\.json", log)):
             touch(results / receipt, "{}")
-    for name in ("manifests/anatomy.json", "tables/series.tsv", "tables/slices.tsv", "tables/cohort.txt"):
+    touch(results / "manifests/anatomy.json", json.dumps({"name": "generic"}))
+    for name in ("tables/series.tsv", "tables/slices.tsv", "tables/cohort.txt"):
         touch(results / name)
     slices = images[["patient", "series"]].loc[images.index.repeat(images.files)].reset_index(drop=True)
     lesions = np.random.default_rng(0).random(len(slices)) < lesion_share
