@@ -136,6 +136,13 @@ def test_a_png_is_one_upright_slice(read, tmp_path, mode):
     assert np.argwhere(shown.lesion).tolist() == [[row, column] for row in (5, 6) for column in range(10, 14)]
 
 
+def test_grey_saved_as_colour_keeps_its_values_and_true_colour_is_read_by_its_brightness(read):
+    grey = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    np.testing.assert_array_equal(read(Image.fromarray(grey).convert("RGBA"), ending="png").values()[0], grey)
+    colour = Image.fromarray(np.dstack([grey, grey, grey.T]))
+    np.testing.assert_allclose(read(colour, ending="png").values()[0], colour.convert("F"), atol=0.01)
+
+
 def test_a_png_mask_of_another_size_is_refused(read):
     assert (
         "is not the image's"
