@@ -4,16 +4,10 @@ ANATOMY = MANIFESTS / "anatomy.json"
 ANATOMY_CODE = user_code(config["cohort"]["anatomy"])  # for the params of each rule that runs the anatomy
 
 
-def images_to_choose_from(wildcards):
-    if config["cohort"]["anatomy"] != "auto":
-        return {}
-    return {"cohort": MANIFESTS / "cohort.json", "images": each_series(STORES / "{}/image.zarr")(wildcards)}
-
-
 rule choose_anatomy:
     """Check the anatomy that the config names, or for `auto` look for lungs."""
     input:
-        unpack(images_to_choose_from),
+        IMAGES.receipts if config["cohort"]["anatomy"] == "auto" else [],
     output:
         ANATOMY,
     log:

@@ -1,18 +1,40 @@
 # The detector. No rule before `judge_series` has a mask among its inputs.
 
+from lesionprobe.detection import places
 
 DETECT_BACKBONE = asdict(MODELS[config["detect"]["backbone"]])
 DETECT_WEIGHTS = WEIGHTS / f"{config['detect']['backbone']}.safetensors"
+DETECT_CODE = [ANATOMY_CODE, user_code(DETECT_BACKBONE["factory"])]
 DETECTION_TABLES = ["detection", "froc", "detection_sizes", "nodules"]
 DETECT_RESULTS = [RESULTS / "detector", *tables("candidates", "candidate_series", *DETECTION_TABLES)]
+
+DETECTED = Batched(
+    "detect_series",
+    [places.PROBABILITIES, places.COMPUTE],
+    lambda work: 0.5 + work["megabytes"] / 2,
+    start_seconds=8,
+)
+EXPORTED = Batched("export_candidates", [places.EXPORTS], lambda work: 0.2 + work["megabytes"] / 10)
+JUDGED = Batched(
+    "judge_series",
+    [places.JUDGED],
+    lambda work: 0.2 + work["megabytes"] / 4,
+    start_seconds=8,
+    manifests=("image", "mask"),
+)
+
+
+def detect_threads(wildcards):
+    largest = max(work["megabytes"] for work in DETECTED.members(wildcards).values())
+    return min(1 + int(largest / 150), MOST_THREADS)
 
 
 rule fit_detector:
     """Fit the probes on implants in the cohort's own scans."""
     input:
-        cohort=MANIFESTS / "cohort.json",
-        images=each_series(STORES / "{}/image.zarr"),
+        images=IMAGES.receipts,
         weights=DETECT_WEIGHTS,
+        anatomy=ANATOMY,
     output:
         detector=directory(RESULTS / "detector"),
         held_out=DETECTION / "held_out.safetensors",
@@ -29,48 +51,55 @@ rule fit_detector:
     params:
         backbone=DETECT_BACKBONE,
         settings=pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm"),
+        scaling={
+            "method": config["input"]["scaling"],
+            "window": DETECT_BACKBONE["window"] or config["input"]["window"],
+        },
         compute=pick("compute", "device", "precision"),
+        user_code=DETECT_CODE,
     script:
         "../workflow_scripts/fit_detector.py"
 
 
 rule detect_series:
-    """Score every slice of one series, with a probe that has not seen its patient."""
+    """Score every slice of a batch of series, each with a probe that has not seen its patient."""
     input:
-        image=STORES / "{series}/image.zarr",
+        images=DETECTED.after(IMAGES),
         detector=RESULTS / "detector",
         held_out=DETECTION / "held_out.safetensors",
     output:
-        directory(DETECTION / "{series}/probabilities.zarr"),
-        compute=PROVENANCE / "jobs/detect/{series}.json",
+        DETECTED.receipt,
     log:
-        LOGS / "detect_series/{series}.log",
+        LOGS / "detect_series/{batch}.log",
     conda:
         ENV
-    threads: threads_by_size("image", 150)
+    threads: detect_threads
     resources:
-        mem_mb=memory(2000, image=6),
+        mem_mb=DETECTED.memory(2000, image=6),
         gpu=GPU,
     params:
+        batch=DETECTED.batch,
         compute=pick("compute", "device", "precision"),
+        user_code=DETECT_CODE,
     script:
         "../workflow_scripts/detect_series.py"
 
 
 rule export_candidates:
-    """Merge the peaks of one series, and write them for a viewer."""
+    """Merge the peaks of each series of a batch, and write them for a viewer."""
     input:
-        image=STORES / "{series}/image.zarr",
-        probabilities=DETECTION / "{series}/probabilities.zarr",
+        images=EXPORTED.after(IMAGES),
+        probabilities=EXPORTED.after(DETECTED),
     output:
-        directory(CANDIDATES / "{series}"),
+        EXPORTED.receipt,
     log:
-        LOGS / "export_candidates/{series}.log",
+        LOGS / "export_candidates/{batch}.log",
     conda:
         ENV
     resources:
-        mem_mb=memory(image=12),
+        mem_mb=EXPORTED.memory(image=12),
     params:
+        batch=EXPORTED.batch,
         settings=pick("detect", "candidates", "outlined", "formats"),
     script:
         "../workflow_scripts/export_candidates.py"
@@ -80,7 +109,7 @@ rule gather_candidates:
     """Join the candidates of all series."""
     input:
         cohort=MANIFESTS / "cohort.json",
-        folders=each_series(CANDIDATES / "{}"),
+        exports=EXPORTED.receipts,
     output:
         tables("candidates", "candidate_series"),
     log:
@@ -94,28 +123,28 @@ rule gather_candidates:
 
 
 rule judge_series:
-    """Run the controls on one labelled series, and set all scores beside its masks."""
+    """Run the controls on the labelled series of a batch, and set all scores beside their masks."""
     input:
-        image=STORES / "{series}/image.zarr",
-        mask=STORES / "{series}/mask.zarr",
-        probabilities=DETECTION / "{series}/probabilities.zarr",
-        candidates=CANDIDATES / "{series}",
+        images=JUDGED.after(IMAGES),
+        masks=JUDGED.after(MASKS),
+        exports=JUDGED.after(EXPORTED),
         bank=DETECTION / "bank.zarr",
-        weights=DETECT_WEIGHTS,
+        detector=RESULTS / "detector",
     output:
-        directory(DETECTION / "{series}/judged.zarr"),
+        JUDGED.receipt,
     log:
-        LOGS / "judge_series/{series}.log",
+        LOGS / "judge_series/{batch}.log",
     conda:
         ENV
     resources:
-        mem_mb=memory(2000, image=6),
+        mem_mb=JUDGED.memory(2000, image=6),
         gpu=GPU,
     params:
-        backbone=DETECT_BACKBONE,
+        batch=JUDGED.batch,
         missing_mask=config["cohort"]["missing_mask"],
         most=config["detect"]["candidates"],
         compute=pick("compute", "device", "precision"),
+        user_code=DETECT_CODE,
     script:
         "../workflow_scripts/judge_series.py"
 
@@ -124,7 +153,7 @@ rule evaluate_detection:
     """AUROC, average precision, FROC and sensitivity by size."""
     input:
         **COHORT,
-        judged=each_series(DETECTION / "{}/judged.zarr"),
+        judged=JUDGED.receipts,
     output:
         **dict(zip(DETECTION_TABLES, tables(*DETECTION_TABLES))),
     log:
@@ -132,7 +161,7 @@ rule evaluate_detection:
     conda:
         ENV
     resources:
-        mem_mb=memory(judged=4),
+        mem_mb=memory(judged=30, per_patch=50),
     params:
         settings=pick("detect", "min_readers", "seed"),
     script:
@@ -142,7 +171,8 @@ rule evaluate_detection:
 rule plot_detection:
     """The detector beside its controls."""
     input:
-        tables("detection", "froc", "detection_sizes"),
+        tables=tables("detection", "froc", "detection_sizes"),
+        detector=RESULTS / "detector",
     output:
         figure("fig9_detection"),
     log:
@@ -153,3 +183,37 @@ rule plot_detection:
         mem_mb=memory(all=10),
     script:
         "../workflow_scripts/plot_detection.py"
+
+
+# The rules below run nothing. They let a user ask for one series' file, which its batch writes.
+
+
+rule series_probabilities:
+    """The probabilities of one series, and the record of the device that gave them."""
+    input:
+        DETECTED.receipt_of_series,
+    output:
+        directory(places.PROBABILITIES),
+        places.COMPUTE,
+    resources:
+        mem_mb=0,
+
+
+rule series_candidates:
+    """The exports of one series."""
+    input:
+        EXPORTED.receipt_of_series,
+    output:
+        directory(places.EXPORTS),
+    resources:
+        mem_mb=0,
+
+
+rule series_judged:
+    """The scores of one series beside its masks."""
+    input:
+        JUDGED.receipt_of_series,
+    output:
+        directory(places.JUDGED),
+    resources:
+        mem_mb=0,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lesionprobe.anatomy.choice import choose_anatomy
 from lesionprobe.anatomy.cohort_sample import sampled_images
 from lesionprobe.base.jobs import job
+from lesionprobe.files.batches import read_records
 from lesionprobe.files.paths import SeriesStores
 
 if TYPE_CHECKING:
@@ -12,6 +13,6 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     images = sampled_images(
-        snakemake.input.get("cohort"), SeriesStores(snakemake.output[0], "image"), "anatomy"
+        read_records(snakemake.input), SeriesStores(snakemake.output[0], "image"), "anatomy"
     )
     choose_anatomy(snakemake.params.anatomy, images).save(snakemake.output[0])

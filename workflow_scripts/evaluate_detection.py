@@ -4,16 +4,15 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.jobs import job
+from lesionprobe.detection.places import JUDGED, locate
 from lesionprobe.evaluation.detection_tables import detection_tables
 from lesionprobe.files.tables import read_table, write_table
-from lesionprobe.imaging.pictures import by_series
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
     slices = read_table(snakemake.input.slices)
-    for name, table in detection_tables(
-        slices, by_series(snakemake.input.judged), **snakemake.params.settings
-    ).items():
+    judged = locate(JUDGED, slices.series.unique(), snakemake.input.slices)
+    for name, table in detection_tables(slices, judged, **snakemake.params.settings).items():
         write_table(table.assign(cohort=cohort_label(slices.patient)), snakemake.output[name])

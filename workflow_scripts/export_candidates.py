@@ -1,24 +1,26 @@
-"""Write the candidates of one series in every format, or why there are none."""
+"""Write the candidates of one batch of series in every format, or why there are none."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
-from lesionprobe.detection.exports.export import ExportSettings, export_series
-from lesionprobe.detection.maps import KIND, open_probabilities
-from lesionprobe.detection.outcomes import write_outcome
-from lesionprobe.files.storage import Store
-from lesionprobe.imaging.images import open_image
+from lesionprobe.detection.exports.export import ExportSettings, export_stored
+from lesionprobe.detection.places import PROBABILITIES, locate
+from lesionprobe.files.batches import read_stamps, run_batch, series_files
+from lesionprobe.files.paths import SeriesStores
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
+receipt, params = snakemake.output[0], snakemake.params
+probabilities = locate(PROBABILITIES, params.batch["series"], receipt)
+
+
+def make(series: str) -> None:
+    image, (folder,) = SeriesStores(receipt, "image")[series], series_files(receipt, params.batch, series)
+    export_stored(image, probabilities[series], folder, ExportSettings(**params.settings))
+
+
 with job(snakemake.log[0]):
-    store, folder = Store(snakemake.input.probabilities, KIND), Path(snakemake.output[0])
-    if store.attrs["status"] == "ok":
-        image, settings = open_image(snakemake.input.image), ExportSettings(**snakemake.params.settings)
-        write_outcome(
-            folder, "ok", "; ".join(export_series(image, open_probabilities(store), folder, settings)[1])
-        )
-    else:
-        write_outcome(folder, "refused", store.attrs["reason"])
+    images, found = read_stamps(snakemake.input.images), read_stamps(snakemake.input.probabilities)
+    common = [params.settings, params.code]
+    run_batch(receipt, params.batch, lambda series: [images[series], found[series], common], make)

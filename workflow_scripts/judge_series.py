@@ -1,18 +1,40 @@
-"""Write one series' scores beside its truth and the controls."""
+"""Write the scores of one batch of series beside their truth and the controls."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.detection.controls import Controls
-from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.detection.places import EXPORTS, PROBABILITIES, locate
 from lesionprobe.evaluation.judged import judge_series
+from lesionprobe.files.batches import read_stamps, run_batch, series_files
+from lesionprobe.files.paths import SeriesStores
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
+given, receipt, params = snakemake.input, snakemake.output[0], snakemake.params
+by_series = {
+    "image": SeriesStores(receipt, "image"),
+    "mask": SeriesStores(receipt, "mask"),
+    "probabilities": locate(PROBABILITIES, params.batch["series"], receipt),
+    "candidates": locate(EXPORTS, params.batch["series"], receipt),
+}
+
+
+@cache
+def controls() -> Controls:
+    return Controls.beside(given.detector, **params.compute)
+
+
+def make(series: str) -> None:
+    paths = {name: str(own[series]) for name, own in by_series.items()} | {"bank": given.bank}
+    (output,) = series_files(receipt, params.batch, series)
+    judge_series(controls(), paths, params.missing_mask, params.most, output)
+
+
 with job(snakemake.log[0]):
-    params = snakemake.params
-    controls = Controls(Backbone(**params.backbone), snakemake.input.weights, **params.compute)
-    judge_series(
-        controls, dict(snakemake.input.items()), params.missing_mask, params.most, snakemake.output[0]
-    )
+    masks, exports = read_stamps(given.masks), read_stamps(given.exports)
+    common = [Controls.bank_checksum(given.bank), params.missing_mask, params.most, params.compute]
+    common += [params.code, params.user_code]
+    run_batch(receipt, params.batch, lambda series: [masks[series], exports[series], common], make)

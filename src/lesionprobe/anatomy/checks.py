@@ -1,19 +1,20 @@
 """Call an anatomy's methods, and say what is wrong with an answer. The anatomy may be a user's."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.anatomy.scans import Scan
 from lesionprobe.anatomy.slices import Limits, Series, Slice
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import blamed_on
 
 # Names that the tables and stores already give another meaning.
 _TAKEN = {
-    "regions": {"all", "organ", "tokens"},
-    "controls": {"random", "pixel_knn", "knn", "residual", "attention", "implant", "detector", "tokens"},
+    *("all", "organ", "tokens", "labels", "surrounded"),
+    *("random", "pixel_knn", "knn", "residual", "attention", "implant", "default"),
 }
 
 
@@ -29,7 +30,7 @@ def limits_of(anatomy: Anatomy, image: Series, usual: Limits) -> Limits:
 def regions_of(anatomy: Anatomy, slice: Slice) -> dict[str, np.ndarray]:
     step = f"{type(anatomy).__name__}.regions"
     with blamed_on(step):
-        regions = _maps(anatomy.regions(slice), step, _TAKEN["regions"])
+        regions = _maps(anatomy.regions(slice), step, _TAKEN)
     for name, mask in regions.items():
         if mask.dtype != bool:
             raise InputError(f"{step}: {name!r} must be boolean, not {mask.dtype}.")
@@ -39,7 +40,26 @@ def regions_of(anatomy: Anatomy, slice: Slice) -> dict[str, np.ndarray]:
 def controls_of(anatomy: Anatomy, slice: Slice, regions: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     step = f"{type(anatomy).__name__}.controls"
     with blamed_on(step):
-        return _maps(anatomy.controls(slice, regions), step, {*_TAKEN["controls"], *regions})
+        return _maps(anatomy.controls(slice, regions), step, {*_TAKEN, *regions})
+
+
+def refusal_of(anatomy: Anatomy, image: Series) -> str | None:
+    with blamed_on(f"{type(anatomy).__name__}.refusal"):
+        return anatomy.refusal(image)
+
+
+def scan_of(anatomy: Anatomy, image: Series, limits: Limits, indices: Sequence[int] | None = None) -> Scan:
+    with blamed_on(f"{type(anatomy).__name__}.scan"):
+        return anatomy.scan(image, limits, indices)
+
+
+def implant_in(anatomy: Anatomy, scan: Scan, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
+    step = f"{type(anatomy).__name__}.implant"
+    with blamed_on(step):
+        implanted, voxels = anatomy.implant(scan, rng)
+        if voxels.dtype != bool or not voxels.shape == implanted.values.shape == scan.values.shape:
+            raise InputError(f"{step} must return a scan and boolean voxels, of shape {scan.values.shape}.")
+    return implanted, voxels
 
 
 def checked_lesion(

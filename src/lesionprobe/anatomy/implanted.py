@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lesionprobe.anatomy.checks import implant_in, refusal_of, scan_of
 from lesionprobe.anatomy.protocol import Anatomy
 from lesionprobe.anatomy.slices import Limits, Series
-from lesionprobe.base.plugins import blamed_on
 
 
 class Implanted(NamedTuple):
@@ -22,8 +22,7 @@ def implanted_pictures(
     anatomy: Anatomy, image: Series, indices: Iterable[int], limits: Limits, rng: np.random.Generator
 ) -> Iterator[Implanted]:
     """Each of those slices that took a lesion. There are none if the anatomy refuses the image."""
-    with blamed_on(f"Implanting with {type(anatomy).__name__}"):
-        for index in () if anatomy.refusal(image) else indices:
-            scan, voxels = anatomy.implant(anatomy.scan(image, limits, [index]), rng)
-            if voxels.any():
-                yield Implanted(scan.picture(0, limits), voxels[0], scan.organ[0])
+    for index in () if refusal_of(anatomy, image) else indices:
+        scan, voxels = implant_in(anatomy, scan_of(anatomy, image, limits, [index]), rng)
+        if voxels.any():
+            yield Implanted(scan.picture(0, limits), voxels[0], scan.organ[0])

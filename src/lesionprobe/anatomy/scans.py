@@ -55,9 +55,14 @@ class Scan:
         return steps <= 1.5 * max(min(usual, 2 * self.thickness_mm), self.thickness_mm)
 
     @property
+    def gapless(self) -> bool:
+        """Whether no slice is missing. That holds for a single picture too."""
+        return bool(self._joined.all())
+
+    @property
     def whole(self) -> bool:
         """Whether it is a volume without gaps."""
-        return len(self.positions) > 3 and bool(self._joined.all())
+        return len(self.positions) > 3 and self.gapless
 
     def views(self, wanted: Sequence[str]) -> list[str]:
         """A scan with gaps has only its own slices."""

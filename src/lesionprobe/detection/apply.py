@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from lesionprobe.anatomy.chest.chest_scan import Scan
+import numpy as np
+
+from lesionprobe.anatomy.checks import limits_of, refusal_of, scan_of
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection.fitted_detector import Detector
 from lesionprobe.detection.maps import KIND, Probabilities
@@ -13,13 +15,18 @@ from lesionprobe.imaging.refusals import write_refusal
 
 
 def apply_detector(detector: Detector, image: Image) -> Probabilities:
-    """Raises InputError for what is no axial chest CT, which must not pass as free of nodules."""
-    scan = Scan.of(image)
-    if not scan.lung.any():
-        raise InputError("no lung was found in it")
-    return Probabilities(
-        detector(scan), scan.surrounded, scan.whole, detector.views(scan), detector.fitted_on
-    )
+    """Raises InputError for what the detector's anatomy refuses, which must not pass as free of lesions."""
+    anatomy, traits = detector.anatomy, detector.anatomy.traits
+    if reason := refusal_of(anatomy, image):
+        raise InputError(reason)
+    low, high = limits_of(anatomy, image, detector.scaling.limits(image))
+    scan = scan_of(anatomy, image, (low, high))
+    if not scan.organ.any():
+        raise InputError(f"no {traits.organ} was found in it")
+    surrounded = scan.surrounded if traits.in_3d else np.ones(len(scan.positions), bool)
+    whole = scan.whole if traits.in_3d else scan.gapless
+    found = Probabilities(detector(scan), surrounded, whole, detector.views(scan), detector.fitted_on)
+    return found.of_anatomy(traits, (float(low), float(high)))
 
 
 def detect_series(

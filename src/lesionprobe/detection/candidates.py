@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
+from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.detection.peaks import merge_peaks
 from lesionprobe.imaging.geometry import slice_widths
 from lesionprobe.imaging.images import Image
@@ -25,7 +27,6 @@ COLUMNS = [
     "row",
     "column",
 ]
-_LUNG_HU = -850
 LEAST_PROBABILITY = 0.001
 
 
@@ -43,12 +44,24 @@ class Candidates(NamedTuple):
         return volume
 
 
+def diameter_mm(image: Image, slice_indices: np.ndarray) -> float:
+    """Of a sphere as large as the voxels on those slices, one index each. In a single slice, of a circle."""
+    area = math.prod(image.grid.spacing)
+    if image.grid.shape[0] == 1:
+        return math.sqrt(4 * len(slice_indices) * area / math.pi)
+    return math.cbrt(6 * slice_widths(image.grid, image.thickness_mm)[slice_indices].sum() * area / math.pi)
+
+
 def find_candidates(
-    image: Image, values: np.ndarray, most: int, least: float = LEAST_PROBABILITY
+    image: Image,
+    values: np.ndarray,
+    most: int,
+    least: float = LEAST_PROBABILITY,
+    traits: Traits = Chest.traits,
 ) -> Candidates:
     """`values` are upright squares, one for each slice of `image`."""
     grid, view = image.grid, View.of(image.grid)
-    peaks = merge_peaks(values, grid.positions, view.side_mm / values.shape[1], most, least)
+    peaks = merge_peaks(values, grid.positions, view.side_mm / values.shape[1], most, least, traits.reach_mm)
     found = [np.empty((0, 5))]
     for index in np.flatnonzero(peaks.regions.any(axis=(1, 2))).tolist():
         numbers = view.restore(peaks.regions[index], smooth=False)
@@ -59,18 +72,27 @@ def find_candidates(
             )
         )
     table = np.concatenate(found)
-    widths = slice_widths(grid, image.thickness_mm)
     rows: list[tuple] = []
     outlines = []
     for number in np.unique(table[:, 0]).astype(int):
         own = table[table[:, 0] == number]
-        # The map is coarse, so the outline keeps what is at least half as dense as the region's core.
-        core = np.quantile(own[:, 1], 0.9, method="lower")
-        voxels = own[own[:, 1] >= min((core + _LUNG_HU) / 2, core), 2:].astype(int)
-        volume = widths[voxels[:, 0]].sum() * math.prod(grid.spacing)
+        if traits.background is not None:
+            # The map is coarse, so the outline keeps what is at least half as dense as the region's core.
+            core = np.quantile(own[:, 1], 0.9, method="lower")
+            own = own[own[:, 1] >= min((core + traits.background) / 2, core)]
+        voxels = own[:, 2:].astype(int)
         middle = voxels[np.argmin(np.square(voxels - voxels.mean(axis=0)) @ [1e6, 1, 1])]
         name = image.patient, image.series_uid, len(rows) + 1, peaks.scores[number - 1]
-        size = *grid.points(voxels).mean(axis=0), np.cbrt(6 * volume / math.pi)
+        size = *grid.points(voxels).mean(axis=0), diameter_mm(image, voxels[:, 0])
         rows.append((*name, *size, middle[0], image.sop_instance_uids[middle[0]], *middle[1:]))
         outlines.append(voxels)
     return Candidates(pd.DataFrame(rows, columns=COLUMNS), outlines)
+
+
+def on_source(image: Image, values: np.ndarray) -> np.ndarray:
+    """Upright squares back on the image's grid: float32 (slices, rows, columns)."""
+    view, volume = View.of(image.grid), np.empty(image.grid.shape, np.float32)
+    for index, square in enumerate(values):
+        restored = view.restore(square)
+        volume[index] = restored * (restored >= LEAST_PROBABILITY)  # so that the files compress
+    return volume

@@ -1,31 +1,65 @@
-"""What the detector is compared with: the depth study's `knn`, `blob` and `lung_fraction`, on every slice."""
+"""What the detector is compared with: the depth study's `knn` and the anatomy's controls, on every slice."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from lesionprobe.anatomy.checks import controls_of, limits_of, regions_of
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
+from lesionprobe.anatomy.loading import load_anatomy
+from lesionprobe.anatomy.patch_maps import on_patches
+from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.anatomy.slices import Slice
+from lesionprobe.detection.card import BACKBONE, read_card
 from lesionprobe.encoders.catalog import Backbone
-from lesionprobe.encoders.frozen import Encoder
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.pictures import Scaling, picture
-from lesionprobe.scoring.model_free import PATCH_PIXELS, anatomy_of
+from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.scoring.neighbours import knn_distance
 
 GRID = 16
+_SIZE = 256
 _BANK_SLICES = 128
 _KIND = "control_bank"
 
 
+class AnatomyMaps(NamedTuple):
+    """float32 upright squares (slices, side, side) by name, and 0 in a slice that lacks that map.
+
+    The side is 16 for the shares of a boolean map, and 256 for a float one.
+    """
+
+    regions: dict[str, np.ndarray]
+    controls: dict[str, np.ndarray]
+
+
 class Controls:
-    """`knn` is taken at block 1, which tail gap chooses for every trained backbone that was tried."""
+    """`knn` is taken at block 1, which tail gap chooses on the chest for each trained backbone tried."""
 
     def __init__(
-        self, backbone: Backbone, weights: str | Path, device: str = "auto", precision: str = "auto"
+        self,
+        backbone: Backbone,
+        weights: str | Path,
+        device: str = "auto",
+        precision: str = "auto",
+        *,
+        anatomy: Anatomy | None = None,
+        scaling: Scaling | None = None,
     ) -> None:
-        self._encoder = Encoder(backbone, weights, GRID, device, precision, blocks=1)
-        self._device = device
+        self._encoder = FrozenEncoder(backbone, weights, GRID, device, precision, blocks=1)
+        self._device, self._anatomy, self._scaling = device, anatomy or Chest(), scaling or Scaling()
+
+    @classmethod
+    def beside(cls, detector: str | Path, device: str = "auto", precision: str = "auto") -> Self:
+        """With the backbone and anatomy of a detector's folder. It imports any user's code that it names."""
+        card = read_card(detector)
+        anatomy, scaling = load_anatomy(card["anatomy"]), Scaling(**card["scaling"])
+        backbone, weights = Backbone(**card["backbone"]), Path(detector, BACKBONE)
+        return cls(backbone, weights, device, precision, anatomy=anatomy, scaling=scaling)
 
     def write_bank(self, images: Sequence[Image], seed: int, path: str | Path) -> None:
         rng, each = np.random.default_rng(seed), -(-_BANK_SLICES // len(images))
@@ -34,19 +68,44 @@ class Controls:
             store.attrs.update(patients=[image.patient for image in images], counts=list(map(len, tokens)))
             put_array(store, "tokens", np.concatenate(tokens))
 
+    @staticmethod
+    def bank_checksum(path: str | Path) -> str:
+        store = Store(path, _KIND)
+        return hashlib.sha256(
+            store.load("tokens").tobytes() + repr(store.attrs["patients"]).encode()
+        ).hexdigest()
+
     def maps(self, image: Image, bank: str | Path) -> dict[str, np.ndarray]:
-        """Upright squares for every slice: `knn`, `body` and `lung` of 16 a side, and `blob` of 256."""
+        """`knn` and all of `anatomy_maps`, for every slice."""
+        regions, controls = self.anatomy_maps(image, range(image.grid.shape[0]))
+        return {"knn": self.knn(image, bank), **regions, **controls}
+
+    def knn(self, image: Image, bank: str | Path) -> np.ndarray:
+        """(slices, 16, 16), against the bank's tokens of other patients."""
         store, indices = Store(bank, _KIND), np.arange(image.grid.shape[0])
         others = np.repeat(store.attrs["patients"], store.attrs["counts"]) != image.patient
         knn = knn_distance(store.load("tokens")[others], self._tokens(image, indices), device=self._device)
-        squares = (picture(image, index, GRID * PATCH_PIXELS, Scaling()) for index in indices.tolist())
-        anatomy = [anatomy_of(image, index, square, GRID) for index, square in enumerate(squares)]
-        maps = {name: np.array([own[name] for own in anatomy], np.float32) for name in anatomy[0]}
-        return {"knn": knn.reshape(-1, GRID, GRID), **maps}
+        return knn.reshape(-1, GRID, GRID)
+
+    def anatomy_maps(self, image: Image, indices: Sequence[int]) -> AnatomyMaps:
+        found = AnatomyMaps({}, {})
+        for row, index in enumerate(indices):
+            one = self._slice(image, index, _SIZE)
+            regions = regions_of(self._anatomy, one)
+            for stacks, maps in zip(found, (regions, controls_of(self._anatomy, one, regions)), strict=True):
+                for name, square in maps.items():
+                    side = GRID if square.dtype == bool else _SIZE
+                    if name not in stacks:
+                        stacks[name] = np.zeros((len(indices), side, side), np.float32)
+                    stacks[name][row] = on_patches(square, side)
+        return found
+
+    def _slice(self, image: Image, index: int, size: int) -> Slice:
+        return Slice.of(image, index, limits_of(self._anatomy, image, self._scaling.limits(image)), size)
 
     def _tokens(self, image: Image, indices: np.ndarray) -> np.ndarray:
         batches = (
-            np.stack([picture(image, index, self._encoder.size, Scaling()) for index in part])
+            np.stack([self._slice(image, index, self._encoder.size).picture for index in part])
             for part in np.array_split(indices, -(-len(indices) // 8))
         )
         return np.concatenate(

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from sklearn.metrics import average_precision_score
 
-from lesionprobe.anatomy.chest.chest_scan import Scan
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block, fit_folds
 from lesionprobe.detection.features import LungEncoder
-from lesionprobe.detection.lessons import Lesson, draw_lessons, encode_lessons
+from lesionprobe.detection.lessons import Lesson, encode_lessons, image_lessons
 from lesionprobe.detection.probe import Probe, fit_probe
 from lesionprobe.detection.settings import FitSettings
 from lesionprobe.imaging.images import Image
@@ -24,6 +23,7 @@ class Fit:
     """`final` has seen every fitting patient, and `held_out[fold_of[patient]]` has not seen that one.
 
     `precision` is each block's average precision on held-out implants. It is empty if blocks were given.
+    `modalities` are those of the fitting images.
     """
 
     blocks: list[int]
@@ -31,16 +31,18 @@ class Fit:
     final: Probe
     held_out: list[Probe]
     fold_of: dict[str, int]
+    modalities: Sequence[str] = ("CT",)
 
 
 def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSettings) -> Fit:
-    """`images` are axial CT of different patients."""
-    lessons = list(_lessons(images, settings, encoder.patch))
+    """`images` are of different patients, and none is refused by the anatomy of `settings`."""
+    lessons = list(_lessons(images, settings, encoder))
     patients = {lesson.patient for lesson in lessons if lesson.labels.any()}
     if len(patients) < 2:
+        wanted = "axial chest CT" if settings.anatomy == "chest" else "images that take synthetic lesions,"
         raise InputError(
-            "The detector needs axial chest CT of at least two patients, and this cohort has "
-            f"{len(patients)}."
+            f"The detector needs {wanted} of at least two patients, and this cohort has {len(patients)}. "
+            f"Its anatomy is {settings.anatomy}, which cohort.anatomy can change."
         )
     precision = [] if settings.blocks else _precision_by_block(lessons, encoder, settings.seed)
     blocks = sorted(settings.blocks) or around_best(precision)
@@ -50,7 +52,9 @@ def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSet
     examples = encode_lessons(progress(lessons, "embedding implants"), encoder, blocks)
     fold_of = assign_folds(patients, min(settings.folds, len(patients)))
     final = fit_probe(*examples[:2], examples.rows_of(patients), settings.probe, settings.seed)
-    return Fit(blocks, precision, final, fit_folds(examples, fold_of, settings.probe, settings.seed), fold_of)
+    held_out = fit_folds(examples, fold_of, settings.probe, settings.seed)
+    modalities = sorted({image.modality for image in images if image.patient in patients})
+    return Fit(blocks, precision, final, held_out, fold_of, modalities)
 
 
 def around_best(precision: Sequence[float]) -> list[int]:
@@ -59,11 +63,10 @@ def around_best(precision: Sequence[float]) -> list[int]:
     return [block for block in (best - 2, best, best + 2) if 1 <= block <= len(precision)]
 
 
-def _lessons(images: Sequence[Image], settings: FitSettings, patch: int) -> Iterator[Lesson]:
+def _lessons(images: Sequence[Image], settings: FitSettings, encoder: LungEncoder) -> Iterator[Lesson]:
     for image in progress(images, "implanting"):
-        yield from draw_lessons(
-            image.patient, Scan.of(image), -(-settings.planes // len(images)), settings, patch
-        )
+        count = -(-settings.planes // len(images))
+        yield from image_lessons(image, count, settings, encoder.patch, not encoder.leaves_patches_out)
 
 
 def _precision_by_block(lessons: Iterable[Lesson], encoder: LungEncoder, seed: int) -> list[float]:

@@ -1,23 +1,30 @@
 """The scans of a cohort that a detector, and its control, are fitted on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from lesionprobe.anatomy.chest.chest_scan import is_axial_ct
-from lesionprobe.base.hashing import shuffled
-from lesionprobe.files.storage import Store
-from lesionprobe.imaging.images import KIND, Image
+from lesionprobe.anatomy.checks import refusal_of
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
+from lesionprobe.anatomy.cohort_sample import sampled_images
+from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.imaging.images import Image
 
 
 def fitting_images(index: str | Path, stores: Mapping[str, Path], count: int) -> list[Image]:
-    """Axial CT of up to `count` patients, one series each. `stores` are those of the cohort's `index`."""
+    """`choose_images` of chest CT. `stores` are those of the cohort's `index`."""
     entries = json.loads(Path(index).read_text(encoding="utf-8"))["series"]
-    patient_of = {entry["series"]: entry["patient"] for entry in entries}
+    return choose_images([entry["series"] for entry in entries], stores, count, Chest())
+
+
+def choose_images(
+    ids: Iterable[str], stores: Mapping[str, Path], count: int, anatomy: Anatomy
+) -> list[Image]:
+    """One series each of up to `count` patients, from those of `ids` that the anatomy accepts."""
     chosen: dict[str, Image] = {}
-    for series in shuffled(patient_of, "detect"):
-        if len(chosen) < count and patient_of[series] not in chosen:
-            store = Store(stores[series], KIND)
-            if store.attrs["status"] == "ok" and is_axial_ct(image := Image(store)):
-                chosen[image.patient] = image
+    for image in sampled_images(ids, stores, "detect"):
+        if len(chosen) == count:
+            break
+        if image.patient not in chosen and not refusal_of(anatomy, image):
+            chosen[image.patient] = image
     return [chosen[patient] for patient in sorted(chosen)]

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from lesionprobe.anatomy.chest.chest_scan import Scan
-from lesionprobe.anatomy.chest.nodule_implants import implant
+from lesionprobe.anatomy.checks import implant_in, limits_of, scan_of
+from lesionprobe.anatomy.scans import Scan
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.planes import Plane, Planes
 from lesionprobe.detection.settings import FitSettings
+from lesionprobe.imaging.images import Image
 
 # Further planes through the same implants would show little that is new.
 _PLANES_A_COPY = 48
@@ -37,19 +39,46 @@ class Examples(NamedTuple):
         return torch.from_numpy(np.flatnonzero(np.isin(self.patients, list(patients))))
 
 
-def draw_lessons(patient: str, scan: Scan, count: int, settings: FitSettings, patch: int) -> Iterator[Lesson]:
-    """Up to `count` planes in each view that the scan allows."""
-    rng = np.random.default_rng([settings.seed, *hashlib.sha256(patient.encode()).digest()])
+def draw_lessons(
+    patient: str, scan: Scan, count: int, settings: FitSettings, patch: int, whole: bool = False
+) -> Iterator[Lesson]:
+    """Up to `count` planes in each view that the scan allows. `whole` is that of `Planes`."""
+    anatomy, rng = settings.load_anatomy(), _generator(patient, settings.seed)
     for part in np.array_split(np.arange(count), -(-count // _PLANES_A_COPY)):
-        implanted, voxels = implant(scan, rng, settings.implants)
+        implanted, voxels = implant_in(anatomy, scan, rng)
         for view in scan.views(settings.views):
-            planes = Planes(implanted, view, settings.cut, patch)
+            planes = Planes(implanted, view, settings.cut, patch, whole)
             positions = planes.positions
             if view == "axial":
                 positions = np.intersect1d(positions, scan.positions[scan.surrounded])
             for plane in map(planes.cut, rng.permutation(positions)[: len(part)]):
                 if len(plane.places):
                     yield Lesson(patient, view, plane, planes.labels(voxels, plane))
+
+
+def image_lessons(
+    image: Image, count: int, settings: FitSettings, patch: int, whole: bool
+) -> Iterator[Lesson]:
+    """Up to `count` planes in each view. Lesions in 2D are implanted only in the slices that are drawn."""
+    anatomy = settings.load_anatomy()
+    limits = limits_of(anatomy, image, settings.scaling.limits(image))
+    if anatomy.traits.in_3d:
+        yield from draw_lessons(image.patient, scan_of(anatomy, image, limits), count, settings, patch, whole)
+        return
+    rng = _generator(image.patient, settings.seed)
+    scans = (
+        scan_of(anatomy, image, limits, [index]) for index in rng.permutation(image.grid.shape[0]).tolist()
+    )
+    # A single picture is used again and again, with other implants.
+    for scan in islice(cycle(scan for scan in scans if scan.organ.any()), count):
+        implanted, voxels = implant_in(anatomy, scan, rng)
+        planes = Planes(implanted, "axial", settings.cut, patch, whole)
+        for plane in planes:
+            yield Lesson(image.patient, "axial", plane, planes.labels(voxels, plane))
+
+
+def _generator(patient: str, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, *hashlib.sha256(patient.encode()).digest()])
 
 
 def encode_lessons(lessons: Iterable[Lesson], encoder: LungEncoder, blocks: Sequence[int]) -> Examples:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-_REACH_MM = 25  # A region reaches no further from its peak.
+_REACH_MM = 25  # The widest gap that a region crosses, and how far it is first looked for.
 _APART_MM = 5  # A lower peak this near to a region belongs to it.
 _AROUND = np.ones((3, 3, 3), bool)
 
@@ -18,11 +18,17 @@ class Peaks(NamedTuple):
 
 
 def merge_peaks(
-    values: np.ndarray, positions: np.ndarray, cell_mm: float, most: int, least: float = 0
+    values: np.ndarray,
+    positions: np.ndarray,
+    cell_mm: float,
+    most: int,
+    least: float = 0,
+    reach_mm: float | None = _REACH_MM,
 ) -> Peaks:
     """The `most` highest peaks above `least`, each with the connected cells that reach half its height.
 
-    `values` (slices, rows, columns) are not negative, and `positions` (slices,) ascend in mm.
+    `values` (slices, rows, columns) are not negative, and `positions` (slices,) ascend in mm. A region
+    reaches no further than `reach_mm` from its peak, if that is given.
     """
     axes = [positions, *(np.arange(count) * cell_mm for count in values.shape[1:])]
     tops = np.argwhere((values > least) & (values == ndimage.maximum_filter(values, 3)))
@@ -33,9 +39,7 @@ def merge_peaks(
             break
         if taken[top]:
             continue
-        box = _box(axes, top, _REACH_MM)
-        parts = ndimage.label(values[box] >= values[top] / 2, _AROUND)[0]
-        region = parts == parts[*(at - side.start for at, side in zip(top, box, strict=True))]
+        box, region = _region(values, axes, top, reach_mm or np.inf)
         if not regions[box][region].any():  # Otherwise it is a shoulder of a higher peak.
             scores.append(values[top])
             regions[box][region] = len(scores)
@@ -43,6 +47,31 @@ def merge_peaks(
             region = ndimage.distance_transform_edt(~region, steps) <= _APART_MM
         taken[box] |= region & (values[box] <= values[top])
     return Peaks(np.array(scores, float), regions)
+
+
+def _region(
+    values: np.ndarray, axes: list[np.ndarray], top: tuple[int, ...], reach: float
+) -> tuple[tuple[slice, ...], np.ndarray]:
+    """A box, and the peak's cells in it. It is widened only while they fill it, as most regions are small."""
+    runs = np.cumsum(np.r_[0, np.diff(axes[0]) > _REACH_MM])
+    run = np.s_[np.searchsorted(runs, runs[top[0]]) : np.searchsorted(runs, runs[top[0]], "right")]
+    bounds = run, *(np.s_[0:count] for count in values.shape[1:])
+    tried = min(reach, _REACH_MM)
+    while True:
+        box = tuple(
+            np.s_[max(side.start, bound.start) : min(side.stop, bound.stop)]
+            for side, bound in zip(_box(axes, top, tried), bounds, strict=True)
+        )
+        parts = ndimage.label(values[box] >= values[top] / 2, _AROUND)[0]
+        region = parts == parts[*(at - side.start for at, side in zip(top, box, strict=True))]
+        cut_off = any(
+            (side.start > bound.start and region.take(0, axis).any())
+            or (side.stop < bound.stop and region.take(-1, axis).any())
+            for axis, (side, bound) in enumerate(zip(box, bounds, strict=True))
+        )
+        if tried >= reach or not cut_off:
+            return box, region
+        tried = min(2 * tried, reach)
 
 
 def _box(axes: list[np.ndarray], centre: tuple[int, ...], reach: float) -> tuple[slice, ...]:

@@ -4,56 +4,80 @@ Places are in mm along the scan's own axes: 0 through the slices, 1 down a slice
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from scipy import ndimage
 from torch.nn.functional import grid_sample, max_pool2d
 
-from lesionprobe.anatomy.chest.chest_scan import NEIGHBOUR_MM, Scan
+from lesionprobe.anatomy.scans import NEIGHBOUR_MM, Scan
 from lesionprobe.detection.settings import PlaneSettings
 
 VIEWS = {"axial": 0, "coronal": 1, "sagittal": 2}
-CELLS = 4  # A patch is scored in CELLS × CELLS parts, so that a nodule is placed more finely than a patch.
+CELLS = 4  # A patch is scored in CELLS × CELLS parts, so that a lesion is placed more finely than a patch.
 MAP_SIZE = 256
 FLOOR = -12.0  # The logit of whatever is not looked at.
-_WINDOW_HU = (-1000, 400)
 _CANVAS_MM = 400
 _SLAB_MM = 1.5
 
 
-class Plane(NamedTuple):
-    """`patches` (n, 3, side, side) from 0 to 1 are those near the lung. `places` (n,) index the canvas."""
-
+class _Patches(NamedTuple):
     at_mm: float
     places: torch.Tensor
     patches: torch.Tensor
 
 
+class Plane(_Patches):
+    """`patches` (n, 3, side, side) from 0 to 1 are those near the organ. `places` (n,) index the canvas.
+
+    `canvas` is all of it, as uint8 (3, rows, columns), for an encoder that cannot leave patches out. It is
+    no item of the tuple, which programs unpack into three.
+    """
+
+    canvas: torch.Tensor | None = None
+
+    def __new__(
+        cls, at_mm: float, places: torch.Tensor, patches: torch.Tensor, canvas: torch.Tensor | None = None
+    ) -> Self:
+        plane = super().__new__(cls, at_mm, places, patches)
+        plane.canvas = canvas
+        return plane
+
+
 def canvas_patches(settings: PlaneSettings, patch: int) -> int:
-    return round(_CANVAS_MM / settings.pixel_mm / patch)
+    return max(round((settings.side_px or _CANVAS_MM / settings.pixel_mm) / patch), 1)
 
 
 class Planes:
-    """The planes of one view of a scan, on a square canvas around the middle of its lungs."""
+    """The planes of one view of a scan, on a square canvas: the whole picture, or one around the organ.
 
-    def __init__(self, scan: Scan, view: str, settings: PlaneSettings, patch: int) -> None:
+    With `whole`, each plane carries its `canvas`.
+    """
+
+    def __init__(
+        self, scan: Scan, view: str, settings: PlaneSettings, patch: int, whole: bool = False
+    ) -> None:
+        self._whole = whole
+        # Implants in single slices were learnt unblended, so the neighbours must stay out here too.
+        self._flat = bool(settings.side_px and not settings.depth)
         self._scan, self._axis, self._patch = scan, VIEWS[view], patch
-        # In a scan with gaps, the number of neighbours that a slice has may give a nodule away.
+        # In a scan with gaps, the number of neighbours that a slice has may give a lesion away.
         self._depth = settings.depth if scan.whole else min(settings.depth, 1)
         self.grid = canvas_patches(settings, patch)
-        self._side_mm = self.grid * patch * settings.pixel_mm
-        self._near = ndimage.binary_dilation(scan.lung, np.ones((1, 3, 3)))
+        self._near = ndimage.binary_dilation(scan.organ, np.ones((1, 3, 3)))
         extents = [
             self._centres(axis, len(self._near[0]))[self._near.any(axis=tuple({0, 1, 2} - {axis}))]
             for axis in range(3)
         ]
         self._others = [axis for axis in range(3) if axis != self._axis]
-        self._corner = [
-            (extents[axis][[0, -1]].sum() - self._side_mm) / 2 if len(extents[axis]) else 0
-            for axis in self._others
-        ]
+        if settings.side_px:
+            spans = [scan.positions[[0, -1]] if axis == 0 else (0, scan.side_mm) for axis in self._others]
+            self._side_mm = max(high - low for low, high in spans)
+        else:
+            spans = [extents[axis][[0, -1]] if len(extents[axis]) else (0, 0) for axis in self._others]
+            self._side_mm = self.grid * patch * settings.pixel_mm
+        self._corner = [(low + high - self._side_mm) / 2 for low, high in spans]
         own = extents[self._axis]
         self.positions = (
             own if self._axis == 0 or not len(own) else np.arange(own[0], own[-1], settings.step_mm)
@@ -69,9 +93,14 @@ class Planes:
         before, after = (
             np.max([self._slab(at_mm + side * offset) for offset in offsets], axis=0) for side in (-1, 1)
         )
-        low, high = _WINDOW_HU
+        low, high = self._scan.window
         channels = (np.stack([before, self._slab(at_mm), after]).clip(low, high) - low) / (high - low)
-        return Plane(at_mm, places, self._sample(channels, places, self._patch))
+        if not self._whole:
+            return Plane(at_mm, places, self._sample(channels, places, self._patch))
+        patches = self._sample(channels, torch.arange(self.grid**2), self._patch)
+        rows = patches.unflatten(0, (self.grid, self.grid)).permute(2, 0, 3, 1, 4)
+        canvas = rows.reshape(3, self.grid * self._patch, -1).mul(255).round().to(torch.uint8)
+        return Plane(at_mm, places, patches[places], canvas)
 
     def labels(self, voxels: np.ndarray, plane: Plane) -> torch.Tensor:
         """bool (patches, CELLS²): the cells that `voxels`, in the shape of the scan, touch."""
@@ -112,10 +141,12 @@ class Planes:
 
     def _slab(self, at_mm: float) -> np.ndarray:
         """A plane of much the same thickness in every scan. Beyond the scan it is the nearest slice."""
-        distances = np.abs(self._centres(self._axis, self._scan.hu.shape[1]) - at_mm)
+        distances = np.abs(self._centres(self._axis, self._scan.values.shape[1]) - at_mm)
         weights = np.maximum(1 - distances / max(_SLAB_MM, self._scan.thickness_mm * (self._axis == 0)), 0)
         weights[distances.argmin()] += 1e-6
-        planes = np.moveaxis(self._scan.hu, self._axis, 0)
+        planes = np.moveaxis(self._scan.values, self._axis, 0)
+        if self._flat:
+            return planes[distances.argmin()].astype(np.float32)
         near = np.flatnonzero(weights)
         return np.average(planes[near], axis=0, weights=weights[near].astype(np.float32))
 

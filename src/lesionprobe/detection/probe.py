@@ -1,4 +1,4 @@
-"""The small network that tells implants from lung in frozen tokens."""
+"""The small network that tells implants from healthy tissue in frozen tokens."""
 
 from collections.abc import Mapping
 from typing import Self

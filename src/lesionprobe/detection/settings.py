@@ -1,22 +1,28 @@
 """How a detector is made. The config sets some of this, and the ablation benchmark the rest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings
+from lesionprobe.anatomy.loading import load_anatomy
+from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.imaging.pictures import Scaling
 
 
 @dataclass(frozen=True)
 class PlaneSettings:
     """The two outer channels are the brightest of `depth` planes on each side, 2.5 mm apart.
 
-    `step_mm` lies between coronal planes, and between sagittal ones.
+    `step_mm` lies between coronal planes, and between sagittal ones. With `side_px`, the canvas is the
+    whole picture at about that many pixels, and `pixel_mm` is not used.
     """
 
     pixel_mm: float = 0.6
     depth: int = 2
     step_mm: float = 2.5
+    side_px: int | None = None
 
 
 @dataclass(frozen=True)
@@ -40,9 +46,26 @@ class FitSettings:
     cut: PlaneSettings = PlaneSettings()
     implants: ImplantSettings = field(default_factory=ImplantSettings)
     probe: ProbeSettings = ProbeSettings()
+    anatomy: str = "chest"
+    scaling: Scaling = field(default_factory=Scaling)
 
     @classmethod
     def from_config(cls, section: Mapping[str, Any]) -> Self:
         rest = dict(section)
         cut = PlaneSettings(pixel_mm=rest.pop("pixel_mm"))
         return cls(cut=cut, **rest)
+
+    def for_anatomy(self, name: str, scaling: Scaling) -> Self:
+        """With the canvas and the views that the anatomy allows. `name` is as in `cohort.anatomy`."""
+        anatomy = load_anatomy(name)
+        in_3d = anatomy.traits.in_3d
+        return replace(
+            self,
+            views=self.views if in_3d else ["axial"],
+            cut=replace(self.cut, depth=self.cut.depth if in_3d else 0, side_px=anatomy.traits.canvas_px),
+            anatomy=name,
+            scaling=Scaling() if isinstance(anatomy, Chest) else scaling,  # Its scan has a fixed window.
+        )
+
+    def load_anatomy(self) -> Anatomy:
+        return Chest(self.implants) if self.anatomy == "chest" else load_anatomy(self.anatomy)

@@ -1,6 +1,6 @@
-"""The detector beside its controls: by patch on the evaluation slices, and by nodule on whole scans."""
+"""The detector beside its controls: by patch on the evaluation slices, and by lesion on whole scans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from lesionprobe.files.storage import Store
 from lesionprobe.scoring.sampling import draw
 from lesionprobe.statistics.froc import CPM_RATES, Froc, match
 
-DETECTORS = ("default", "knn", "blob", "lung_fraction")
+DETECTORS = ("default", "knn", "blob", "lung_fraction")  # those of the chest
 LEAST_MM = 3
 SIZES_MM = {"3 to 6 mm": (3, 6), "6 to 10 mm": (6, 10), "10 mm or more": (10, np.inf)}
 _NODULE = ["x_mm", "y_mm", "z_mm", "diameter_mm", "readers"]
@@ -30,53 +30,77 @@ def detection_tables(
     slices: pd.DataFrame, judged: Mapping[str, Path], min_readers: int | None, seed: int
 ) -> dict[str, pd.DataFrame]:
     """`detection`, `froc`, `detection_sizes` and `nodules`, from the stores of `judge_series`."""
+    every = {series: Store(judged[series], "judged") for series in slices.series.unique()}
     slices = slices[slices.lesion_voxels.notna()]
-    stores = {series: Store(judged[series], "judged") for series in slices.series.unique()}
-    stores = {series: store for series, store in stores.items() if store.attrs["status"] == "ok"}
+    stores = {
+        series: every[series] for series in slices.series.unique() if every[series].attrs["status"] == "ok"
+    }
+    regions, controls = _names(stores.values() or every.values())
+    detectors = ["default", "knn", *sorted(controls)]
     slices = slices[slices.series.isin(list(stores))]
     # In a series with gaps, a missing neighbour may give the label away.
     surrounded = np.concatenate([np.empty(0, bool), *(store.load("surrounded") for store in stores.values())])
     chosen = evaluation_slices(slices[surrounded], seed)
     scans = slices.drop_duplicates("series")
     scans = scans[np.array([stores[series].attrs["whole"] for series in scans.series], bool)]
-    nodules, curves = _by_nodule(scans, stores, min_readers)
-    counts = {"n_scans": len(scans), "n_nodules": int(nodules.counted.sum())}
-    rows = _by_patch(chosen, stores)
-    summary = {name: curve.sensitivity().named("cpm") for name, curve in curves.items()}
+    nodules = _lesions(scans, stores, min_readers)
+    curves, counts, diameters = {}, {}, {}
+    for name in detectors:
+        # A control is judged on the series that have it, as when an anatomy has none for MR.
+        own = scans[np.array([name in stores[series] for series in scans.series], bool)]
+        counted = nodules[nodules.counted & nodules.series.isin(own.series)]
+        curves[name], diameters[name] = _curve(name, own, nodules, stores), counted.diameter_mm.to_numpy()
+        counts[name] = {"n_scans": len(own), "n_nodules": len(counted)}
+        nodules[f"{name}_found_at"] = pd.Series(curves[name].rates(), counted.index)
+    rows = _by_patch(chosen, stores, regions, detectors)
+    summary = {name: curve.sensitivity().named("cpm") | counts[name] for name, curve in curves.items()}
     return {
-        "detection": pd.DataFrame([row | summary[row["detector"]] | counts for row in rows]),
+        "detection": pd.DataFrame([row | summary[row["detector"]] for row in rows]),
         "froc": pd.DataFrame(
             {
                 "detector": name,
                 "false_positives": rate,
                 **curve.sensitivity((rate,)).columns("sensitivity"),
-                **counts,
+                **counts[name],
             }
             for name, curve in curves.items()
             for rate in CPM_RATES
         ),
-        "detection_sizes": _by_size(curves, nodules.diameter_mm[nodules.counted].to_numpy()),
+        "detection_sizes": _by_size(curves, diameters),
         "nodules": nodules,
     }
 
 
-def _by_patch(slices: pd.DataFrame, stores: Mapping[str, Store]) -> list[dict[str, Any]]:
+def _names(stores: Iterable[Store]) -> tuple[list[str], list[str]]:
+    """The regions, widest first, and the controls. Stores from before there were anatomies are of a chest."""
+    named = [store.attrs for store in stores if "regions" in store.attrs]
+    if not named:
+        return ["body", "lung"], list(DETECTORS[2:])
+    named.sort(key=lambda attrs: -len(attrs["regions"]))
+    regions, controls = ([name for attrs in named for name in attrs[key]] for key in ("regions", "controls"))
+    return list(dict.fromkeys(regions)), list(dict.fromkeys(controls))
+
+
+def _by_patch(
+    slices: pd.DataFrame, stores: Mapping[str, Store], regions: Sequence[str], detectors: Sequence[str]
+) -> list[dict[str, Any]]:
     def read(name: str) -> np.ndarray:
-        values = np.empty((len(slices), 256), np.float32)
+        """NaN for the series that lack it."""
+        values = np.full((len(slices), 256), np.nan, np.float32)
         for series, rows in slices.groupby("series"):
-            values[rows.index] = stores[series].load(name)[rows.slice_index]
+            store = stores[series]
+            key = "lung_fraction" if name == "lung" and "regions" not in store.attrs else name
+            if key in store:
+                values[rows.index] = store.load(key)[rows.slice_index]
         return values
 
     labels = read("labels")
-    regions = {
-        "all": np.ones(labels.shape, bool),
-        "body": read("body") > 0,
-        "lung": read("lung_fraction") > 0,
-    }
-    truth = Truth(slices, labels, regions, sorted(set(slices.patient)))
-    scores, rows = {name: read(name) for name in DETECTORS}, []
+    masks = {"all": np.ones(labels.shape, bool), **{name: read(name) > 0 for name in regions}}
+    everywhere = Truth(slices, labels, masks, sorted(set(slices.patient)))
+    scores, rows = {name: read(name) for name in detectors}, []
     for name, values in scores.items():
-        for region in regions:
+        truth = everywhere.restricted(~np.isnan(values[:, 0]))
+        for region in masks:
             ranking = truth.rank(values, region)
             precision = ranking.precision_over_patients().named("average_precision")
             lead = truth.rank(scores["default"], region).minus(ranking).named("default_lead")
@@ -84,10 +108,8 @@ def _by_patch(slices: pd.DataFrame, stores: Mapping[str, Store]) -> list[dict[st
     return rows
 
 
-def _by_nodule(
-    scans: pd.DataFrame, stores: Mapping[str, Store], min_readers: int | None
-) -> tuple[pd.DataFrame, dict[str, Froc]]:
-    """Every marked nodule, with the false positives a scan at which each detector finds it."""
+def _lesions(scans: pd.DataFrame, stores: Mapping[str, Store], min_readers: int | None) -> pd.DataFrame:
+    """Every marked lesion, and whether it counts."""
     rows = [
         (scan.patient, scan.series, *one)
         for scan in scans.itertuples()
@@ -97,24 +119,23 @@ def _by_nodule(
         dict.fromkeys(_NODULE, float)
     )
     min_readers = min_readers or (3 if (nodules.readers >= 3).any() else 1)
-    nodules = nodules.assign(
+    return nodules.assign(
         min_readers=min_readers, counted=(nodules.readers >= min_readers) & (nodules.diameter_mm >= LEAST_MM)
     )
-    curves = {}
-    for name in DETECTORS:
-        matches = []
-        for series in scans.series:
-            own, candidates = nodules[nodules.series == series], stores[series].attrs["candidates"][name]
-            matches.append(
-                match(np.reshape(candidates, (-1, 4)), own[_NODULE[:4]].to_numpy(), own.counted.to_numpy())
-            )
-        curves[name] = Froc(matches, scans.patient.tolist())
-        nodules[f"{name}_found_at"] = pd.Series(curves[name].rates(), nodules.index[nodules.counted])
-    return nodules, curves
+
+
+def _curve(name: str, scans: pd.DataFrame, nodules: pd.DataFrame, stores: Mapping[str, Store]) -> Froc:
+    matches = []
+    for series in scans.series:
+        own, candidates = nodules[nodules.series == series], stores[series].attrs["candidates"][name]
+        matches.append(
+            match(np.reshape(candidates, (-1, 4)), own[_NODULE[:4]].to_numpy(), own.counted.to_numpy())
+        )
+    return Froc(matches, scans.patient.tolist())
 
 
 def _by_size(
-    curves: Mapping[str, Froc], diameters: np.ndarray, rates: Sequence[float] = (1, 4)
+    curves: Mapping[str, Froc], diameters: Mapping[str, np.ndarray], rates: Sequence[float] = (1, 4)
 ) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -126,6 +147,6 @@ def _by_size(
         }
         for name, curve in curves.items()
         for size, (low, high) in SIZES_MM.items()
-        for among in [(low <= diameters) & (diameters < high)]
+        for among in [(low <= diameters[name]) & (diameters[name] < high)]
         for rate in rates
     )

@@ -10,40 +10,46 @@ from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
 
-_NO_SCAN = "no marked nodule in a\nseries without gaps"
-
 
 def plot_detection(
-    detection: pd.DataFrame, froc: pd.DataFrame, sizes: pd.DataFrame, outputs: Iterable[str | Path]
+    detection: pd.DataFrame,
+    froc: pd.DataFrame,
+    sizes: pd.DataFrame,
+    outputs: Iterable[str | Path],
+    noun: str = "nodule",
 ) -> None:
+    """AUROC is drawn in the table's last region, which is the narrowest. `noun` is the word for a lesion."""
     first = detection.iloc[0]
-    title = "Nodule detection without annotation. Bars and band: 95% interval over patients."
+    title = f"{noun.capitalize()} detection without annotation. Bars and band: 95% interval over patients."
     with theme.themed(outputs, 4.8, title, first.cohort) as figure:
         (auroc, precision), (curve, by_size) = theme.panels(figure, 2, 2, height_ratios=[1, 2])
-        lung, whole = (detection[detection.region == region] for region in ("lung", "all"))
-        names = lung.detector.str.replace("_", " ")
-        theme.forest(auroc, names, lung.auroc, lung.ci_low, lung.ci_high)
+        region = detection.region.iloc[-1]
+        narrow, whole = (detection[detection.region == name] for name in (region, "all"))
+        where = "over all" if region == "all" else f"in the {region.replace('_', ' ')},"
+        names = narrow.detector.str.replace("_", " ")
+        theme.forest(auroc, names, narrow.auroc, narrow.ci_low, narrow.ci_high)
         theme.forest(precision, names, *(whole[f"average_precision{end}"] for end in ("", "_low", "_high")))
-        auroc.set(xlabel="AUROC in the lung, 16 × 16 patches", xlim=(0, 1.02))
+        auroc.set(xlabel=f"AUROC {where} 16 × 16 patches", xlim=(0, 1.02))
         precision.set(xlabel="average precision, all patches", xlim=(-0.02, 1))
-        _draw_froc(curve, froc, lung.set_index("detector").cpm)
-        curve.set_title(f"{first.n_nodules} nodules in {first.n_scans} whole scans")
+        _draw_froc(curve, froc, narrow.set_index("detector").cpm)
+        curve.set_title(f"{first.n_nodules} {noun}s in {first.n_scans} whole scans")
         _draw_sizes(by_size, sizes[sizes.false_positives == 1])
         for axes in (curve, by_size):
             axes.set(ylabel="sensitivity", ylim=(-0.03, 1.03))
             if not first.n_nodules:
-                theme.say_empty(axes, _NO_SCAN)
+                theme.say_empty(axes, f"no marked {noun} in a\nseries without gaps")
         theme.legend_below(figure)
 
 
-def _style(detector: str) -> dict[str, Any]:
-    style = theme.scorer_style("implant" if detector == "default" else detector)
+def _style(detector: str, number: int) -> dict[str, Any]:
+    known = "implant" if detector == "default" else detector
+    style = theme.scorer_style(known) if known in theme.SCORER_STYLES else theme.numbered_style(number, known)
     return style | {"label": detector.replace("_", " "), "marker": style["marker"] or "."}
 
 
 def _draw_froc(axes: Axes, froc: pd.DataFrame, cpm: pd.Series) -> None:
-    for name, rows in froc.groupby("detector", sort=False):
-        style = _style(name)
+    for number, (name, rows) in enumerate(froc.groupby("detector", sort=False)):
+        style = _style(name, number)
         style["label"] += f", CPM {cpm[name]:.2f}" if np.isfinite(cpm[name]) else ""
         places = np.log2(rows.false_positives)
         axes.plot(places, rows.sensitivity, **style)
@@ -54,9 +60,11 @@ def _draw_froc(axes: Axes, froc: pd.DataFrame, cpm: pd.Series) -> None:
 
 
 def _draw_sizes(axes: Axes, sizes: pd.DataFrame) -> None:
+    count = sizes.detector.nunique()
     for number, (name, rows) in enumerate(sizes.groupby("detector", sort=False)):
-        style, places = _style(name), np.arange(len(rows)) + (number - 1.5) / 8
+        style, places = _style(name, number), np.arange(len(rows)) + (number + 0.5) / count / 2 - 0.25
         axes.vlines(places, rows.ci_low, rows.ci_high, color=style["color"], linewidth=1)
         axes.plot(places, rows.sensitivity, color=style["color"], marker=style["marker"], linestyle="")
+    rows = sizes[sizes.detector == "default"]
     axes.set_xticks(range(len(rows)), rows["size"] + "\n" + rows.n_nodules.map("n = {}".format))
     axes.set(title="at one false positive a scan", xlim=(-0.5, len(rows) - 0.5))

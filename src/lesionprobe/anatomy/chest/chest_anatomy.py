@@ -33,7 +33,9 @@ class Chest:
         lesion_code=("27925004", "SCT", "Nodule"),
         organ_code=("39607008", "SCT", "Lung"),
     )
-    implants = ImplantSettings()
+
+    def __init__(self, implants: ImplantSettings | None = None) -> None:
+        self.implants = implants or ImplantSettings()
 
     def limits(self, image: Series, usual: Limits) -> Limits:
         return usual

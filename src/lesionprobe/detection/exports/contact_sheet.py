@@ -8,30 +8,45 @@ from PIL import Image as Pictures
 from PIL import ImageDraw, ImageFont
 from scipy import ndimage
 
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
+from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.anatomy.slices import Limits, Slice
 from lesionprobe.detection.candidates import Candidates
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.pictures import Scaling, picture
+from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View
 
 _COLUMNS, _MOST = 4, 12
-_TILE, _TILE_MM = 256, 80
+_TILE, _TILE_REACHES = 256, 3.2
 _CAPTION, _HEAD = 44, 72
 _OUTLINE = (0, 229, 255)
 
 
-def draw_contact_sheet(image: Image, candidates: Candidates, fitted_on: str, path: Path) -> None:
-    """Each candidate's middle slice, upright and 80 mm wide, with its outline."""
+def draw_contact_sheet(
+    image: Image,
+    candidates: Candidates,
+    fitted_on: str,
+    path: Path,
+    traits: Traits = Chest.traits,
+    limits: Limits | None = None,
+) -> None:
+    """Each candidate's middle slice, upright, with its outline. Of small lesions, a close-up."""
+    side_mm = View.of(image.grid).side_mm
+    tile_mm = _TILE_REACHES * traits.reach_mm if traits.reach_mm else side_mm
+    wide = f"{tile_mm:.0f} mm wide"
+    limits = limits or Scaling().limits(image)
     shown = candidates.table[:_MOST]
     page = Pictures.new("RGB", (_COLUMNS * _TILE, _HEAD + -(-len(shown) // _COLUMNS) * (_TILE + _CAPTION)))
     pen, font = ImageDraw.Draw(page), ImageFont.load_default(15)
     lines = [
         textwrap.shorten(f"{image.patient}: {len(candidates.table)} candidates in {image.series_uid}", 120),
-        f"Algorithm output, for research only. Fitted on: {fitted_on}. Each picture is {_TILE_MM} mm wide.",
+        f"Algorithm output, for research only. Fitted on: {fitted_on}. Each picture is {wide}.",
     ]
     pen.multiline_text((6, 12), "\n".join(lines), "white", font, spacing=8)
     for number, (row, voxels) in enumerate(zip(shown.itertuples(), candidates.voxels, strict=False)):
         left, top = number % _COLUMNS * _TILE, _HEAD + number // _COLUMNS * (_TILE + _CAPTION)
-        page.paste(_tile(image, row.slice_index, voxels), (left, top))
+        one = Slice.of(image, row.slice_index, limits, round(_TILE * side_mm / tile_mm))
+        page.paste(_tile(one, voxels[voxels[:, 0] == row.slice_index, 1:]), (left, top))
         caption = (
             f"{row.rank}: score {row.score:.3f}, {row.diameter_mm:.0f} mm\n"
             f"LPS {row.x_mm:.0f}, {row.y_mm:.0f}, {row.z_mm:.0f} mm"
@@ -40,18 +55,15 @@ def draw_contact_sheet(image: Image, candidates: Candidates, fitted_on: str, pat
     page.save(path)
 
 
-def _tile(image: Image, index: int, voxels: np.ndarray) -> Pictures.Image:
-    view = View.of(image.grid)
-    size = round(_TILE * view.side_mm / _TILE_MM)
-    mask = np.zeros(image.grid.shape[1:], np.float32)
-    mask[*voxels[voxels[:, 0] == index, 1:].T] = 1
-    share = view.picture(mask, size)
+def _tile(one: Slice, marked: np.ndarray) -> Pictures.Image:
+    """`marked` (n, 2) are the candidate's rows and columns in the source slice."""
+    mask = np.zeros(one.source.shape, np.float32)
+    mask[*marked.T] = 1
+    share = one.view.picture(mask, one.size)
     inside = share >= share.max() / 2
-    pixels = (
-        np.rint(255 * picture(image, index, size, Scaling())).astype(np.uint8)[..., None].repeat(3, axis=2)
-    )
+    pixels = np.rint(255 * one.picture).astype(np.uint8)[..., None].repeat(3, axis=2)
     pixels[ndimage.binary_dilation(inside, iterations=3) ^ ndimage.binary_dilation(inside, iterations=2)] = (
         _OUTLINE
     )
-    top, left = np.argwhere(inside).mean(axis=0).astype(int) - _TILE // 2
+    top, left = np.argwhere(inside).mean(axis=0).astype(int) - _TILE // 2 if one.size > _TILE else (0, 0)
     return Pictures.fromarray(pixels).crop((left, top, left + _TILE - 3, top + _TILE - 3))

@@ -13,12 +13,12 @@ import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.sr.coding import Code
 
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
+from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import Image
 
-_NODULE = Code("27925004", "SCT", "Nodule")
 _ABNORMAL = Code("49755003", "SCT", "Morphologically abnormal structure")
-_LUNG = Code("39607008", "SCT", "Lung")
 _FAMILY = Code("123110", "DCM", "Artificial Intelligence")
 _NO_UNITS = Code("1", "UCUM", "no units")
 _PROBABILITY = Code("122157", "DCM", "Probability")
@@ -41,10 +41,10 @@ class DicomExport:
         InputError: the source's headers do not allow an export.
     """
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, traits: Traits = Chest.traits) -> None:
         if "frames" not in image.source:
             raise InputError("the source is not DICOM")
-        self._image = image
+        self._image, self._traits = image, traits
         names = dict(zip(image.source["files"], image.sop_instance_uids, strict=True))
         self._sources = [
             _header(Path(image.source["folder"], name), own, image) for name, own in names.items()
@@ -61,7 +61,9 @@ class DicomExport:
             pixel_array=self._in_source_order(ranks),
             segmentation_type="BINARY",
             segment_descriptions=[
-                hd.seg.SegmentDescription(number, label, _ABNORMAL, _NODULE, "AUTOMATIC", algorithm)
+                hd.seg.SegmentDescription(
+                    number, label, _ABNORMAL, Code(*self._traits.lesion_code), "AUTOMATIC", algorithm
+                )
                 for number, label in enumerate(labels or ["No candidate"], 1)
             ],
             omit_empty_frames=bool(labels),
@@ -72,7 +74,7 @@ class DicomExport:
     def write_map(self, probabilities: np.ndarray, path: Path) -> None:
         mapping = hd.pm.RealWorldValueMapping(
             "probability",
-            "Probability of a nodule",
+            f"Probability of a {self._traits.noun}",
             _NO_UNITS,
             (0.0, 1.0),
             1,
@@ -87,7 +89,8 @@ class DicomExport:
             **self._identity("probability", 9002, probabilities),
         )
         anatomy = Dataset()  # The standard leaves it optional, but dcmqi's reader needs it.
-        anatomy.AnatomicRegionSequence, anatomy.FrameLaterality = [hd.sr.CodedConcept.from_code(_LUNG)], "B"
+        anatomy.AnatomicRegionSequence = [hd.sr.CodedConcept.from_code(Code(*self._traits.organ_code))]
+        anatomy.FrameLaterality = "B" if self._traits.organ == "lung" else "U"  # both, or unpaired
         dataset.SharedFunctionalGroupsSequence[0].FrameAnatomySequence = [anatomy]
         _sort_frames(dataset, self._image.grid.normal)
         # Floats allow no other compression, and the map is mostly zeros.

@@ -1,20 +1,20 @@
 """Write everything that a user gets for one series."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from lesionprobe.base.errors import InputError
-from lesionprobe.detection.candidates import LEAST_PROBABILITY, TABLE, Candidates, find_candidates
+from lesionprobe.detection.candidates import TABLE, Candidates, find_candidates, on_source
 from lesionprobe.detection.exports.contact_sheet import draw_contact_sheet
 from lesionprobe.detection.exports.dicom_export import DicomExport
 from lesionprobe.detection.exports.nifti_export import write_nifti
-from lesionprobe.detection.maps import Probabilities
+from lesionprobe.detection.maps import KIND, Probabilities, open_probabilities
+from lesionprobe.detection.outcomes import write_outcome
+from lesionprobe.files.storage import Store
 from lesionprobe.files.tables import write_table
-from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.view import View
+from lesionprobe.imaging.images import Image, open_image
 
 FILES = (
     TABLE,
@@ -40,17 +40,20 @@ def export_series(
 ) -> tuple[Candidates, list[str]]:
     """Write `FILES`. Returns the candidates, and a note for each format that this series does not allow."""
     folder.mkdir(parents=True, exist_ok=True)
-    candidates = find_candidates(image, found.values, settings.candidates)
+    candidates = find_candidates(image, found.values, settings.candidates, traits=found.traits)
     write_table(candidates.table, folder / TABLE)
-    draw_contact_sheet(image, candidates, found.fitted_on, folder / "candidates.png")
-    notes = [] if found.whole else ["the series has gaps, so only axial slices were looked at"]
+    draw_contact_sheet(
+        image, candidates, found.fitted_on, folder / "candidates.png", found.traits, found.limits
+    )
+    flattened = found.traits.in_3d and not found.whole
+    notes = ["the series has gaps, so only axial slices were looked at"] if flattened else []
     if not settings.formats:
         return candidates, notes
     ranks = candidates.ranks(image.grid.shape, settings.outlined)
-    probabilities = _on_source(image, found.values)
+    probabilities = on_source(image, found.values)
 
     def dicom() -> None:
-        export = DicomExport(image)
+        export = DicomExport(image, found.traits)
         export.write_segmentation(
             ranks, candidates.table.score[: settings.outlined].tolist(), folder / "candidates.dcm"
         )
@@ -69,9 +72,11 @@ def export_series(
     return candidates, notes
 
 
-def _on_source(image: Image, values: np.ndarray) -> np.ndarray:
-    view, volume = View.of(image.grid), np.empty(image.grid.shape, np.float32)
-    for index, square in enumerate(values):
-        restored = view.restore(square)
-        volume[index] = restored * (restored >= LEAST_PROBABILITY)  # so that the files compress
-    return volume
+def export_stored(image: Path, probabilities: Path, folder: Path, settings: ExportSettings) -> None:
+    """Fill `folder` afresh from the two stores of a series, with its outcome, which may be a refusal."""
+    shutil.rmtree(folder, ignore_errors=True)
+    store = Store(probabilities, KIND)
+    if store.attrs["status"] != "ok":
+        return write_outcome(folder, "refused", store.attrs["reason"])
+    _, notes = export_series(open_image(image), open_probabilities(store), folder, settings)
+    write_outcome(folder, "ok", "; ".join(notes))
