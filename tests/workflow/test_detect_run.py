@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 import SimpleITK as sitk
 from dicom_factory import Scan
+from released.columns import assert_released_columns
 from workdir import TINY, Workdir
 
+from lesionprobe.api.detector import Detector
 from lesionprobe.cli import main
 from lesionprobe.detection.exports.export import FILES
 from lesionprobe.files.tables import read_table
@@ -53,6 +55,7 @@ def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     assert lung.cohort.str.contains("synthetic").all()
     assert "SYNTHETIC-" not in (fitted.path / "results/detector/detector.json").read_text()
     assert fitted.pending() == set()
+    assert_released_columns(fitted.path / "results", "detect")
     report = (fitted.path / "results/report.html").read_text(encoding="utf-8")
     assert f"AUROC is {lung.auroc['default']:.3f}" in report
 
@@ -93,11 +96,17 @@ def test_a_mistake_ends_in_its_cause(fitted, tmp_path):
     solid.values[:] = 40
     solid.slices = [solid._slice(index) for index in range(4)]
     solid.write(tmp_path / "solid")
+    gas = Scan(shape=(4, 100, 100), spacing=(3, 3))
+    gas.values[:] = 40
+    gas.values[:, 20:36, 40:56] = -980
+    gas.slices = [gas._slice(index) for index in range(4)]
+    gas.write(tmp_path / "gas")
     for series, message in {
         fitted.path / "ct": "Choose one of the CT series",
         tmp_path / "nowhere": "does not exist",
         tmp_path / "coronal": "not an axial CT",
         tmp_path / "solid": "no lung",
+        tmp_path / "gas": "no lung",
         fitted.path / "config.yaml": "holds no CT series",
     }.items():
         with pytest.raises(SystemExit, match=message):
@@ -105,6 +114,25 @@ def test_a_mistake_ends_in_its_cause(fitted, tmp_path):
     (tmp_path / "out/candidates.tsv").write_text("mine")
     with pytest.raises(SystemExit, match="--force"):
         detect(fitted, tmp_path / "solid", tmp_path / "out")
+
+
+def test_a_card_of_version_1_opens_as_a_chest_detector(fitted, tmp_path):
+    model = shutil.copytree(fitted.path / "results/detector", tmp_path / "model")
+    card = json.loads((model / "detector.json").read_text())
+    assert (card["format_version"], card["anatomy"]) == (2, "chest")
+    old = {
+        key: card[key]
+        for key in ("fitted_on", "backbone", "settings", "implant_precision_by_block", "sha256")
+    }
+    del old["settings"]["cut"]["side_px"]
+    (model / "detector.json").write_text(json.dumps(old | {"format_version": 1}))
+    first, second = (
+        Detector.load(folder)(fitted.path / "ct/SYNTHETIC-001")
+        for folder in (model, fitted.path / "results/detector")
+    )
+    assert first.outline.any()
+    np.testing.assert_array_equal(first.probability, second.probability)
+    pd.testing.assert_frame_equal(first.candidates, second.candidates)
 
 
 def test_a_damaged_or_newer_detector_is_refused(fitted, tmp_path):

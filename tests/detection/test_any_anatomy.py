@@ -1,0 +1,199 @@
+"""Fit a detector on something that is no chest, and apply it from Python and from the command line."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import own_anatomy
+import pandas as pd
+import pydicom
+import pytest
+import SimpleITK as sitk
+import torch
+import transformers
+from dicom_factory import Scan, ingest
+from own_anatomy import kidney, save
+from sklearn.metrics import roc_auc_score
+from workdir import TINY
+
+from lesionprobe.api.detector import Detector
+from lesionprobe.base.errors import InputError
+from lesionprobe.cli import main
+from lesionprobe.detection import fitted_detector
+from lesionprobe.detection.features import LungEncoder
+from lesionprobe.detection.fitting import fit_detector
+from lesionprobe.detection.peaks import merge_peaks
+from lesionprobe.detection.settings import FitSettings, ProbeSettings
+from lesionprobe.encoders.catalog import resolve_backbones
+from lesionprobe.files.tables import read_table
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.pictures import Scaling
+
+SETTINGS = FitSettings(planes=24, folds=2, probe=ProbeSettings(hidden=32))
+KIDNEY = "my_kidney:Kidney"
+SMALL = {"untrained": True, "model_args": {"depth": 2, "embed_dim": 32, "num_heads": 2}}
+ENCODERS = {
+    "clip": {"architecture": "vit_base_patch16_clip_224", **SMALL},
+    "relpos": {"architecture": "vit_relpos_small_patch16_224", **SMALL},
+    "cnn": {"architecture": "resnet10t", "untrained": True, "model_args": {"channels": [8, 12, 16, 24]}},
+    "one-block": {"factory": "my_conv:make"},
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def module_of_the_user(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("code")
+    (folder / "my_kidney.py").write_text(own_anatomy.SOURCE)
+    (folder / "my_conv.py").write_text("import torch\ndef make(): return torch.nn.Conv2d(3, 32, 16, 16)")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        yield
+
+
+def cohort(folder, **options):
+    ingest(own_anatomy.write_cohort(folder / "data", 3, **options), folder / "out")
+    return [open_image(path) for path in sorted(folder.glob("out/*/image.zarr"))]
+
+
+def fit(folder, images, anatomy, weights_of, entry=TINY, **changes):
+    (backbone,) = resolve_backbones([entry]).values()
+    settings = replace(SETTINGS, **changes).for_anatomy(anatomy, Scaling())
+    found = fit_detector(images, LungEncoder(backbone, weights_of(backbone), settings.cut), settings)
+    fitted_detector.save_detector(folder / "detector", found, backbone, weights_of(backbone), settings)
+    fitted_detector.save_held_out(folder / "held_out", found)
+    return folder / "detector"
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    return cohort(tmp_path_factory.mktemp("kidneys"))
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, images, weights_of):
+    return fit(tmp_path_factory.mktemp("model"), images, KIDNEY, weights_of)
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+@pytest.mark.parametrize(("orientation", "ending"), [("LPS", ".nii.gz"), ("RAI", ".nrrd"), ("ASL", ".nii")])
+def test_the_arrays_lie_on_the_files_own_voxels(model, tmp_path, orientation, ending):
+    scan, mask = (save(own, tmp_path / f"{n}{ending}", orientation) for n, own in enumerate(kidney(9)))
+    truth = sitk.GetArrayFromImage(sitk.ReadImage(mask)) > 0
+    found = Detector.load(model, trust=True)(scan)
+    assert found.probability.shape == found.outline.shape == truth.shape
+    assert dice(found.ranks == 1, truth) > 0.5
+    assert found.probability[truth].mean() > 20 * found.probability[~truth].mean()
+    best = found.candidates.iloc[0]
+    assert truth[best.slice_index, best.row, best.column]
+    place = sitk.ReadImage(scan).TransformIndexToPhysicalPoint(
+        [int(best[name]) for name in ("column", "row", "slice_index")]
+    )
+    assert best[["x_mm", "y_mm", "z_mm"]].tolist() == pytest.approx(place, abs=3)
+
+
+def test_python_and_the_command_agree_on_dicom_and_the_exports_name_no_lung(model, tmp_path):
+    scan = Scan(shape=(6, 64, 80), spacing=(2, 2))
+    scan.values[:], truth = kidney(9)
+    scan.slices = [scan._slice(index) for index in range(6)]
+    for one in scan.slices:
+        one.Modality, one.SOPClassUID = "MR", pydicom.uid.MRImageStorage
+    scan.write(tmp_path / "mr")
+    found = Detector.load(model, trust=True)(tmp_path / "mr")
+    assert dice(found.ranks == 1, truth > 0) > 0.5
+    assert found.sop_instance_uids == [one.SOPInstanceUID for one in scan.slices]
+    main(["detect", str(tmp_path / "mr"), "--model", str(model), "--out", str(tmp_path), "--trust-code"])
+    pd.testing.assert_frame_equal(
+        *(
+            own.loc[:, "rank":"slice_index"]
+            for own in (read_table(tmp_path / "candidates.tsv"), found.candidates)
+        ),
+        atol=1e-3,
+    )
+    for name, array in (("candidates", found.ranks), ("probability", found.probability)):
+        np.testing.assert_array_equal(
+            sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"{name}.nii.gz")), array
+        )
+        dataset = pydicom.dcmread(tmp_path / f"{name}.dcm")
+        text = " ".join(str(element.value) for element in dataset.iterall() if element.VR == "LO").lower()
+        assert "lung" not in text and "nodule" not in text
+    assert "probability of a cyst" in text
+
+
+def test_a_users_code_runs_only_when_trusted(model, tmp_path, monkeypatch):
+    shared = shutil.copytree(model, tmp_path / "shared")
+    (tmp_path / "eager.py").write_text("open('ran', 'w').close()")
+    monkeypatch.chdir(tmp_path)
+    card = json.loads((shared / "detector.json").read_text())
+    factory = {"anatomy": "generic", "backbone": card["backbone"] | {"factory": "eager:make"}}
+    for change in ({"anatomy": "eager:Organ"}, factory):
+        (shared / "detector.json").write_text(json.dumps(card | change))
+        with pytest.raises(InputError, match=r"would import and run 'eager:.*trust=True"):
+            Detector.load(shared)
+        with pytest.raises(SystemExit, match="--trust-code"):
+            main(["detect", "scan.nii", "--model", str(shared), "--out", "found"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_image_without_the_organ_is_refused(model, tmp_path):
+    with pytest.raises(InputError, match="no kidney was found"):
+        Detector.load(model, trust=True)(save(np.zeros((4, 20, 20), np.uint16), tmp_path / "empty.nii"))
+
+
+def test_one_patients_probe_is_not_left_in_place_for_the_next(model, images):
+    detector = fitted_detector.Detector(model, trust=True)
+    scan = detector.anatomy.scan(images[0], images[0].intensity_range, [1])
+    final = detector(scan)
+    detector.hold_out("p0", model.parent / "held_out")
+    assert not np.allclose(detector(scan), final)
+    detector.hold_out("a new patient", model.parent / "held_out")
+    np.testing.assert_array_equal(detector(scan), final)
+
+
+def contrast(model):
+    """How much higher a new cyst scores than the kidney around it."""
+    values, truth = kidney(9, slices=2)
+    found = Detector.load(model, trust=True)(save(values, model.parent / "new.nii"))
+    inside = (values > 600) & (truth == 0)
+    return found.probability[truth > 0].mean() / found.probability[inside].mean()
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_every_kind_of_encoder_is_fitted_saved_and_finds_the_cyst(tmp_path, images, weights_of, name):
+    assert (
+        contrast(fit(tmp_path, images, KIDNEY, weights_of, {"name": name, **ENCODERS[name]}, planes=12)) > 3
+    )
+
+
+def test_a_detector_holds_all_that_its_transformers_model_needs(tmp_path, images, weights_of):
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    transformers.ViTModel(transformers.ViTConfig(**sizes)).save_pretrained(tmp_path / "hf")
+    transformers.ViTImageProcessor().save_pretrained(tmp_path / "hf")
+    entry = {"name": "hf", "transformers": str(tmp_path / "hf")}
+    model = fit(tmp_path, images, KIDNEY, weights_of, entry, planes=12)
+    shutil.rmtree(tmp_path / "hf")
+    assert contrast(model) > 3
+
+
+def test_generic_is_fitted_on_single_pictures_and_needs_no_trust(tmp_path, weights_of):
+    model = fit(tmp_path, cohort(tmp_path, ending=".png", slices=1), "generic", weights_of, planes=18)
+    values, truth = kidney(9, slices=1)
+    found = Detector.load(model)(save(values, tmp_path / "new.png"))
+    assert found.probability.shape == (64, 80)
+    assert roc_auc_score(truth.ravel(), found.probability.ravel()) > 0.8
+    best = found.candidates.iloc[0]
+    assert np.pi / 4 * best.diameter_mm**2 == pytest.approx((found.ranks == 1).sum())
+
+
+def test_without_a_reach_a_large_lesion_is_one_candidate_but_still_ends_at_a_gap():
+    values = np.zeros((3, 100, 100), np.float32)
+    values[:, 10:90, 40:50] = np.linspace(0.9, 0.6, 80)[:, None]
+    values[2] = values[2, ::-1] / 1.1
+    positions = np.array([0, 5, 60])
+    peaks = merge_peaks(values, positions, 2.0, most=5, reach_mm=None)
+    np.testing.assert_array_equal(peaks.regions, (values > 0) * np.array([1, 1, 2])[:, None, None])
+    assert not merge_peaks(values, positions, 2.0, most=5).regions[:2, 23:].any()
