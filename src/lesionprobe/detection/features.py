@@ -33,8 +33,8 @@ class LungEncoder(FrozenEncoder):
 
         A model that runs whole also sees the plane's canvas around the patches, or black if it has none.
         """
-        side, canvas = self.grid * self.patch, getattr(plane, "canvas", None)
-        picture = torch.zeros(3, side, side) if canvas is None else canvas / 255
+        side = self.grid * self.patch
+        picture = torch.zeros(3, side, side) if plane.canvas is None else plane.canvas / 255
         by_place = picture.view(3, self.grid, self.patch, self.grid, self.patch).permute(1, 3, 0, 2, 4)
         by_place[plane.places // self.grid, plane.places % self.grid] = plane.patches.float()
         return self.tokens_at(picture, plane.places, blocks)

@@ -171,18 +171,6 @@ def common_grid(backbones: Iterable[Backbone], size: int, grid: int | None = Non
     return size // patch
 
 
-def blocks_and_width(backbone: Backbone) -> tuple[int, int]:
-    """Without loading torch, where the name and the arguments tell."""
-    named = re.fullmatch(r"vit_(tiny|small|base)_patch\d+_\w+", backbone.architecture)
-    if named:
-        width = {"tiny": 192, "small": 384, "base": 768}[named[1]]
-        return backbone.model_args.get("depth", 12), backbone.model_args.get("embed_dim", width)
-    from lesionprobe.encoders.timm_models import build_model
-
-    model = build_model(backbone)
-    return len(model.blocks), model.embed_dim
-
-
 def _resolve(entry: dict[str, Any]) -> Backbone:
     name = entry.get("name")
     if not name:

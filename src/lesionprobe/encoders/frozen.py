@@ -137,6 +137,3 @@ class FrozenEncoder:
 
     def _autocast(self) -> Any:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype != torch.float32)
-
-
-Encoder = FrozenEncoder
