@@ -232,7 +232,7 @@ properties:
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
       folds: {description: A patient who was fitted on is scored by a probe of the other folds., type: integer, minimum: 2, default: 3}
       views:
-        description: The planes through a scan whose scores are averaged.
+        description: The planes through a chest scan whose scores are averaged.
         enum: [[axial], [axial, coronal], [axial, sagittal], [axial, coronal, sagittal]]
         default: [axial, coronal, sagittal]
       blocks:
@@ -241,12 +241,12 @@ properties:
         items: {type: integer, minimum: 1}
         uniqueItems: true
         default: []
-      pixel_mm: {description: The resolution at which the backbone sees a plane., type: number, minimum: 0.25, maximum: 4, default: 0.6}
+      pixel_mm: {description: The resolution at which the backbone sees a plane of the chest., type: number, minimum: 0.25, maximum: 4, default: 0.6}
       candidates: {description: The most candidates a series., type: integer, minimum: 1, maximum: 10000, default: 50}
       outlined: {description: How many of them the SEG and the NIfTI label map outline., type: integer, minimum: 1, maximum: 255, default: 12}
       formats: {description: Exports beside the table and the contact sheet., type: array, items: {enum: [dicom, nifti]}, uniqueItems: true, default: [dicom, nifti]}
       min_readers:
-        description: Outlines that a nodule needs to count in FROC. Null means 3 if any nodule has as many, else 1.
+        description: Outlines that a lesion needs to count in FROC. Null means 3 if any lesion has as many, else 1.
         type: [integer, "null"]
         minimum: 1
         default: null

@@ -13,6 +13,7 @@ from lesionprobe.files.paths import (
     IMPLANTS,
     LOGS,
     MANIFESTS,
+    OVERLAY,
     PARTS,
     PROVENANCE,
     REPORTS,

@@ -15,7 +15,6 @@ PHANTOM = RESULTS / "phantom"
 BATCHES = Folder(RESULTS / "batches")
 IMAGE_STORE = STORES / "{series}/image.zarr"
 MASK_STORE = STORES / "{series}/mask.zarr"
-OVERLAY = RESULTS / "overlays/{series}.png"
 
 
 def cohort_files(wildcards):

@@ -41,15 +41,18 @@ def study_inputs(wildcards):
     if wildcards.study == "depth":
         shards = sorted({shard for shard, _ in shard_members() if shard.startswith(("pool", "extra"))})
         jobs = expand(PROVENANCE / "jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards)
+        own = {"result": tables("auroc"), "computes": jobs}
     else:
-        jobs = each_series(PROVENANCE / "jobs/detect/{}.json")(wildcards)
-        jobs.append(PROVENANCE / "jobs/detect/fit.json")
-    return {
-        "result": tables("auroc" if wildcards.study == "depth" else "detection"),
+        own = {
+            "result": tables("detection"),
+            "computes": [PROVENANCE / "jobs/detect/fit.json"],
+            "detected": DETECTED.receipts(wildcards),
+            "detector": RESULTS / "detector",
+        }
+    return own | {
         "series": COHORT["series"],
         "anatomy": ANATOMY,
         "weights": [WEIGHTS / f"{model}.safetensors" for model in study_models(wildcards)],
-        "computes": jobs,
         "terms": [f"{DOWNLOADS}/LICENCE.txt"] if SOURCE == "idc" else [],
     }
 
@@ -59,7 +62,7 @@ def reported_pictures(wildcards):
     studies = set(config["studies"])
     return {
         "overlays": MASKS.receipts(wildcards) if studies & {"depth", "detect"} else [],
-        "candidates": each_series(CANDIDATES / "{}")(wildcards) if "detect" in studies else [],
+        "candidates": EXPORTED.receipts(wildcards) if "detect" in studies else [],
         "registrations": registrations(wildcards) if "forecast" in studies else [],
     }
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.anatomy.choice import Choice
 from lesionprobe.base.jobs import job
+from lesionprobe.detection.card import read_card
+from lesionprobe.detection.places import COMPUTE, locate
+from lesionprobe.files.batches import read_records
 from lesionprobe.files.tables import read_table
 from lesionprobe.report.methods import methods_text
 from lesionprobe.report.provenance import cohort_series, judged_counts, provenance, visit_series
@@ -22,10 +25,16 @@ with job(snakemake.log[0]):
         series = cohort_series(read_table(given.series))
     weights = dict(zip(params.models, given.weights, strict=True))
     terms = "".join(Path(path).read_text(encoding="utf-8") for path in given.terms)
-    record = provenance(study, params.config, series, weights, given.computes, terms)
+    computes = list(given.computes)
+    if study == "detect":
+        computes += locate(COMPUTE, read_records(given.detected), given.series).values()
+    record = provenance(study, params.config, series, weights, computes, terms)
     record["user_code"] = params.user_code
     if given.get("anatomy"):
         record["anatomy"] = asdict(Choice.open(given.anatomy))
+    if study == "detect":
+        card = read_card(given.detector)
+        record["detector"] = {"traits": card["traits"], "views": card["settings"]["views"]}
     if study == "depth":
         record["judged"] = judged_counts(read_table(given.result[0]))
     Path(snakemake.output[0]).write_text(json.dumps(record, indent=1), encoding="utf-8")

@@ -31,6 +31,7 @@ SCORES = Folder(RESULTS / "scores")
 STORES = Folder(RESULTS / "stores")
 TABLES = Folder(RESULTS / "tables")
 WEIGHTS = Folder(RESULTS / "weights")
+OVERLAY = RESULTS / "overlays/{series}.png"
 
 
 class SeriesStores(dict[str, Path]):

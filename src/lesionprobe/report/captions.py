@@ -30,7 +30,7 @@ _CAPTIONS = {
     ),
     "fig9": (
         "The detector beside its controls: patch AUROC and average precision, the FROC curve, and "
-        "sensitivity by nodule size. Each patient is scored by a probe fitted on others."
+        "sensitivity by lesion size. Each patient is scored by a probe fitted on others."
     ),
 }
 

@@ -34,7 +34,7 @@ def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
             }
             found[f"Where lesions live in {backbone} ({first.cohort})"] = [*_depth(own), *_others(own)]
     if "detection" in tables:
-        found["Nodules without annotation"] = list(_detection(tables))
+        found["Lesions without annotation"] = list(_detection(tables))
     if "contrasts" in tables:
         core = tables["contrasts"].query("model == 'complete' & region == 'core'")
         found[f"Is the forecast personal? ({core.cohort.iloc[0]})"] = list(_forecast(core))
@@ -51,6 +51,10 @@ def estimate(row: Any, name: str) -> str:
 
 def _by_sign(row: Any, name: str, above: str, below: str, neither: str) -> str:
     return above if row[f"{name}_low"] > 0 else below if row[f"{name}_high"] < 0 else neither
+
+
+def _within(region: str) -> str:
+    return f"{'Over ' * (region == 'all')}{region_title(region)}".capitalize()
 
 
 def _notes(notes: pd.DataFrame) -> Iterator[str]:
@@ -76,9 +80,9 @@ def _depth(tables: Tables) -> Iterator[str]:
         row = regions.loc[region]
         relation = _by_sign(row, "peak_minus_control", "beats", "is below", "cannot be told from")
         yield (
-            f"{'Over ' * (region == 'all')}{region_title(region)}".capitalize()
-            + f", the best block's {estimate(row, 'peak')} {relation} the {number(row.control_auroc)} of "
-            f"{row.control}, which needs no model. The difference is {estimate(row, 'peak_minus_control')}."
+            f"{_within(region)}, the best block's {estimate(row, 'peak')} {relation} the "
+            f"{number(row.control_auroc)} of {row.control}, which needs no model. The difference is "
+            f"{estimate(row, 'peak_minus_control')}."
         )
     chosen = tables["selectors"].query("scorer == @scorer & selector == 'tail_gap' & region == 'all'").iloc[0]
     blocks = " or ".join(dict.fromkeys(str(chosen.blocks).split()))
@@ -109,16 +113,17 @@ def _detection(tables: Tables) -> Iterator[str]:
         f"{(tables['candidate_series'].status == 'ok').sum()} of {len(tables['candidate_series'])} series."
     )
     rows = tables["detection"].set_index(["region", "detector"])
-    lung, whole = rows.loc["lung", "default"], rows.loc["all", "default"]
-    if pd.isna(lung.auroc):
+    region = tables["detection"].region.iloc[-1]
+    narrowest, whole = rows.loc[region, "default"], rows.loc["all", "default"]
+    if pd.isna(narrowest.auroc):
         yield _NO_LESION
         return
-    controls = rows.loc["lung"].drop("default")
+    controls = rows.loc[region].drop("default")
     control = controls.loc[controls.auroc.idxmax()]
     relation = _by_sign(control, "default_lead", "beats", "is below", "cannot be told from")
     yield (
-        f"In the lung, the detector's AUROC is {estimate(lung, 'auroc')} ({lung.cohort}). That "
-        f"{relation} the best control, {control.name}, at {number(control.auroc)}: the difference is "
+        f"{_within(region)}, the detector's AUROC is {estimate(narrowest, 'auroc')} ({narrowest.cohort}). "
+        f"That {relation} the best control, {control.name}, at {number(control.auroc)}: the difference is "
         f"{estimate(control, 'default_lead')}."
     )
     others = rows.loc["all"].drop("default")
@@ -128,7 +133,7 @@ def _detection(tables: Tables) -> Iterator[str]:
     )
     if whole.n_nodules:
         yield (
-            f"CPM is {estimate(whole, 'cpm')} on {whole.n_nodules} nodules in {whole.n_scans} whole scans, "
+            f"CPM is {estimate(whole, 'cpm')} on {whole.n_nodules} lesions in {whole.n_scans} whole scans, "
             f"and the best control's {number(others.cpm.max())}."
         )
 

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 
+from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.base.cohort_label import SYNTHETIC
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.report import citations
@@ -119,10 +121,17 @@ def _depth(record: Record, models: str) -> Iterator[str]:
 def _detect(record: Record, models: str) -> Iterator[str]:
     detect = record["config"]["detect"]
     blocks = f"blocks {_and(detect['blocks'])}" if detect["blocks"] else "blocks chosen on held-out implants"
+    fitted = record.get("detector", {"traits": asdict(Chest.traits), "views": detect["views"]})
+    traits = fitted["traits"]
+    seen = (
+        f"whole slices at about {traits['canvas_px']} pixels"
+        if traits["canvas_px"]
+        else f"{_and(fitted['views'])} planes at {detect['pixel_mm']:g} mm a pixel"
+    )
     yield (
-        f"A probe on the frozen {models} was fitted to find synthetic nodules implanted in the scans of at "
-        f"most {detect['scans']} patients, in {_and(detect['views'])} planes at {detect['pixel_mm']:g} mm a "
-        f"pixel. It read {blocks}, and no real outline entered the fit."
+        f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one was "
+        f"implanted in the scans of at most {detect['scans']} patients, in {seen}. It read {blocks}, and no "
+        "real outline entered the fit."
     )
     yield f"Each patient was scored by a probe fitted on other patients (at most {detect['folds']} folds)."
     yield (

@@ -122,7 +122,7 @@ def _left_out(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
         yield "Read with a note", series.loc[(series.status == "ok") & (series.reason != ""), columns]
     if "candidate_series" in tables:
         series = tables["candidate_series"]
-        yield "Not searched for nodules", series.loc[series.status != "ok", ["patient", "series", "reason"]]
+        yield "Not searched for lesions", series.loc[series.status != "ok", ["patient", "series", "reason"]]
     if "forecast_patients" in tables:
         patients = tables["forecast_patients"]
         yield "Excluded from the forecast", patients.loc[patients.status == "excluded", ["patient", "reason"]]

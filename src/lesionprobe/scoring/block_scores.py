@@ -61,6 +61,7 @@ def score_blocks(
             scores.add(name, block, score_apart(name, make, comparison, scorer_folds))
         if attention and ATTENTION in tokens:
             scores.add(ATTENTION, block, tokens.read(ATTENTION, slices, block - 1))
+    scores.put_first([*makers, ATTENTION])
     return scores
 
 

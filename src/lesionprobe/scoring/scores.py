@@ -41,6 +41,11 @@ class Scores:
         names = dict.fromkeys(name for name, block in self.maps if block)
         return [name for name in names if name not in (ATTENTION, IMPLANT)]
 
+    def put_first(self, scorers: Sequence[str]) -> None:
+        """Tables list the scorers in the order of `maps`."""
+        leading = {key: self.maps[key] for name in scorers for key in self.maps if key[0] == name}
+        self.maps = leading | self.maps
+
     def of(self, slices: pd.DataFrame) -> "Scores":
         """The scores of some of the slices."""
         rows = pd.Series(self.slices.index, slice_keys(self.slices))[slice_keys(slices)].to_numpy()
@@ -74,6 +79,5 @@ class Scores:
         for other in others:
             scores.maps |= other.of(scores.slices).maps
             scores.notes += other.notes
-        leading = {key: scores.maps[key] for name in first for key in scores.maps if key[0] == name}
-        scores.maps = leading | scores.maps
+        scores.put_first(first)
         return scores
