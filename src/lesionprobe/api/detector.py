@@ -125,7 +125,8 @@ def _in_file_order(detection: Detection, path: Path) -> Detection:
     probability, ranks = np.empty(shape, np.float32), np.empty(shape, np.uint8)
     as_sliced(probability)[...], as_sliced(ranks)[...] = detection.probability, detection.ranks
     voxels = detection.candidates[_INDEX].to_numpy(int).T
-    moved = (as_sliced(np.broadcast_to(axis, shape))[*voxels] for axis in np.indices(shape, sparse=True))
+    axes: tuple[np.ndarray, ...] = np.indices(shape, sparse=True)
+    moved = (as_sliced(np.broadcast_to(axis, shape))[*voxels] for axis in axes)
     table = detection.candidates.assign(**dict(zip(_INDEX, moved, strict=True)))
     if volume.picture:
         probability, ranks = probability[0], ranks[0]
