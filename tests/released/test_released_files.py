@@ -7,12 +7,17 @@ import zipfile
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
+from lesionprobe.detection.detector import Detector
 from lesionprobe.errors import InputError
 from released.kept import RELEASES
-from released.read_stored import COMPUTED, READ, plain, whole_store
+from released.read_stored import COMPUTED, CPU, READ, plain, pooled, whole_store
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+import lesionprobe
+from lesionprobe.detection.apply import apply_detector
+from lesionprobe.detection.candidates import on_source
 from lesionprobe.imaging.images import open_image
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
@@ -57,6 +62,18 @@ def test_a_reader_gives_what_it_gave(stored, name, recorded):
 @each_entry("computed")
 def test_the_same_is_computed_from_it(stored, name, recorded):
     assert_close(COMPUTED[name](stored), recorded)
+
+
+@each_release
+def test_the_python_interface_applies_the_detector_to_a_file(release, stored):
+    image = open_image(stored / "image.zarr")
+    volume = sitk.GetImageFromArray(READ["image"](stored)["pixels"])
+    volume.SetSpacing([*image.grid.spacing, image.thickness_mm])
+    sitk.WriteImage(volume, stored / "chest.nii.gz")
+    found = lesionprobe.Detector.load(stored / "detector", **CPU)(stored / "chest.nii.gz")
+    upright = apply_detector(Detector(stored / "detector", **CPU), image).values
+    assert_close(pooled(upright), release.listing("computed")["map of the detector"])
+    np.testing.assert_allclose(found.probability, on_source(image, upright), atol=1e-5)
 
 
 @each_release
