@@ -14,6 +14,7 @@ if not workflow.config_settings.configfiles and Path("config.yaml").is_file():
 
 include: "rules/common.smk"
 include: "rules/resources.smk"
+include: "rules/batched.smk"
 include: "rules/archive.smk"
 include: "rules/ingest.smk"
 include: "rules/anatomy.smk"

@@ -6,6 +6,7 @@ import time
 from lesionprobe.encoders.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
 from lesionprobe.files.paths import (
     BANKS,
+    BATCHES,
     CANDIDATES,
     DETECTION,
     EMBEDDINGS,

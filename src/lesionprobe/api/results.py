@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from math import isqrt
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -89,7 +90,7 @@ class Results:
         run = rows.iloc[0]
         block = rows.block.max() if block is None else _one_of(block, rows.block, "block")
         store, image = self._score_store(run), self._open(series)
-        maps = store[run.scorer][store.attrs["blocks"][run.scorer].index(block)]
+        maps = np.asarray(store[run.scorer][store.attrs["blocks"][run.scorer].index(block)])
         values, view = np.full(image.grid.shape, np.nan, np.float32), View.of(image.grid)
         scored = pd.DataFrame(store.attrs["slices"])
         for row, index in scored.slice_index[scored.series == self._row(series).series].items():
@@ -123,7 +124,7 @@ class Results:
         return open_image(SeriesStores(self._tables / "series.tsv", "image")[self._row(series).series])
 
 
-def _one_of(value: object, known: Iterable[object], what: str) -> object:
+def _one_of(value: Any, known: Iterable[Any], what: str) -> Any:
     known = list(dict.fromkeys(known))
     if value not in known:
         names = list(map(str, known))

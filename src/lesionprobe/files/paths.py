@@ -16,6 +16,7 @@ class Folder(str):
 
 RESULTS = Folder("results")
 BANKS = Folder(RESULTS / "banks")
+BATCHES = Folder(RESULTS / "batches")
 CANDIDATES = Folder(RESULTS / "candidates")
 DETECTION = Folder(RESULTS / "detection")
 EMBEDDINGS = Folder(RESULTS / "embeddings")

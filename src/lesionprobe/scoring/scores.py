@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,7 @@ class Scores:
         blocks = {scorer: self.blocks(scorer) for scorer, _ in self.maps}
         with write_store(path, "scores") as store:
             store.attrs.update(slices=self.slices.to_dict("list"), patches=self.patches, blocks=blocks)
-            store.attrs.update(checks=list(self.checks), notes=self.notes)
+            store.attrs.update(checks=list[Any](self.checks), notes=self.notes)
             for scorer, numbers in blocks.items():
                 put_array(store, scorer, np.stack([self.maps[scorer, block] for block in numbers]), 1)
 
