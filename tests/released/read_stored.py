@@ -14,16 +14,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+
 from lesionprobe.backbones.catalog import Backbone
 from lesionprobe.backbones.encoder import Encoder
-from lesionprobe.detection.detector import Detector
-from lesionprobe.scoring.scorers import score_blocks
-from lesionprobe.shards import Shards
-from lesionprobe.storage import Store
-
 from lesionprobe.detection.apply import apply_detector
 from lesionprobe.detection.candidates import POSITION, find_candidates
 from lesionprobe.detection.controls import Controls
+from lesionprobe.detection.detector import Detector
 from lesionprobe.detection.maps import open_probabilities
 from lesionprobe.forecast.model.network import gated
 from lesionprobe.forecast.model.training import TrainingSettings, load_correction, train_correction
@@ -34,7 +31,10 @@ from lesionprobe.imaging.pictures import Scaling, picture
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.implant import ImplantProbes
+from lesionprobe.scoring.scorers import score_blocks
 from lesionprobe.scoring.scores import Scores
+from lesionprobe.shards import Shards
+from lesionprobe.storage import Store
 
 BACKBONE = {
     "name": "tiny",

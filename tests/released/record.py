@@ -65,10 +65,11 @@ def write_listing(path, listing):
 
 
 def record_interface(folder):
-    from lesionprobe.backbones.catalog import BUILT_IN
-    from lesionprobe.config import load_schema
     from released.config_keys import config_keys, resolved, write_named_files
     from released.surface import command_lines, public_names
+
+    from lesionprobe.backbones.catalog import BUILT_IN
+    from lesionprobe.config import load_schema
 
     write_listing(folder / "names.json", public_names())
     write_listing(folder / "commands.json", command_lines())

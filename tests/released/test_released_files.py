@@ -8,8 +8,6 @@ import zipfile
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from lesionprobe.detection.detector import Detector
-from lesionprobe.errors import InputError
 from released.kept import RELEASES
 from released.read_stored import COMPUTED, CPU, READ, plain, pooled, whole_store
 from safetensors import safe_open
@@ -18,6 +16,8 @@ from safetensors.torch import load_file, save_file
 import lesionprobe
 from lesionprobe.detection.apply import apply_detector
 from lesionprobe.detection.candidates import on_source
+from lesionprobe.detection.detector import Detector
+from lesionprobe.errors import InputError
 from lesionprobe.imaging.images import open_image
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)

@@ -6,7 +6,6 @@ from importlib import import_module
 
 import pandas as pd
 import pytest
-from lesionprobe.errors import InputError
 from released.columns import assert_released_columns
 from released.config_keys import looked_up, resolved, write_named_files
 from released.kept import RELEASES
@@ -14,6 +13,7 @@ from released.surface import broken_calls, broken_names, unparsed
 from workdir import Workdir
 
 from lesionprobe import config
+from lesionprobe.errors import InputError
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 

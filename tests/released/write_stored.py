@@ -11,26 +11,17 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from released.read_stored import BACKBONE, CPU, GRID, TRAINING
+
 from lesionprobe.backbones.catalog import Backbone
 from lesionprobe.backbones.embedding import embed_slices
 from lesionprobe.backbones.encoder import Encoder
 from lesionprobe.backbones.weights import prepare_weights
-from lesionprobe.detection.detector import Detector, save_detector, save_held_out
-from lesionprobe.detection.export import ExportSettings, export_series
-from lesionprobe.forecast.data.phantom import write_longitudinal_phantom
-from lesionprobe.imaging.ingest_image import ingest_image
-from lesionprobe.imaging.ingest_mask import ingest_mask
-from lesionprobe.imaging.listing import list_files
-from lesionprobe.imaging.phantom_dicom import write_phantom
-from lesionprobe.imaging.scan import scan_cohort
-from lesionprobe.scoring.plain import describe_slices
-from lesionprobe.scoring.scorers import score_blocks
-from lesionprobe.shards import Shards
-from released.read_stored import BACKBONE, CPU, GRID, TRAINING
-
 from lesionprobe.detection.apply import apply_detector
 from lesionprobe.detection.controls import Controls
 from lesionprobe.detection.depth_probes import fit_depth_probes
+from lesionprobe.detection.detector import Detector, save_detector, save_held_out
+from lesionprobe.detection.export import ExportSettings, export_series
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.fitting import fit_detector
 from lesionprobe.detection.settings import FitSettings, PlaneSettings, ProbeSettings
@@ -38,17 +29,26 @@ from lesionprobe.evaluation.judged import judge_series
 from lesionprobe.evaluation.patch_masks import write_patch_masks
 from lesionprobe.forecast.cohort import REGIONS, SIDE, Cohort
 from lesionprobe.forecast.data.ispy2 import find_patients
+from lesionprobe.forecast.data.phantom import write_longitudinal_phantom
 from lesionprobe.forecast.data.prepare import prepare_patient
 from lesionprobe.forecast.data.visits import write_index
 from lesionprobe.forecast.model import training
 from lesionprobe.forecast.model.baseline import BaselineSettings, fit_baseline
 from lesionprobe.forecast.stores import save_baseline, save_cohort
 from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.ingest_image import ingest_image
+from lesionprobe.imaging.ingest_mask import ingest_mask
+from lesionprobe.imaging.listing import list_files
 from lesionprobe.imaging.masks import MaskSettings
+from lesionprobe.imaging.phantom_dicom import write_phantom
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.refusals import write_refusal
+from lesionprobe.imaging.scan import scan_cohort
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.plain import describe_slices
+from lesionprobe.scoring.scorers import score_blocks
+from lesionprobe.shards import Shards
 
 STORED = Path("stored")
 
