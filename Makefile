@@ -3,7 +3,10 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install run test lint format
+# Two workers share the cores, so each takes one thread, and a job's waiting thread must not spin.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+.PHONY: install run test quick lint format
 
 install: $(INSTALLED)
 
@@ -17,9 +20,11 @@ run: install
 	$(BIN)/snakemake --cores $(CORES)
 
 # pytest also dry-runs every preset, and runs the workflow on a small phantom with real weights.
-# Its two workers share the cores, so a waiting thread must not spin.
 test: lint
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST)
+
+quick: lint
+	$(PYTEST) -m "not slow"
 
 lint: install
 	$(BIN)/ruff check

@@ -28,7 +28,6 @@ from lesionprobe.files.paths import (
 from lesionprobe.project.config import resolve_config
 from lesionprobe.base.errors import stop_on_mistake
 from lesionprobe.project.fingerprint import script_code
-from lesionprobe.project.layout import workflow_dir
 from lesionprobe.project.user_code import user_code
 from lesionprobe.base.jobs import mistakes_since
 
@@ -89,9 +88,8 @@ def scaling_of(wildcards):
 def watch_code(*exempt):
     """Gives each rule the hash of its script and of all that the script imports, as `params.code`."""
     for one in workflow.modifier.rules:
-        script = one.script and Path(one.script).name
-        if script and script not in exempt:
-            one.set_params(code=script_code(workflow_dir() / "workflow_scripts" / script))
+        if one.script and Path(one.script).name not in exempt:
+            one.set_params(code=script_code(workflow.sourcecache.get_path(one.basedir.join(one.script))))
 
 
 def show_cohort_summary():

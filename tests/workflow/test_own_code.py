@@ -1,26 +1,36 @@
-"""A CNN, a factory's encoder and a scorer of the user's own, from a config and from Python."""
-
-import inspect
+"""An anatomy, an encoder and a scorer from the working directory, through both studies."""
 
 import numpy as np
+import own_anatomy
 import pandas as pd
 import pytest
-from PIL import Image
-from spots import raw_pixels, spots
+from own_anatomy import kidney, save
 from workdir import Workdir
 
 import lesionprobe as lp
 
-PICTURES, MASKS, PATIENTS = spots(each=3)
-NAMES = [f"picture{number}.png" for number in range(len(PICTURES))]
-# Pool and bank are smaller than the cohort, so that the draws count.
-DEPTH = {"pool_slices": 12, "bank_tokens": 512, "k": 4}
 CONFIG = {
-    "cohort": {"source": "sheet", "path": "sheet.csv"},
-    "backbones": ["resnet18", {"name": "pixels", "factory": "mine:make_encoder"}],
-    "input": {"size": 64, "grid": 8},
-    "depth": {**DEPTH, "scorers": ["mine:FromTheMean", "knn"], "implant_slices": 6},
+    "cohort": {"source": "sheet", "path": "data/cohort.csv", "anatomy": "my_kidney:Kidney"},
+    "studies": ["depth", "detect"],
+    "backbones": [{"name": "pixels", "factory": "mine:make_encoder"}],
+    "input": {"size": 160},
+    "depth": {"scorers": ["mine:FromTheMean", "knn"], "selector_slices": 4, "implant_slices": 12},
+    "detect": {"backbone": "pixels", "planes": 24, "scans": 2},
 }
+# Two blocks of different widths, and no attention.
+MODULE = """
+import numpy as np
+
+
+def make_encoder():
+    def encode(pictures):
+        count, grid = len(pictures), pictures.shape[1] // 16
+        cells = pictures.reshape(count, grid, 4, 4, grid, 4, 4).mean(axis=(3, 6))
+        cells = cells.swapaxes(2, 3).reshape(count, grid**2, 16)
+        blocks = cells, np.sort(cells)[..., ::3]
+        return [np.pad(block, ((0, 0), (0, 0), (1, 1)), constant_values=(-2, 3)) for block in blocks]
+
+    return encode
 
 
 class FromTheMean:
@@ -29,86 +39,118 @@ class FromTheMean:
 
     def score(self, tokens):
         return np.linalg.norm(tokens - self.mean, axis=1)
-
-
-def make_encoder():
-    return raw_pixels
+"""
+PER_SERIES = ["detection/*/probabilities.zarr/zarr.json", "candidates/*/outcome.json"]
+PER_SERIES += ["detection/*/judged.zarr/zarr.json"]
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    workdir = Workdir(tmp_path_factory.mktemp("own_code"), CONFIG)
-    for name, picture, mask in zip(NAMES, PICTURES, MASKS, strict=True):
-        Image.fromarray(picture).save(workdir.path / name)
-        Image.fromarray(mask.astype(np.uint8) * 255).save(workdir.path / f"mask-{name}")
-    sheet = pd.DataFrame({"patient": PATIENTS, "image": NAMES, "mask": [f"mask-{name}" for name in NAMES]})
-    sheet.to_csv(workdir.path / "sheet.csv", index=False)
-    sources = map(inspect.getsource, (raw_pixels, make_encoder, FromTheMean))
-    (workdir.path / "mine.py").write_text("\n".join(["import numpy as np", *sources]), encoding="utf-8")
+    """Five patients, of whom the last has no kidney in the picture."""
+    workdir = Workdir(tmp_path_factory.mktemp("kidneys"), CONFIG)
+    (workdir.path / "my_kidney.py").write_text(own_anatomy.SOURCE)
+    (workdir.path / "mine.py").write_text(MODULE)
+    own_anatomy.write_cohort(workdir.path / "data", 5)
+    empty = np.zeros_like(kidney(4)[0])
+    save(empty, workdir.path / "data/4-mask.nii.gz")
+    save(empty, workdir.path / "data/4.nii.gz")
     workdir.run()
     return workdir
 
 
-@pytest.mark.parametrize(("name", "backbone"), [("resnet18", "resnet18"), ("pixels", make_encoder)])
-def test_depth_curve_gives_the_workflows_table(study, name, backbone):
-    ours = lp.depth_curve(
-        PICTURES, MASKS, PATIENTS, backbone, [FromTheMean, "knn"], names=NAMES, size=64, grid=8, **DEPTH
-    )
-    theirs = study.table("auroc").query("backbone in (@name, 'none') & scorer != 'implant'")
-    pd.testing.assert_frame_equal(
-        ours.drop(columns="backbone"),
-        theirs.drop(columns="backbone").reset_index(drop=True),
-        check_dtype=False,
-        atol=0.002,
-    )
+def test_the_depth_study_has_its_region_its_control_and_its_implants(study):
+    assert len(own_anatomy.SOURCE.splitlines()) < 60
+    auroc = study.table("auroc")
+    assert set(auroc.region) == {"all", "kidney"}
+    best = auroc.query("region == 'all'").groupby("scorer").auroc.max()
+    assert best["darkness"] > 0.9 and best["implant"] > 0.8
+    assert not {"lung_fraction", "blob"} & set(best.index)
 
 
-def test_tables_and_report_follow_what_ran(study):
-    blocks = study.table("auroc").groupby(["backbone", "scorer"]).block.max()
-    assert blocks["resnet18"].to_dict() == dict.fromkeys(
-        ["FromTheMean", "FromTheMean_mirrored_masks", "implant", "knn", "knn_mirrored_masks"], 4
+def test_the_detector_finds_the_cysts_and_a_refusal_stops_no_other_series(study):
+    rows = study.table("detection").query("region == 'kidney'").set_index("detector")
+    assert list(rows.index) == ["default", "knn", "darkness"]
+    assert rows.auroc["default"] > 0.85 and rows.cpm["default"] > 0.7 and rows.n_nodules["default"] == 4
+    series = study.table("candidate_series").set_index("patient")
+    assert series.status.tolist() == ["ok"] * 4 + ["refused"]
+    assert series.reason["p4"] == "no kidney was found in it"
+    assert study.pending() == set()
+
+
+def test_the_report_speaks_of_cysts_and_not_of_the_chest(study):
+    text = "".join(
+        (study.path / f"results/provenance/{one}.methods.txt").read_text() for one in CONFIG["studies"]
     )
-    assert set(blocks["pixels"]) == {1} and set(study.table("cross_objective").scorer) == {"FromTheMean"}
+    assert "my_kidney:Kidney" in text and "lung" not in text and "nodule" not in text
+    report = (study.path / "results/report.html").read_text(encoding="utf-8")
+    assert "In the kidney, the detector" in report
+
+
+def test_tables_and_report_follow_the_encoder_and_the_scorers(study):
+    blocks = study.table("auroc").query("backbone == 'pixels'").groupby("scorer").block.max()
+    assert blocks.to_dict() == dict.fromkeys(
+        ["FromTheMean", "FromTheMean_mirrored_masks", "implant", "knn", "knn_mirrored_masks"], 2
+    )
+    assert set(study.table("cross_objective").scorer) == {"FromTheMean"}
     assert set(study.table("selectors").scorer) == {"FromTheMean", "knn", "implant"}
     report = (study.path / "results/report.html").read_text(encoding="utf-8")
     for words in (
-        "resnet18, pixels: The encoder gives no class attention",
-        "The anatomy is generic",
+        "pixels: The encoder gives no class attention",
+        "The anatomy is my_kidney:Kidney",
         "The AUROC of FromTheMean",
         "The score FromTheMean was our own",
     ):
         assert words in report
-    assert " lung" not in (study.path / "results/provenance/depth.methods.txt").read_text(encoding="utf-8")
-
-
-def test_editing_the_scorer_reruns_its_scores_and_embeds_nothing(study):
-    module = study.path / "mine.py"
-    before = module.read_text(encoding="utf-8")
-    try:
-        module.write_text(before.replace("bank.mean(axis=0)", "np.median(bank, axis=0)"), encoding="utf-8")
-        pending = study.pending()
-    finally:
-        module.write_text(before, encoding="utf-8")
-    assert {"score_own", "evaluate_scores", "plot_depth", "write_report"} <= pending
-    assert not pending & {"prepare_weights", "embed", "embed_mirrored", "fit_implants", "score_blocks"}
 
 
 def test_results_give_arrays_that_lie_voxel_on_voxel(study):
     results = lp.Results(study.path)
     assert results.table("auroc").equals(study.table("auroc")) and "notes" in results.tables
-    np.testing.assert_array_equal(results.image(NAMES[0])[0], PICTURES[0])
-    np.testing.assert_array_equal(results.mask(NAMES[0])[0], MASKS[0])
-    patches = pd.read_parquet(study.path / "results/patches/resnet18/crossfit-0.parquet")
-    square = patches[patches.series_uid == NAMES[0]].FromTheMean_2.to_numpy().reshape(8, 8)
-    # The picture of 60 × 80 lies in a square of 80, so it starts at the second row of patches.
-    expected = np.kron(square, np.ones((10, 10)))[10:70]
-    np.testing.assert_array_equal(results.scores(NAMES[0], block=2)[0], expected)
-    assert np.ptp(results.scores(NAMES[0], scorer="pixel_knn")) > 0
+    np.testing.assert_array_equal(results.image("p1"), kidney(1)[0])
+    np.testing.assert_array_equal(results.mask("1.nii.gz"), kidney(1)[1])
+    patches = pd.read_parquet(study.path / "results/patches/pixels/crossfit-0.parquet").query(
+        "patient == 'p1'"
+    )
+    square = patches[patches.slice_index == 2].FromTheMean_1.to_numpy().reshape(10, 10)
+    scores = results.scores("p1", block=1)
+    # The slice of 64 × 80 lies in a square of 80, so it starts at the second row of patches.
+    np.testing.assert_array_equal(scores[2], np.kron(square, np.ones((8, 8)))[8:72])
+    assert set(np.flatnonzero(np.isfinite(scores[:, 0, 0]))) == set(patches.slice_index)
+    assert results.scores("p1", scorer="darkness")[results.mask("p1")].min() > 0.3
     for call, message in [
         (lambda: results.table("aurocs"), "Did you mean 'auroc'"),
-        (lambda: results.image("000"), "Patient 000 has several series"),
-        (lambda: results.scores(NAMES[0], block=9), "no block 9"),
+        (lambda: results.image("p9"), "No series or patient 'p9'"),
+        (lambda: results.scores("p1", block=9), "no block 9"),
         (lambda: lp.Results(study.path / "results/logs"), "holds no results"),
     ]:
         with pytest.raises(lp.InputError, match=message):
             call()
+
+
+def test_editing_the_scorer_reruns_its_scores_and_embeds_nothing(study):
+    (study.path / "mine.py").write_text(MODULE.replace("bank.mean(axis=0)", "np.median(bank, axis=0)"))
+    pending = study.pending()
+    (study.path / "mine.py").write_text(MODULE)
+    assert {"score_own", "evaluate_scores", "plot_depth", "write_report"} <= pending
+    assert not pending & {"prepare_weights", "embed", "fit_implants", "score_blocks", "fit_detector"}
+
+
+def test_a_changed_file_redoes_only_its_own_series(study):
+    def written():
+        files = (file for pattern in PER_SERIES for file in (study.path / "results").glob(pattern))
+        return {file.relative_to(study.path / "results"): file.stat().st_mtime_ns for file in files}
+
+    before, ids = written(), study.table("candidate_series").set_index("patient").series
+    # The detector has not been fitted on the one image, and never sees the other's mask.
+    save(np.ones_like(kidney(4)[0]), study.path / "data/4.nii.gz")
+    save(np.roll(kidney(0)[1], 1, axis=2), study.path / "data/0-mask.nii.gz")
+    study.run("results/tables/detection.tsv", f"results/candidates/{ids['p1']}")
+    redone = {file.parts[1:3] for file, time in written().items() if time != before[file]}
+    own = {(ids["p4"], name) for name in ("probabilities.zarr", "outcome.json", "judged.zarr")}
+    assert redone == {*own, (ids["p0"], "judged.zarr")}
+
+
+def test_an_edit_of_the_anatomy_reruns_what_uses_it(study):
+    study.run("results/detector")
+    (study.path / "my_kidney.py").write_text(own_anatomy.SOURCE.replace("0.6", "0.55"))
+    assert "fit_detector" in study.pending("results/detector")

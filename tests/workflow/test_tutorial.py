@@ -1,12 +1,14 @@
 """Runs the tutorial as its reader would."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
+from PIL import Image
 from workdir import ROOT
 
 import lesionprobe as lp
@@ -25,11 +27,20 @@ def test_the_tutorial_runs_and_its_two_ways_agree(tmp_path):
     (tmp_path / "tutorial.py").write_text("\n".join([*script, "table.to_pickle('table.pickle')"]))
     printed = subprocess.check_output([sys.executable, "tutorial.py"], cwd=tmp_path, text=True)
     assert printed.startswith("(4, 2, 196, 512)") and (tmp_path / "depth_curve.png").is_file()
+    curves = pd.read_pickle(tmp_path / "table.pickle").set_index(["scorer", "block"]).auroc
+    assert curves["Mahalanobis"].max() > 0.9 and abs(curves["random", 0] - 0.5) < 0.1
+
+    # Pool and bank are made smaller than the cohort, so that the two ways must draw alike.
+    with (tmp_path / "config.yaml").open("a") as config:
+        config.write("  pool_slices: 24\n  bank_tokens: 2048\n  implant_slices: 6\n")
     for program, *arguments in commands:
         subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=tmp_path, check=True)
-
-    ours = pd.read_pickle(tmp_path / "table.pickle").set_index(["scorer", "block"]).auroc
-    theirs = lp.Results(tmp_path).table("auroc").set_index(["scorer", "block"]).auroc
-    assert ours["Mahalanobis"].max() > 0.9 and abs(ours["random", 0] - 0.5) < 0.1
-    for scorer in ("knn", "Mahalanobis"):  # The files are rounded to 8 bits.
-        assert (ours[scorer] - theirs[scorer]).abs().max() < 0.01
+    sheet = pd.read_csv(tmp_path / "sheet.csv")
+    pictures, masks = (
+        [Image.open(tmp_path / name).copy() for name in sheet[kind]] for kind in ("image", "mask")
+    )
+    scorers = ["knn", runpy.run_path(tmp_path / "my_scorers.py")["Mahalanobis"]]
+    settings = {"scaling": "window", "window": (0, 255), "pool_slices": 24, "bank_tokens": 2048}
+    ours = lp.depth_curve(pictures, masks, sheet.patient, "resnet18", scorers, names=sheet.image, **settings)
+    theirs = lp.Results(tmp_path).table("auroc").query("scorer != 'implant'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(ours, theirs, check_dtype=False, atol=0.002)

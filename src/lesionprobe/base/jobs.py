@@ -1,5 +1,6 @@
 """What every workflow script does around its work: keep a log, show progress, explain a failure."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ _MISTAKE = "lesionprobe: "
 @contextmanager
 def job(log_path: str) -> Iterator[None]:
     """Send messages to the rule's log, and end on a user's mistake with its message and no traceback."""
+    gc.freeze()  # Walking the objects of torch and the like again, as at exit, costs every job a second.
     logging.basicConfig(filename=log_path, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)

@@ -25,6 +25,7 @@ def choose_images(
     for image in sampled_images(ids, stores, "detect"):
         if len(chosen) == count:
             break
-        if image.patient not in chosen and not refusal_of(anatomy, image):
+        is_blank = image.intensity_range[0] == image.intensity_range[1]  # It would take no implant.
+        if image.patient not in chosen and not is_blank and not refusal_of(anatomy, image):
             chosen[image.patient] = image
     return [chosen[patient] for patient in sorted(chosen)]

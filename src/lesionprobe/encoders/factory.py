@@ -13,7 +13,6 @@ from lesionprobe.base.plugins import blamed_on, load_reference
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.network import Network
 from lesionprobe.encoders.seeding import seeded
-from lesionprobe.encoders.timm_networks import timm_network
 from lesionprobe.encoders.transformers_network import TransformersNetwork, published_scaling
 from lesionprobe.encoders.user_network import UserNetwork
 
@@ -63,6 +62,8 @@ def adapt(encoder: Any, backbone: Backbone) -> Network:
         return reload()
     library = type(encoder).__module__.partition(".")[0]
     if library == "timm" and hasattr(encoder, "forward_intermediates") and hasattr(encoder, "pretrained_cfg"):
+        from lesionprobe.encoders.timm_networks import timm_network
+
         return timm_network(_copy(encoder), backbone)
     if library == "transformers" and hasattr(encoder, "base_model"):
         model = _copy(encoder.base_model)

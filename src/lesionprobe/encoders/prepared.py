@@ -10,8 +10,6 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.factory import factory_network
 from lesionprobe.encoders.network import Network
-from lesionprobe.encoders.timm_models import build_model
-from lesionprobe.encoders.timm_networks import timm_network
 from lesionprobe.encoders.transformers_network import from_description
 
 _DESCRIPTION = "model"
@@ -36,6 +34,10 @@ def open_network(backbone: Backbone, path: str | Path) -> Network:
     if backbone.factory:
         network = factory_network(backbone)
     elif not backbone.transformers:
+        # timm takes seconds to load, which a job with another kind of model is spared.
+        from lesionprobe.encoders.timm_models import build_model
+        from lesionprobe.encoders.timm_networks import timm_network
+
         network = timm_network(build_model(backbone), backbone)
     elif description := _description(path):
         network = from_description(backbone, description)
