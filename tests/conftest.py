@@ -30,8 +30,10 @@ def weights_of(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a run go to one worker, so that the run is made once."""
+    """Tests that share a run go to one worker, so that the run is made once. Any run is slow."""
     for item in items:
+        if item.path.parent.name == "workflow":
+            item.add_marker(pytest.mark.slow)
         item.add_marker(
             pytest.mark.xdist_group("finished" if "finished" in item.fixturenames else item.path.stem)
         )

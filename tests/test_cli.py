@@ -48,6 +48,7 @@ def test_init_replaces_nothing_and_names_a_mistake(tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("config.yaml", "mine")]
 
 
+@pytest.mark.slow
 def test_run_passes_targets_and_options_to_snakemake(tmp_path):
     (tmp_path / "there").mkdir()
     (tmp_path / "there/config.yaml").write_text("studies: [forecast]")
@@ -55,6 +56,7 @@ def test_run_passes_targets_and_options_to_snakemake(tmp_path):
     assert done.returncode == 0 and "scan_visits" in done.stdout and "scan_cohort" not in done.stdout
 
 
+@pytest.mark.slow
 def test_a_jobs_mistake_is_among_the_last_lines_on_the_terminal(tmp_path):
     (tmp_path / "empty").mkdir()
     main(["init", str(tmp_path), "--cohort", str(tmp_path / "empty")])
@@ -73,6 +75,7 @@ def test_a_jobs_mistake_is_among_the_last_lines_on_the_terminal(tmp_path):
         ("seeds: [0]".encode("utf-16"), [], "not UTF-8"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_before_the_run_is_one_line(tmp_path, config, arguments, message):
     (tmp_path / "config.yaml").write_bytes(config)
     done = run(tmp_path, *arguments)

@@ -80,6 +80,7 @@ def dice(first, second):
 
 
 @pytest.mark.parametrize(("orientation", "ending"), [("LPS", ".nii.gz"), ("RAI", ".nrrd"), ("ASL", ".nii")])
+@pytest.mark.slow
 def test_the_arrays_lie_on_the_files_own_voxels(model, tmp_path, orientation, ending):
     scan, mask = (save(own, tmp_path / f"{n}{ending}", orientation) for n, own in enumerate(kidney(9)))
     truth = sitk.GetArrayFromImage(sitk.ReadImage(mask)) > 0
@@ -162,6 +163,7 @@ def contrast(model):
 
 
 @pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.slow
 def test_every_kind_of_encoder_is_fitted_saved_and_finds_the_cyst(tmp_path, images, weights_of, name):
     assert (
         contrast(fit(tmp_path, images, KIDNEY, weights_of, {"name": name, **ENCODERS[name]}, planes=12)) > 3

@@ -71,6 +71,7 @@ def dcmqi(tool, source, folder):
 
 
 @pytest.mark.parametrize(("pose", "enhanced"), [*((pose, False) for pose in POSES), ("prone", True)])
+@pytest.mark.slow
 def test_every_export_lands_on_the_same_voxels(tmp_path, pose, enhanced):
     scan, study, truth, table, notes = exported(tmp_path, pose, enhanced)
     folder = tmp_path / "export"

@@ -43,6 +43,7 @@ def cosines(ours, theirs):
     ("name", "grid"),
     [("dinov2-small", 16), ("dinov2-base", 16), ("dinov2-base", 14), ("vit-base", 14), ("mae-base", 14)],
 )
+@pytest.mark.slow
 def test_every_token_of_every_block_matches_transformers(weights_of, name, grid):
     backbone = BUILT_IN[name]
     encoder = FrozenEncoder(backbone, weights_of(backbone), grid, "cpu", "float32")

@@ -85,6 +85,7 @@ def test_a_factory_that_never_makes_the_same_encoder_twice_is_found():
         check_encoder(factory)
 
 
+@pytest.mark.slow
 def test_sound_encoders_pass():
     sized = OneSize()
     sized.size = 96

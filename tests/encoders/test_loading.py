@@ -58,6 +58,7 @@ def test_bad_pictures_are_refused_with_the_cause(pictures, message):
         seen(pictures)
 
 
+@pytest.mark.slow
 def test_a_store_holds_what_memory_gives_and_reads_back_each_blocks_own_width(tmp_path):
     study = Study(tmp_path)
     study.add(Scan(shape=(10, 40, 30), axes=(1, 0, 0, 0, 1, 0), spacing=(0.8, 0.8)))

@@ -50,6 +50,7 @@ def noise(side):
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+@pytest.mark.slow
 def test_a_resnets_tokens_are_timms_maps_read_at_the_patches(weights_of, name):
     encoder = FrozenEncoder(BUILT_IN[name], weights_of(BUILT_IN[name]), 24, "cpu", "float32", size=96)
     assert (encoder.size, encoder.strides, encoder.has_attention) == (97, (4, 8, 16, 32), False)
@@ -70,6 +71,7 @@ def test_a_resnets_tokens_are_timms_maps_read_at_the_patches(weights_of, name):
 @pytest.mark.parametrize(
     ("architecture", "size"), [("test_convnext", 96), ("tf_mobilenetv3_small_075", 97), ("densenet121", 93)]
 )
+@pytest.mark.slow
 def test_each_family_runs_at_the_size_that_leaves_no_pixel_over(architecture, size):
     encoder = load_encoder(Backbone("own", architecture, untrained=True), size=96)
     assert (encoder.size, encoder.strides) == (size, (4, 8, 16, 32))
@@ -94,6 +96,7 @@ def test_a_bright_square_changes_a_resnets_token_at_its_own_patch(weights_of):
 
 
 @pytest.mark.parametrize("backbone", [BUILT_IN["resnet18"], tiny("plain")], ids=["cnn", "vit"])
+@pytest.mark.slow
 def test_two_loads_and_two_batch_sizes_give_the_same_tokens(weights_of, backbone):
     pictures = np.random.default_rng(0).random((10, 70, 50))
     one = FrozenEncoder(backbone, weights_of(backbone), 4, "cpu", "float32", size=64)
@@ -106,6 +109,7 @@ def test_two_loads_and_two_batch_sizes_give_the_same_tokens(weights_of, backbone
     np.testing.assert_array_equal(first(pictures).tokens, together[:1, ..., : one.widths[0]])
 
 
+@pytest.mark.slow
 def test_a_cnn_in_bfloat16_stays_close_to_float32():
     picture = np.random.default_rng(0).random((65, 65))
     full, reduced = (

@@ -56,6 +56,7 @@ def normalised(pictures):
 
 
 @pytest.mark.parametrize(("name", "grid"), [("dinov2-small", 6), ("vit-base", 4)])
+@pytest.mark.slow
 def test_a_published_vit_gives_the_tokens_and_attention_of_the_built_in_one(weights_of, name, grid):
     built_in = FrozenEncoder(BUILT_IN[name], weights_of(BUILT_IN[name]), grid, "cpu", "float32")
     backbone = Backbone("hf", transformers=BUILT_IN[name].repository)
@@ -66,6 +67,7 @@ def test_a_published_vit_gives_the_tokens_and_attention_of_the_built_in_one(weig
     np.testing.assert_allclose(ours.attention, theirs.attention, rtol=5e-3, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_published_resnet_gives_its_stages():
     entry = {"name": "hf", "transformers": "microsoft/resnet-50"}
     encoder = load_encoder(entry, size=64, grid=1 + 64 // 32, device="cpu", precision="float32")

@@ -31,6 +31,7 @@ def encoder(request, weights_of):
 
 
 @pytest.mark.parametrize("pose", POSES)
+@pytest.mark.slow
 def test_the_token_that_changes_most_is_the_positive_patch(encoder, pose, tmp_path):
     axes, stored = POSES[pose]
     # 448 × 336 pixels, so the square picture has a margin of 56 on the left and the right.

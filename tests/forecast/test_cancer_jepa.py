@@ -180,6 +180,7 @@ def trained_and_audited(**kind):
     return audits
 
 
+@pytest.mark.slow
 def test_with_a_learnable_personal_change_it_beats_its_baseline_in_the_core():
     audits = trained_and_audited(personal=True)
     core = audits["correction"].contrasts.query("region == 'core'").set_index("contrast")
@@ -187,11 +188,13 @@ def test_with_a_learnable_personal_change_it_beats_its_baseline_in_the_core():
     assert "has patient-specific value" in audits["complete"].verdict()
 
 
+@pytest.mark.slow
 def test_with_a_future_drawn_afresh_no_audit_shows_patient_specific_value():
     for audit in trained_and_audited(personal=False, persistence=0).values():
         assert "has patient-specific value" not in audit.verdict()
 
 
+@pytest.mark.slow
 def test_with_only_the_core_drawn_afresh_the_complete_forecast_shows_none_there():
     """The correction alone may show some: it can use the history to undo what the baseline copies from it."""
     complete = trained_and_audited(personal=False)["complete"]

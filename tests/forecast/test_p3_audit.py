@@ -96,6 +96,7 @@ def test_no_patient_is_their_own_donor(count):
 
 
 @pytest.mark.parametrize(("count", "uneven"), [(87, 0.0), (87, 0.6), (30, 0.3)])
+@pytest.mark.slow
 def test_without_information_the_patient_interval_excludes_zero_one_time_in_twenty(count, uneven):
     """The forecast is the history, which is noise. If `uneven`, some histories mislead more than others."""
     rng, excluded = np.random.default_rng(0), {"donors": [], "paper": []}

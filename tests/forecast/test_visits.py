@@ -36,6 +36,7 @@ def prepared(patients, reader, folder, out):
 @pytest.mark.parametrize(
     ("visit", "degrees", "shift"), [(0, (4, -6, 8), (7, -11, 5)), (2, (-9, 3, -5), (-15, 6, 20))]
 )
+@pytest.mark.slow
 def test_a_known_motion_of_real_mri_is_recovered(shared_data, visit, degrees, shift):
     paths = sorted(
         path for path in (shared_data / "mri/ms-three-visits").rglob("*.nii*") if "flair" in path.name.lower()

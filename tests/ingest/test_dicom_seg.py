@@ -33,6 +33,7 @@ def assert_refused(found, scan, cause):
 
 
 @pytest.mark.parametrize("seed", range(48))
+@pytest.mark.slow
 def test_any_geometry_and_encoding_gives_the_mask_back(study, seed):
     rng = np.random.default_rng(seed)
     oblique = Rotation.random(random_state=seed).as_matrix()[:2].ravel()
@@ -107,6 +108,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_faulty_seg_refuses_its_whole_series_and_no_other(study, scan, fault):
     damage, cause = FAULTS[fault]
     seg, other = scan.seg(), Scan("B")
@@ -221,6 +223,7 @@ def test_a_series_beside_an_unpaired_seg_is_never_negative(study, scan):
     assert "cannot count as negative" in study.ingest(missing_mask="negative").row().reason
 
 
+@pytest.mark.slow
 def test_a_seg_cut_anywhere_never_leaves_its_series_negative(study):
     scan = Scan(shape=(3, 6, 5))
     (path,) = study.add(scan, scan.seg())

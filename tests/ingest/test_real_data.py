@@ -17,6 +17,7 @@ LABEL_MAPS = {
 }
 
 
+@pytest.mark.slow
 def test_lidc_equals_the_radiologists_contours(shared_data, tmp_path):
     found = ingest(shared_data / "lidc", tmp_path, missing_mask="negative")
     expected = pd.read_csv(next(shared_data.rglob("lidc-lesion-slices.tsv")), sep="\t")
@@ -62,6 +63,7 @@ def test_every_public_seg(shared_data, tmp_path):
                     assert any(np.array_equal(mask.voxels(annotation), voxels) for voxels in segments), name
 
 
+@pytest.mark.slow
 def test_lidc_annotations_name_their_nodule(shared_data, tmp_path):
     annotations = ingest(shared_data / "lidc" / "LIDC-IDRI-0003", tmp_path).mask().annotations
     assert {annotation.nodule for annotation in annotations} == {f"Nodule {n}" for n in (1, 2, 3, 4)}

@@ -176,6 +176,7 @@ def test_one_bad_slice_refuses_the_series(study, scan, tags, cause):
         found.check()
 
 
+@pytest.mark.slow
 def test_a_slice_cut_anywhere_is_refused_by_name(study, scan):
     path = scan.write(study.folder)[3]
     whole = path.read_bytes()

@@ -45,6 +45,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 def test_any_orientation_flip_permutation_and_crop_gives_the_mask_back(read, seed):
     rng = np.random.default_rng(seed)
     turn = Rotation.random(random_state=seed).as_matrix() if seed % 2 else np.eye(3)[rng.permutation(3)]

@@ -42,6 +42,7 @@ def hash_after(tmp_path, monkeypatch):
         ("embed.py", "scoring/subspace.py", "16384", "4096", False),
     ],
 )
+@pytest.mark.slow
 def test_a_script_follows_the_code_and_data_that_it_imports(hash_after, script, file, old, new, reruns):
     assert hash_after(script, file, old, new) == reruns
 

@@ -60,6 +60,7 @@ def test_a_reader_gives_what_it_gave(stored, name, recorded):
 
 
 @each_entry("computed")
+@pytest.mark.slow
 def test_the_same_is_computed_from_it(stored, name, recorded):
     assert_close(COMPUTED[name](stored), recorded)
 

@@ -90,6 +90,7 @@ def test_every_default_is_the_same(release):
 
 
 @each_release
+@pytest.mark.slow
 def test_every_target_and_result_file_has_a_rule(release, tmp_path):
     targets = release.listing("targets")
     log = Workdir(tmp_path, targets["config"]).run(*targets["named"], *targets["files"], "-n")

@@ -57,6 +57,7 @@ def make(kind, width=WIDTH, dtype=np.float32, rows=BANK, queries=QUERIES):
 
 
 @pytest.mark.usefixtures("route")
+@pytest.mark.slow
 class TestExact:
     @pytest.mark.parametrize(
         "kind",
@@ -214,6 +215,7 @@ def test_bad_arguments_name_their_cause(arguments, cause):
         nearest_distances(**{"bank": ROWS, "queries": ROWS, "k": 2} | arguments)
 
 
+@pytest.mark.slow
 def test_the_search_imports_without_the_workflow():
     code = (
         "import sys; sys.modules.update(zarr=None, pydicom=None, snakemake=None);"
