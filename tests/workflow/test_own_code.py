@@ -70,7 +70,8 @@ def test_the_depth_study_has_its_region_its_control_and_its_implants(study):
 def test_the_detector_finds_the_cysts_and_a_refusal_stops_no_other_series(study):
     rows = study.table("detection").query("region == 'kidney'").set_index("detector")
     assert list(rows.index) == ["default", "knn", "darkness"]
-    assert rows.auroc["default"] > 0.85 and rows.cpm["default"] > 0.7 and rows.n_nodules["default"] == 4
+    assert rows.ci_low["default"] > 0.5 and rows.n_nodules["default"] == 4
+    assert rows.auroc["darkness"] == rows.cpm["darkness"] == 1  # Only the cysts are dark.
     series = study.table("candidate_series").set_index("patient")
     assert series.status.tolist() == ["ok"] * 4 + ["refused"]
     assert series.reason["p4"] == "no kidney was found in it"

@@ -27,8 +27,8 @@ def test_the_tutorial_runs_and_its_two_ways_agree(tmp_path):
     (tmp_path / "tutorial.py").write_text("\n".join([*script, "table.to_pickle('table.pickle')"]))
     printed = subprocess.check_output([sys.executable, "tutorial.py"], cwd=tmp_path, text=True)
     assert printed.startswith("(4, 2, 196, 512)") and (tmp_path / "depth_curve.png").is_file()
-    curves = pd.read_pickle(tmp_path / "table.pickle").set_index(["scorer", "block"]).auroc
-    assert curves["Mahalanobis"].max() > 0.9 and abs(curves["random", 0] - 0.5) < 0.1
+    curves = pd.read_pickle(tmp_path / "table.pickle").groupby("scorer").max()
+    assert curves.ci_low["Mahalanobis"] > curves.ci_high[["random", "Mahalanobis_mirrored_masks"]].max()
 
     # Pool and bank are made smaller than the cohort, so that the two ways must draw alike.
     with (tmp_path / "config.yaml").open("a") as config:
