@@ -12,9 +12,12 @@ from lesionprobe.imaging.masks import Mask
 def find_nodules(image: Image, mask: Mask) -> pd.DataFrame:
     """A row for each connected piece of the union of outlines: its `POSITION`, `diameter_mm` and `readers`.
 
-    Centre and diameter, which is that of `diameter_mm`, are means over the outlines that take part.
+    Centre and diameter, which is that of `diameter_mm`, are means over the readers who take part.
     """
-    outlines = [mask.voxels(annotation) for annotation in mask.annotations if annotation.is_lesion]
+    by_reader: dict[str | int, list[np.ndarray]] = {}
+    for annotation in (one for one in mask.annotations if one.is_lesion):
+        by_reader.setdefault(annotation.reader or annotation.index, []).append(mask.voxels(annotation))
+    outlines = [np.unique(np.concatenate(own), axis=0) for own in by_reader.values()]
     voxels = np.concatenate([np.empty((0, 3), int), *outlines])
     union, place = np.unique(voxels, axis=0, return_inverse=True)
     pairs = spatial.KDTree(union).query_pairs(1, p=np.inf, output_type="ndarray")

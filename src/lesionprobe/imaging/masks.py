@@ -44,6 +44,7 @@ class Outline:
     label: str
     nodule: str = ""
     runs: dict[int, np.ndarray] = field(default_factory=dict)
+    reader: str = ""
 
     def add(self, index: int, pixels: np.ndarray) -> None:
         """Add the true pixels of a bool (rows, columns) slice of the image's grid."""
@@ -69,6 +70,7 @@ class Annotation:
         nodule: the name that outlines of one lesion share, or "" where the file gives none.
         diameter_mm: of a sphere with the same volume.
         centroid: LPS mm, or None for a segment without voxels.
+        reader: the name that one reader's outlines share, or "" where each outline is a reader's.
     """
 
     index: int
@@ -82,6 +84,7 @@ class Annotation:
     volume_mm3: float
     diameter_mm: float
     centroid: tuple[float, ...] | None
+    reader: str = ""
 
 
 class Mask:
@@ -123,13 +126,21 @@ class Mask:
     @property
     def content_checksum(self) -> str:
         """Hex digest of the grid, the outlines and their roles. The names of their files do not count."""
-        segments = [(one.label, one.nodule, one.is_lesion, one.is_organ) for one in self.annotations]
+        segments: list[object] = [
+            (one.label, one.nodule, one.is_lesion, one.is_organ) for one in self.annotations
+        ]
+        readers = [one.reader for one in self.annotations]
+        segments += [readers.index(name) for name in readers if name]
         header = ascii((self.grid.digest, self.labelled, segments)).encode()
         return hashlib.sha256(header + self._runs.astype("<i4").tobytes()).hexdigest()
 
     def readers(self, index: int) -> np.ndarray:
-        """uint8 (rows, columns): how many lesion annotations cover each voxel, up to 255."""
-        return np.minimum(self._cover(index, self._is_lesion), 255).astype(np.uint8)
+        """uint8 (rows, columns): how many readers have outlined a lesion over each voxel, up to 255."""
+        names = np.array([annotation.reader for annotation in self.annotations], str)
+        counts = self._cover(index, self._is_lesion & (names == ""))
+        for name in set(names[self._is_lesion]) - {""}:
+            counts += self._cover(index, self._is_lesion & (names == name)) > 0
+        return np.minimum(counts, 255).astype(np.uint8)
 
     def organ(self, index: int) -> np.ndarray | None:
         """bool (rows, columns): the union of the organ segments, or None if the series has none."""
@@ -187,6 +198,7 @@ def write_mask(
             segment_number=outline.segment_number,
             label=outline.label,
             nodule=outline.nodule,
+            reader=outline.reader,
             is_lesion="lesion" in roles,
             is_organ="organ" in roles,
             **_measure(outline, image.grid, widths),

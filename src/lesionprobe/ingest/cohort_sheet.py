@@ -28,13 +28,28 @@ _SPLITS = {
 
 @dataclass
 class Entry:
-    """Paths are relative to the sheet. Rows that repeat an image add masks, such as one for each reader."""
+    """One image with its masks. Paths are relative to the sheet, or to the folder of the patterns.
+
+    Attributes:
+        readers: who drew each mask, by its path. A mask that is not listed is a reader of its own.
+        slices: the files of a stacked volume, in order, under the name of the image or of a mask. A mask
+            has None for a slice without a file.
+        problem: why the series is refused unread.
+        doubt: a mask that was paired with no image, but may belong to this one.
+    """
 
     patient: str
     image: str
     split: str
     masks: list[str] = field(default_factory=list)
     organs: list[str] = field(default_factory=list)
+    modality: str = ""
+    pixel_mm: float | None = None
+    attributes: dict[str, str] = field(default_factory=dict)
+    readers: dict[str, str] = field(default_factory=dict)
+    slices: dict[str, list[str | None]] = field(default_factory=dict)
+    problem: str = ""
+    doubt: str = ""
 
 
 def read_entries(sheet: str | Path) -> list[Entry]:

@@ -27,6 +27,7 @@ class IndexEntry(TypedDict):
         series: its id, which names its manifests and its folder of stores.
         doubt: a SEG that was paired with no series but may belong to this one, or "".
         split: `bank`, `evaluation` or "", from a sheet.
+        attributes: what a sheet, a pattern or `cohort.attributes` says of it, by name.
     """
 
     patient: str
@@ -38,6 +39,7 @@ class IndexEntry(TypedDict):
     doubt: str
     segs: list[ListedRow]
     split: NotRequired[str]
+    attributes: NotRequired[dict[str, str]]
 
 
 class CohortIndex(TypedDict):
@@ -68,21 +70,40 @@ class DicomManifest(TypedDict):
 
 
 class VolumeManifest(TypedDict):
-    """A volume file or a picture. `modality` may be `auto`."""
+    """A volume file or a picture. Several `files` are the slices of one volume, in order.
+
+    Attributes:
+        name: the series' name in tables, if that is not its first file.
+        modality: may be `auto`.
+        channel: `grey`, `red`, `green`, `blue` or a number from 0. Absent if none was chosen.
+        pixel_mm: of a picture, which has no size of its own.
+        problem: why the series is refused unread.
+    """
 
     reader: Literal["volume"]
     folder: str
     patient: str
     modality: str
     files: list[File]
+    name: NotRequired[str]
+    channel: NotRequired[str | int]
+    pixel_mm: NotRequired[float]
+    problem: NotRequired[str]
 
 
 class MaskFile(TypedDict):
-    """A SEG has a `problem`, which is "" if it can be read. A label map has the `role` lesion or organ."""
+    """A SEG has a `problem`, which is "" if it can be read. A label map has the `role` lesion or organ.
+
+    Attributes:
+        reader: who drew it. The files of one reader count once where they overlap. Absent, each is its own.
+        slices: for an image of several files, the mask file of each slice. `file` is the first of them.
+    """
 
     file: File
     problem: NotRequired[str]
     role: NotRequired[str]
+    reader: NotRequired[str]
+    slices: NotRequired[list[File | None]]
 
 
 class MaskManifest(TypedDict):
