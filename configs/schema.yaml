@@ -9,12 +9,31 @@ properties:
     properties:
       source:
         description: Where the scans come from.
-        enum: [phantom, folder, sheet, idc]
+        enum: [phantom, folder, files, sheet, idc]
         default: phantom
       path:
         description: The folder or the sheet, relative to the working directory.
         type: string
         minLength: 1
+      images:
+        description: "For `files`: the pattern of the images below `path`, such as `case{patient}.png`."
+        type: string
+        minLength: 1
+      masks:
+        description: "For `files`: the pattern of the masks. Several matches for one image are united."
+        type: string
+        minLength: 1
+      channel:
+        description: "Of a picture in colour: `grey`, `red`, `green` or `blue`. Of a volume with channels: a number from 0."
+        type: [string, integer]
+        pattern: ^(grey|gray|red|green|blue|\d+)$
+        minimum: 0
+      attributes:
+        type: object
+        additionalProperties: false
+        properties:
+          path: {description: "A CSV, TSV or XLSX table whose columns are kept for each series.", type: string, minLength: 1}
+          match: {description: "Its column that holds a patient id or an image's file name.", type: string, minLength: 1}
       missing_mask:
         description: A series with no mask is scored but not evaluated (`unlabelled`), or free of lesions (`negative`).
         enum: [unlabelled, negative]

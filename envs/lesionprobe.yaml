@@ -14,7 +14,9 @@ dependencies:
       - jsonschema==4.26.0
       - markdown-it-py==4.4.0
       - matplotlib==3.11.2
+      - nibabel==5.5.0
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - pillow==13.0.0
       - pyarrow==27.0.0
