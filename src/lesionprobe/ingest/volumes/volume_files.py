@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.geometry import MAX_SIDE, MAX_SLICES, MAX_VOXELS, Grid
+from lesionprobe.ingest.volumes.volume_names import companions as companions
 
 _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".nrrd": "NrrdImageIO", ".png": "PNGImageIO"}
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
