@@ -26,7 +26,7 @@ def read_seg(
     folder: Path, entry: MaskFile, image: Image, settings: MaskSettings
 ) -> tuple[list[Outline], str]:
     """The segments of one file of a manifest, and a note of what was done beyond plain reading."""
-    if entry["problem"]:
+    if entry.get("problem"):
         raise InputError(entry["problem"])
     reader = _SegReader(folder, entry["file"][0], image, settings)
     return reader.read(), "; ".join(sorted(reader.notes))

@@ -11,7 +11,7 @@ import numpy as np
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
-from lesionprobe.files.listing import File, list_files, series_key
+from lesionprobe.files.listing import File, describe, list_files, series_key
 from lesionprobe.imaging.geometry import locate
 from lesionprobe.imaging.images import SeriesInfo
 from lesionprobe.ingest.dicom.headers import Header, read_header
@@ -59,6 +59,49 @@ def scan_cohort(
     for seg in scan.segs:
         scan.pair(seg)
     scan.write(Path(output))
+
+
+def series_manifest(
+    folder: str | Path, image: str, patient: str, tolerance_mm: float = 0.1, *, masks: Sequence[str] = ()
+) -> DicomManifest:
+    """The manifest of the one series in `image`, a DICOM folder or file that a sheet or a pattern names.
+
+    `image` and `masks` are relative to `folder`. The series is named `image`, and is of `patient` whatever
+    its headers say. DICOM files among `masks` choose between its phases. What is wrong is in `problem`.
+
+    >>> series_manifest("study", "scans/007", "007")["problem"]
+    'scans/007 does not exist'
+    """
+    folder = Path(folder)
+
+    def refused(problem: str) -> DicomManifest:
+        return DicomManifest(reader="dicom", folder=str(folder), problem=problem, files=[])
+
+    if not (folder / image).exists():
+        return refused(f"{image} does not exist")
+    files = [describe(folder, image)]
+    if (folder / image).is_dir():
+        files = [file._replace(path=Path(image, file.path).as_posix()) for file in list_files(folder / image)]
+    scan = _Scan(folder, tolerance_mm)
+    scan.read(files, (), {})
+    given = (read_header(folder, describe(folder, name)) for name in masks)
+    scan.segs = [header for header in given if header.kind == "seg"]
+    scan.stack()
+    # A damaged file of no known series may be a slice of this one.
+    if damaged := [row["reason"] for row in scan.rows if row["status"] == "refused"]:
+        return refused(damaged[0])
+    if not scan.series:
+        return refused("; ".join([f"{image} holds no DICOM image", *(r["reason"] for r in scan.rows[:2])]))
+    if len(scan.series) > 1:
+        firsts = ", ".join(series.headers[0].file.path for series in list(scan.series.values())[:3])
+        return refused(f"{image} holds {len(scan.series)} series, as in {firsts}. Name a folder with one")
+    (series,) = scan.series.values()
+    manifest = scan._image(series, patient)
+    if series.stack:
+        info = manifest["series"]
+        info["source"]["series_uid"], info["series_uid"] = info["series_uid"], image
+        info["notes"] += [f"left out {piece.name}: {why}" for piece, why in series.stack.dropped]
+    return manifest
 
 
 class _Scan:
