@@ -1,0 +1,1 @@
+"""PNG, JPEG, TIFF and BMP files, as images and as masks."""

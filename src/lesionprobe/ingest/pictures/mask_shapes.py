@@ -1,0 +1,86 @@
+"""Measures that tell the kinds of mask apart. Each takes (slices, rows, columns), and looks within slices."""
+
+from functools import reduce
+
+import numpy as np
+
+
+def border_share(part: np.ndarray) -> float:
+    return float(_border(part).mean())
+
+
+def corner_share(part: np.ndarray) -> float:
+    return float(part[:, [0, 0, -1, -1], [0, -1, 0, -1]].mean())
+
+
+def commonest_at_border(values: np.ndarray) -> float:
+    found, counts = np.unique(_border(values), return_counts=True)
+    return found[counts.argmax()].item()
+
+
+def is_soft(values: np.ndarray) -> bool:
+    """Whether the values between the extremes are smoothed edges or a JPEG's ringing, and so no classes."""
+    low, top = values.min(), values.max()
+    between = (values > low) & (values < top)
+    if not between.any():
+        return False
+    least, most = _extremes(values)
+    # The pixels of an edge lie on a slope. Those of a class lie level, or above all their neighbours.
+    if ((least < values) & (values < most))[between].mean() > 0.5:
+        return True
+    shares = values[between] / top
+    ends = (np.unique(shares[near]) for near in (shares < 1 / 8, shares > 7 / 8))
+    rough = (least != most)[between].mean() > 0.5
+    return bool(rough and all(len(end) for end in ends) and (abs(shares - 0.5) < 0.25).mean() < 0.2)
+
+
+def has_plateau(shades: np.ndarray, top: float) -> bool:
+    """Whether a region lies level between the background and `top`, as a second class does."""
+    middle = shades[(shades > 0.15 * top) & (shades < 0.8 * top)]
+    if not len(middle):
+        return False
+    counts, edges = np.histogram(middle, 26, (0.15 * top, 0.8 * top))
+    level = edges[counts.argmax()] + top / 80
+    inner = _extremes(abs(shades - level) < 0.06 * top)[0].sum()
+    return bool(inner >= max(4, 0.2 * len(middle)))
+
+
+def has_texture(shades: np.ndarray, top: float) -> bool:
+    """Whether the middle shades have peaks and pits or cover much of the picture, as those of no edge do."""
+    middle = (shades > 0.3 * top) & (shades < 0.7 * top)
+    least, most = _extremes(shades)
+    turning = (((shades == least) | (shades == most)) & middle).sum()
+    return bool(turning >= max(8, 0.02 * middle.sum()) or middle.mean() > 0.25)
+
+
+def is_speckled(values: np.ndarray) -> bool:
+    """Whether neighbours outside the background differ too often for regions."""
+    left, right = values[..., :-1], values[..., 1:]
+    pairs = (left != 0) & (right != 0)
+    return bool(pairs.sum() > 200 and (left != right)[pairs].mean() > 0.4)
+
+
+def is_hollow(inside: np.ndarray) -> bool:
+    """Whether it is a line, up to about three pixels wide, around an area much larger than itself."""
+    rows, columns = (np.flatnonzero(inside.any(axis=(0, other))) for other in (2, 1))
+    box = inside[inside.any(axis=(1, 2)), rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    box = np.pad(box, ((0, 0), (1, 1), (1, 1)))
+    if box.sum() < 24 or _extremes(box)[0].sum() > 0.35 * box.sum():
+        return False
+    from scipy.ndimage import binary_fill_holes  # Slow to import, and few masks get here.
+
+    return bool(sum(binary_fill_holes(one).sum() for one in box) > 3 * box.sum())
+
+
+def _border(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[:, 0], values[:, -1], values[:, 1:-1, 0], values[:, 1:-1, -1]], axis=1)
+
+
+def _extremes(values: np.ndarray) -> list[np.ndarray]:
+    """The least and the greatest value in the 3 x 3 pixels around each."""
+    padded = np.pad(values, ((0, 0), (1, 1), (1, 1)), mode="edge")
+    extremes = []
+    for pick in (np.minimum, np.maximum):
+        down = reduce(pick, (padded[:, :-2], padded[:, 1:-1], padded[:, 2:]))
+        extremes.append(reduce(pick, (down[..., :-2], down[..., 1:-1], down[..., 2:])))
+    return extremes
