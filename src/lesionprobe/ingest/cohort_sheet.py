@@ -1,122 +1,115 @@
 """A cohort listed in a sheet: one entry per image, and the same manifests that a folder's scan writes."""
 
-import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.files.listing import describe, series_key
-from lesionprobe.files.sheets import patient_splits, read_sheet, sheet_path
-from lesionprobe.ingest.manifests import (
-    CohortIndex,
-    IndexEntry,
-    ListedRow,
-    MaskFile,
-    MaskManifest,
-    VolumeManifest,
-    write_index,
-    write_manifests,
-)
+from lesionprobe.files.patient_ids import check_exclude
+from lesionprobe.files.sheets import Line, is_given, is_mask_column, patient_splits, read_sheet, sheet_path
+from lesionprobe.ingest.attributes import AttributeSettings, attributes_digest
+from lesionprobe.ingest.cohort_entries import Entry, entries_digest, write_entries
 
+__all__ = ["Entry", "check_exclude", "entries_digest", "read_entries", "scan_sheet", "sheet_digest", "write_entries"]
+
+_REQUIRED = ("patient", "image")
+_OPTIONAL = ("mask", "organ_mask", "split", "modality", "reader")
 _SPLITS = {
     **dict.fromkeys(["bank", "train", "training"], "bank"),
-    **dict.fromkeys(["evaluation", "val", "validation", "test"], "evaluation"),
+    **dict.fromkeys(["evaluation", "val", "valid", "validation", "test", "testing"], "evaluation"),
+}
+# DICOM's codes, and what people write for them. Case, spaces and hyphens do not count.
+_MODALITIES = {
+    "CT": "ct|cect|ncct|ldct|cta|computedtomography",
+    "MR": "mri?|t[12](w|c|ce|gd)?|(t2)?flair|dwi|adc|dce",
+    "PT": "pt|pet",
+    "US": "usg?|ultrasound",
+    "DX": "dx|c?xr|xray|radiograph",
+    "CR": "cr",
+    "MG": "mg|mammo(gram|graphy)?",
+    "OT": "ot|other",
 }
 
 
-@dataclass
-class Entry:
-    """One image with its masks. Paths are relative to the sheet, or to the folder of the patterns.
-
-    Attributes:
-        readers: who drew each mask, by its path. A mask that is not listed is a reader of its own.
-        slices: the files of a stacked volume, in order, under the name of the image or of a mask. A mask
-            has None for a slice without a file.
-        problem: why the series is refused unread.
-        doubt: a mask that was paired with no image, but may belong to this one.
-    """
-
-    patient: str
-    image: str
-    split: str
-    masks: list[str] = field(default_factory=list)
-    organs: list[str] = field(default_factory=list)
-    modality: str = ""
-    pixel_mm: float | None = None
-    attributes: dict[str, str] = field(default_factory=dict)
-    readers: dict[str, str] = field(default_factory=dict)
-    slices: dict[str, list[str | None]] = field(default_factory=dict)
-    problem: str = ""
-    doubt: str = ""
-
-
 def read_entries(sheet: str | Path) -> list[Entry]:
-    lines = read_sheet(sheet, ("patient", "image"), ("mask", "organ_mask", "split"))
+    """An entry for each image that the sheet names, sorted by patient.
+
+    Example:
+        >>> read_entries("study/cohort.csv")[0].masks  # doctest: +SKIP
+        ['masks/007.nii.gz']
+    """
+    lines = read_sheet(sheet, _REQUIRED, _OPTIONAL, further=True)
     splits = patient_splits(lines, _SPLITS)
-    entries: dict[str, Entry] = {}
-    for where, cells in lines:
-        image, patient = sheet_path(cells["image"]), cells["patient"]
-        same_file = os.path.realpath(Path(sheet).parent / image)
-        entry = entries.setdefault(same_file, Entry(patient, image, splits.get(patient, "")))
-        if entry.patient != patient:
-            raise InputError(f"{where}: {image} is listed for two patients, {entry.patient} and {patient}.")
-        entry.masks = sorted({*entry.masks, sheet_path(cells["mask"])} - {""})
-        entry.organs = sorted({*entry.organs, sheet_path(cells["organ_mask"])} - {""})
-    return sorted(entries.values(), key=lambda entry: (entry.patient, entry.image))
+    by_image = defaultdict(list)
+    for line in lines:
+        by_image[os.path.realpath(Path(sheet).parent / sheet_path(line.cells["image"]))].append(line)
+    entries = [_entry(own, splits) for own in by_image.values()]
+    return sorted(entries, key=lambda entry: (entry.patient, entry.image))
 
 
-def sheet_digest(sheet: str | Path) -> str:
-    """Changes when a row changes, or a file that a row names."""
-    entries = read_entries(sheet)
-    files = [
-        describe(Path(sheet).parent, name)
-        for entry in entries
-        for name in (entry.image, *entry.masks, *entry.organs)
-    ]
-    return hashlib.sha256(ascii((entries, files)).encode()).hexdigest()[:16]
+def sheet_digest(sheet: str | Path, *, attributes: AttributeSettings | None = None) -> str:
+    """Changes when a row changes, a file that a row names, or the table of `attributes`."""
+    return entries_digest(read_entries(sheet), Path(sheet).parent) + attributes_digest(attributes, sheet)
 
 
 def scan_sheet(
-    sheet: str | Path, output: str | Path, modality: str = "auto", exclude: Mapping[str, str] | None = None
+    sheet: str | Path,
+    output: str | Path,
+    modality: str = "auto",
+    exclude: Mapping[str, str] | None = None,
+    *,
+    channel: str | int | None = None,
+    tolerance_mm: float = 0.1,
+    attributes: AttributeSettings | None = None,
 ) -> None:
     """Write the index and manifests as `scan_cohort` does."""
-    folder = Path(sheet).parent
-    index = CohortIndex(folder=str(sheet), series=[], rows=[], blocking=[])
-    for entry in read_entries(sheet):
-        patient, name = entry.patient, entry.image
-        if exclude and patient in exclude:
-            reason = f"{name}: cohort.exclude: {exclude[patient]}"
-            index["rows"].append(
-                ListedRow(patient=patient, series_uid=name, file=name, status="skipped", reason=reason)
-            )
-            continue
-        key, roles = series_key(name), {"lesion": entry.masks, "organ": entry.organs}
-        files = [describe(folder, name)]
-        segs = [MaskFile(file=describe(folder, mask), role=role) for role in roles for mask in roles[role]]
-        write_manifests(
-            output,
-            key,
-            VolumeManifest(
-                reader="volume", folder=str(folder), patient=patient, modality=modality, files=files
-            ),
-            MaskManifest(reader="volume", folder=str(folder), segs=segs),
-        )
-        rows = [
-            ListedRow(patient=patient, modality="SEG", status="ok", file=seg["file"].path) for seg in segs
-        ]
-        index["series"].append(
-            IndexEntry(
-                patient=patient,
-                series_uid=name,
-                file=name,
-                series=key,
-                modality="",
-                split=entry.split,
-                notes=[],
-                doubt="",
-                segs=rows,
-            )
-        )
-    write_index(index, output)
+    write_entries(
+        read_entries(sheet),
+        Path(sheet).parent,
+        output,
+        origin=sheet,
+        modality=modality,
+        exclude=exclude,
+        channel=channel,
+        tolerance_mm=tolerance_mm,
+        attributes=attributes,
+    )
+
+
+def _entry(lines: Sequence[Line], splits: Mapping[str, str]) -> Entry:
+    """From the rows that name one image."""
+    patient, image = lines[0].cells["patient"], sheet_path(lines[0].cells["image"])
+    entry = Entry(patient, image, splits.get(patient, ""), _paths(lines, "mask"), _paths(lines, "organ_mask"))
+    for where, cells in lines:
+        if cells["patient"] != patient:
+            raise InputError(f"{where}: {image} is listed for two patients, {patient} and {cells['patient']}.")
+        modality = _modality(cells["modality"])
+        if modality and entry.modality not in ("", modality):
+            raise InputError(f"{where}: {image} is listed as {entry.modality} and as {modality}.")
+        entry.modality = modality or entry.modality
+        if is_given(cells["mask"]) and is_given(cells["reader"]):
+            # The same mask under two readers counts once, as it does without the column.
+            entry.readers.setdefault(sheet_path(cells["mask"]), cells["reader"].casefold())
+    for name in lines[0].cells:
+        values = list(dict.fromkeys(line.cells[name] for line in lines if line.cells[name]))
+        if name not in _REQUIRED + _OPTIONAL:
+            entry.attributes[name] = " | ".join(values)
+            if is_mask_column(name, values):
+                entry.notes.append(f"the column {name!r} is not read as a mask: give each mask a row")
+                entry.doubt = values[0]
+        elif name == "modality" and (typed := " | ".join(filter(is_given, values))).upper() != entry.modality:
+            entry.attributes[name] = typed
+            if not entry.modality:
+                entry.notes.append(f"its modality {typed!r} is not known, so cohort.modality holds")
+    return entry
+
+
+def _paths(lines: Sequence[Line], column: str) -> list[str]:
+    return sorted({sheet_path(line.cells[column]) for line in lines if is_given(line.cells[column])})
+
+
+def _modality(cell: str) -> str:
+    typed = re.sub(r"[\s_-]", "", cell.casefold())
+    return next((code for code, names in _MODALITIES.items() if re.fullmatch(names, typed)), "")
