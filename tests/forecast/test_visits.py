@@ -155,7 +155,7 @@ def test_dates_become_days_and_covariates_never_come_from_the_future(tmp_path):
     ("old", "new", "cause"),
     [
         ("2020-02-01", "01/02/2020", "line 2: date is '01/02/2020'"),
-        ("51.5", "51,5", "decimal point"),
+        ("51.5", "51,500", "decimal point"),
         ("T1", "T0", "second visit T0"),
     ],
 )

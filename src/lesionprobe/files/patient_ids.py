@@ -37,7 +37,9 @@ def check_spelling(patients: Iterable[tuple[str, str]]) -> None:
             )
 
 
-def check_exclude(exclude: Iterable[str] | None, patients: Iterable[str], key: str = "cohort.exclude") -> list[str]:
+def check_exclude(
+    exclude: Iterable[str] | None, patients: Iterable[str], key: str = "cohort.exclude"
+) -> list[str]:
     """Log and return the excluded ids that name nobody. A preset may list patients who were not fetched.
 
     Raises:
@@ -52,7 +54,9 @@ def check_exclude(exclude: Iterable[str] | None, patients: Iterable[str], key: s
     absent = sorted(named - everyone)
     for name in absent:
         if patient := staying.get(loose_id(name)):
-            raise InputError(f"{key} names {name!r}, but the patient's id is {patient!r}. Write it so, in quotes.")
+            raise InputError(
+                f"{key} names {name!r}, but the patient's id is {patient!r}. Write it so, in quotes."
+            )
     if absent:
         log.warning("%s names patients who are not in the cohort: %s", key, ", ".join(absent))
     return absent

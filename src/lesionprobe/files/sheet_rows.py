@@ -47,7 +47,12 @@ def text_rows(path: str | Path, text: str, delimiter: str) -> list[Row]:
 def _runs_on(lines: list[str], cells: list[str], delimiter: str, spaced: bool) -> bool:
     """A note may have several lines, but its quotes are then in order and its lines are not rows."""
     if len(lines) == 1:
-        return bool(cells) and lines[0].count('"') % 2 == 1 and delimiter in cells[-1] and not _closed(lines, delimiter)
+        return (
+            bool(cells)
+            and lines[0].count('"') % 2 == 1
+            and delimiter in cells[-1]
+            and not _closed(lines, delimiter)
+        )
     # Prose has a space after its commas. Rows have none, unless the sheet is typed with them.
     separator = re.compile(re.escape(delimiter) + ("" if spaced else "(?! )"))
     # Two quotes in one column, such as ditto marks, enclose a whole row's worth of separators.
@@ -72,10 +77,14 @@ def workbook_rows(path: str | Path) -> dict[str, list[Row]]:
                 raise ValueError(f"it unpacks to more than {_WORKBOOK_BYTES / 1e6:.0f} MB")
             parts = [archive.read(name) for name in archive.namelist() if "worksheets/" in name]
             warnings.simplefilter("ignore")  # They are about styles and validations, which are not read.
-            merged, computed = (any(re.search(tag, part) for part in parts) for tag in (b"mergeCell ", b"[<:]f[ >]"))
+            merged, computed = (
+                any(re.search(tag, part) for part in parts) for tag in (b"mergeCell ", b"[<:]f[ >]")
+            )
             return dict(_worksheets(path, merged, computed))
     except Exception as error:  # openpyxl passes on whatever its parsers raise.
-        raise InputError(f"{path} cannot be read as a workbook: {error}. Save it as .xlsx or 'CSV UTF-8'.") from error
+        raise InputError(
+            f"{path} cannot be read as a workbook: {error}. Save it as .xlsx or 'CSV UTF-8'."
+        ) from error
 
 
 def _worksheets(path: str | Path, merged: bool, computed: bool) -> Iterator[tuple[str, list[Row]]]:
@@ -103,11 +112,18 @@ def _worksheets(path: str | Path, merged: bool, computed: bool) -> Iterator[tupl
             value = grid.get(area.min_row, {}).get(area.min_col, "")
             for at in grid.keys() & range(area.min_row, area.max_row + 1):
                 grid[at][area.min_col] = value
-        yield sheet.title, [
-            Row(f"{path}, row {at}", [cells.get(n + 1, "") for n in range(max(cells))], problems.get(at, ""))
-            for at, cells in sorted(grid.items())
-            if any(cells.values())
-        ]
+        yield (
+            sheet.title,
+            [
+                Row(
+                    f"{path}, row {at}",
+                    [cells.get(n + 1, "") for n in range(max(cells))],
+                    problems.get(at, ""),
+                )
+                for at, cells in sorted(grid.items())
+                if any(cells.values())
+            ],
+        )
 
 
 def _shown(value: Any, number_format: str | None) -> str:

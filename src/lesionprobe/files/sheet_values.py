@@ -64,7 +64,9 @@ def read_date(cell: str, orders: Collection[str] = ()) -> date:
             known = set(orders) or ({"day"} if cell[len(match[1])] == "." or first == second else set())
             if len(known) == 1:
                 return date(year, second, first) if "day" in known else date(year, first, second)
-    words = re.findall(r"\d+|[a-z]+", re.sub(rf"(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b|{_TIME}$", "", cell.lower()))
+    words = re.findall(
+        r"\d+|[a-z]+", re.sub(rf"(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b|{_TIME}$", "", cell.lower())
+    )
     for form in _NAMED:
         with suppress(ValueError):
             return datetime.strptime(" ".join(words), form).date()

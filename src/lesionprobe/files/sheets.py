@@ -11,11 +11,38 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.files.patient_ids import check_spelling, tidy_id
 from lesionprobe.files.sheet_rows import Row, text_rows, workbook_rows
 
-_NOT_GIVEN = {"", "-", "–", "—", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "none", "null", "missing", "unknown"}
+_NOT_GIVEN = {
+    "",
+    "-",
+    "–",
+    "—",
+    ".",
+    "?",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "nan",
+    "none",
+    "null",
+    "missing",
+    "unknown",
+}
 _NOT_GIVEN |= {"not available", "not applicable", "<na>"}
 _SIDES = {"bank", "train", "training", "evaluation", "val", "valid", "validation", "test", "testing"}
 _SPLIT_NAMES = ("set", "subset", "partition", "dataset", "data_set")
-_MASK_WORDS = ("mask", "label", "labelmap", "seg", "segmentation", "gt", "truth", "annotation", "roi", "rtstruct")
+_MASK_WORDS = (
+    "mask",
+    "label",
+    "labelmap",
+    "seg",
+    "segmentation",
+    "gt",
+    "truth",
+    "annotation",
+    "roi",
+    "rtstruct",
+)
 _FILE = re.compile(r"\.(nii|gz|nrrd|nhdr|mha|mhd|hdr|img|png|jpe?g|tiff?|bmp|dcm)$", re.IGNORECASE)
 
 
@@ -120,13 +147,19 @@ def _table(path: str | Path, required: Sequence[str]) -> list[Row]:
         sheets = workbook_rows(path)
         found = {name: table for name, rows in sheets.items() if (table := _from_header(rows, required))}
         if not found:
-            starts = [f"{name!r} starts with {', '.join(rows[0].cells)[:200]!r}" for name, rows in sheets.items() if rows]
+            starts = [
+                f"{name!r} starts with {', '.join(rows[0].cells)[:200]!r}"
+                for name, rows in sheets.items()
+                if rows
+            ]
             raise InputError(f"{wanted}. The worksheet {'; '.join(starts) or 'is empty'}.")
         # A worksheet that explains the columns names them too, but further down.
         name = min(found, key=lambda name: len(sheets[name]) - len(found[name]))
         for other in sorted(found.keys() - {name}):
             if found[other][1:] and (len(required) > 1 or found[other][0].cells == found[name][0].cells):
-                raise InputError(f"{path} has the table on two worksheets, {name!r} and {other!r}. Join them, or hide one.")
+                raise InputError(
+                    f"{path} has the table on two worksheets, {name!r} and {other!r}. Join them, or hide one."
+                )
         return found[name]
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
@@ -135,7 +168,9 @@ def _table(path: str | Path, required: Sequence[str]) -> list[Row]:
     for delimiter in ",;\t":
         if table := _from_header(text_rows(path, text, delimiter), required):
             return table
-    raise InputError(f"{wanted}, separated by commas, semicolons or tabs. It starts with {text.strip()[:200]!r}.")
+    raise InputError(
+        f"{wanted}, separated by commas, semicolons or tabs. It starts with {text.strip()[:200]!r}."
+    )
 
 
 def _from_header(rows: list[Row], required: Sequence[str]) -> list[Row]:
@@ -177,7 +212,9 @@ def _meant(name: str, cells: set[str], missing: Collection[str]) -> str:
     """The missing column that this one is by its name and its cells, or ""."""
     plain = column_name(name)
     if is_mask_column(name, cells):
-        meant = "organ_mask" if "organ" in plain or get_close_matches(plain, ["organ_mask"], 1, 0.8) else "mask"
+        meant = (
+            "organ_mask" if "organ" in plain or get_close_matches(plain, ["organ_mask"], 1, 0.8) else "mask"
+        )
         return meant if meant in missing else ""
     named = "split" in plain or get_close_matches(plain, ["split"], 1, 0.75)
     sides = cells & _SIDES and (named or (len(cells) > 1 and cells <= _SIDES))

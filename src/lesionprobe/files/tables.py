@@ -1,5 +1,7 @@
 """Tab-separated tables in which users' text stays text."""
 
+import csv
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -28,10 +30,21 @@ TEXT_COLUMNS = (
 _ACTIVE = r"[=+\-@\t\r']"
 
 
+def attribute_columns(columns: Iterable[str]) -> list[str]:
+    """The user's own columns of `series.tsv`, which come after `mask_checksum`. Other tables have none.
+
+    Example:
+        >>> attribute_columns(["patient", "mask_checksum", "Age"])
+        ['Age']
+    """
+    names = list(columns)
+    return names[names.index("mask_checksum") + 1 :] if "mask_checksum" in names else []
+
+
 def table_text(table: pd.DataFrame) -> str:
     """The table as TSV, with text cells that a spreadsheet would run marked by an apostrophe."""
     safe = table.copy()
-    for name in safe.columns.intersection(TEXT_COLUMNS):
+    for name in safe.columns.intersection([*TEXT_COLUMNS, *attribute_columns(safe)]):
         safe[name] = safe[name].astype("string").fillna("").str.replace(f"^({_ACTIVE})", r"'\1", regex=True)
     return safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n")
 
@@ -42,9 +55,9 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """The inverse of `write_table`. An empty cell is "" in a text column and NaN elsewhere."""
-    table = pd.read_csv(
-        path, sep="\t", dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
-    )
-    for name in table.columns.intersection(TEXT_COLUMNS):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        text = [*TEXT_COLUMNS, *attribute_columns(next(csv.reader(file, delimiter="\t"), []))]
+    table = pd.read_csv(path, sep="\t", dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    for name in table.columns.intersection(text):
         table[name] = table[name].fillna("").str.removeprefix("'")
     return table

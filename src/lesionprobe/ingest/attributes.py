@@ -71,12 +71,16 @@ def find_attributes(
     return found
 
 
-def join_attributes(own: Mapping[str, str], found: Mapping[str, str], taken: Collection[str]) -> dict[str, str]:
+def join_attributes(
+    own: Mapping[str, str], found: Mapping[str, str], taken: Collection[str]
+) -> dict[str, str]:
     """A series' attributes with those of the table, whose names yield to the cohort's own, `taken`."""
     return {**own, **{PREFIX + name if name in taken else name: cell for name, cell in found.items()}}
 
 
-def add_attributes(index_path: str | Path, attributes: AttributeSettings | None, cohort_path: str | Path) -> None:
+def add_attributes(
+    index_path: str | Path, attributes: AttributeSettings | None, cohort_path: str | Path
+) -> None:
     """Give each series of a written index its row of `cohort.attributes`, if the config has one.
 
     Example:
@@ -123,7 +127,9 @@ def pixel_size_mm(attributes: Mapping[str, str]) -> float | None:
     for name, cell in attributes.items():
         letters = re.sub(r"[\W_]", "", name.removeprefix(PREFIX).casefold())
         named = re.search(_UNIT, letters.replace("microns", "micron"))
-        if not is_given(cell) or not _PIXEL_COLUMN.fullmatch(re.sub(f"microns|{_UNIT}", "", letters, count=1)):
+        if not is_given(cell) or not _PIXEL_COLUMN.fullmatch(
+            re.sub(f"microns|{_UNIT}", "", letters, count=1)
+        ):
             continue
         typed = re.search(rf" ?({_UNIT})$", cell.casefold())
         if not (unit := typed[1] if typed else named and named[0]):
@@ -149,7 +155,9 @@ def _pair(keys: Collection[str], series: Sequence[tuple[str, str]], by_file: boo
     closest = []
     best: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
     for patient, image in series:
-        tries = _file_tries(tidy_id(image), exact, loose) if by_file else _patient_tries(patient, exact, loose)
+        tries = (
+            _file_tries(tidy_id(image), exact, loose) if by_file else _patient_tries(patient, exact, loose)
+        )
         rank, (own, plain) = next(((at, hit) for at, hit in enumerate(tries) if hit[0]), (0, ([], False)))
         closest.append((own, plain, rank))
         for key in own:
@@ -187,11 +195,14 @@ def _file_tries(image: str, exact: _Keys, loose: _Keys) -> Iterator[tuple[list[s
     # A row with a longer path is this image's only if the folders that both name are the same.
     fitting = [key for name in dict.fromkeys(names[-2:]) for key in loose.get(loose_id(name), [])]
     folders = [part.casefold() for part in parts[-2::-1]]
-    yield [
-        key
-        for key in fitting
-        if all(a == b for a, b in zip(folders, PurePosixPath(key.casefold()).parts[-2::-1], strict=False))
-    ], False
+    yield (
+        [
+            key
+            for key in fitting
+            if all(a == b for a, b in zip(folders, PurePosixPath(key.casefold()).parts[-2::-1], strict=False))
+        ],
+        False,
+    )
 
 
 def _some(values: Collection[str]) -> str:

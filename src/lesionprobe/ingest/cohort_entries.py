@@ -118,7 +118,9 @@ def write_entries(
 def entries_digest(entries: Sequence[Entry], folder: str | Path) -> str:
     """Changes when an entry changes, or a file that reading it needs."""
     files = [
-        entry_files(entry, Path(folder), name) for entry in entries for name in (entry.image, *entry.masks, *entry.organs)
+        entry_files(entry, Path(folder), name)
+        for entry in entries
+        for name in (entry.image, *entry.masks, *entry.organs)
     ]
     return hashlib.sha256(ascii((entries, files)).encode()).hexdigest()[:16]
 
@@ -159,7 +161,11 @@ def _image_manifest(
         return series_manifest(folder, entry.image, entry.patient, tolerance_mm, masks=entry.masks)
     files = entry_files(entry, folder, entry.image)
     manifest = VolumeManifest(
-        reader="volume", folder=str(folder), patient=entry.patient, modality=entry.modality or modality, files=files
+        reader="volume",
+        folder=str(folder),
+        patient=entry.patient,
+        modality=entry.modality or modality,
+        files=files,
     )
     if entry.image in entry.slices:
         manifest["name"] = entry.image

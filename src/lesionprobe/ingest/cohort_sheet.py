@@ -12,7 +12,15 @@ from lesionprobe.files.sheets import Line, is_given, is_mask_column, patient_spl
 from lesionprobe.ingest.attributes import AttributeSettings, attributes_digest
 from lesionprobe.ingest.cohort_entries import Entry, entries_digest, write_entries
 
-__all__ = ["Entry", "check_exclude", "entries_digest", "read_entries", "scan_sheet", "sheet_digest", "write_entries"]
+__all__ = [
+    "Entry",
+    "check_exclude",
+    "entries_digest",
+    "read_entries",
+    "scan_sheet",
+    "sheet_digest",
+    "write_entries",
+]
 
 _REQUIRED = ("patient", "image")
 _OPTIONAL = ("mask", "organ_mask", "split", "modality", "reader")
@@ -20,6 +28,8 @@ _SPLITS = {
     **dict.fromkeys(["bank", "train", "training"], "bank"),
     **dict.fromkeys(["evaluation", "val", "valid", "validation", "test", "testing"], "evaluation"),
 }
+# A cell such as "missing" or a failed look-up stays a file name, so that its series is refused.
+_NO_MASK = ("", "-", "–", "—", "na", "n/a", "nan", "none", "null")
 # DICOM's codes, and what people write for them. Case, spaces and hyphens do not count.
 _MODALITIES = {
     "CT": "ct|cect|ncct|ldct|cta|computedtomography",
@@ -84,12 +94,16 @@ def _entry(lines: Sequence[Line], splits: Mapping[str, str]) -> Entry:
     entry = Entry(patient, image, splits.get(patient, ""), _paths(lines, "mask"), _paths(lines, "organ_mask"))
     for where, cells in lines:
         if cells["patient"] != patient:
-            raise InputError(f"{where}: {image} is listed for two patients, {patient} and {cells['patient']}.")
+            raise InputError(
+                f"{where}: {image} is listed for two patients, {patient} and {cells['patient']}."
+            )
         modality = _modality(cells["modality"])
         if modality and entry.modality not in ("", modality):
             raise InputError(f"{where}: {image} is listed as {entry.modality} and as {modality}.")
         entry.modality = modality or entry.modality
-        if is_given(cells["mask"]) and is_given(cells["reader"]):
+        if cells["mask"].lower() in _NO_MASK:
+            entry.notes += [f"its mask {cells['mask']!r} is taken for an empty cell"] if cells["mask"] else []
+        elif is_given(cells["reader"]):
             # The same mask under two readers counts once, as it does without the column.
             entry.readers.setdefault(sheet_path(cells["mask"]), cells["reader"].casefold())
     for name in lines[0].cells:
@@ -98,7 +112,8 @@ def _entry(lines: Sequence[Line], splits: Mapping[str, str]) -> Entry:
             entry.attributes[name] = " | ".join(values)
             if is_mask_column(name, values):
                 entry.notes.append(f"the column {name!r} is not read as a mask: give each mask a row")
-                entry.doubt = values[0]
+                if re.search(r"\d", name):  # `mask2` is a further lesion or reader, unlike `lung_mask`.
+                    entry.doubt = values[0]
         elif name == "modality" and (typed := " | ".join(filter(is_given, values))).upper() != entry.modality:
             entry.attributes[name] = typed
             if not entry.modality:
@@ -107,7 +122,9 @@ def _entry(lines: Sequence[Line], splits: Mapping[str, str]) -> Entry:
 
 
 def _paths(lines: Sequence[Line], column: str) -> list[str]:
-    return sorted({sheet_path(line.cells[column]) for line in lines if is_given(line.cells[column])})
+    return sorted(
+        {sheet_path(line.cells[column]) for line in lines if line.cells[column].lower() not in _NO_MASK}
+    )
 
 
 def _modality(cell: str) -> str:

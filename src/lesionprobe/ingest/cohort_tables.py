@@ -8,13 +8,14 @@ import pandas as pd
 
 from lesionprobe.base.jobs import progress
 from lesionprobe.files.tables import write_table
+from lesionprobe.ingest.attributes import PREFIX
 from lesionprobe.ingest.manifests import CohortIndex, ListedRow, read_index
 from lesionprobe.ingest.series_facts import SegmentFacts, SeriesFacts, SliceFacts, StoredFacts, series_facts
 
 SERIES_COLUMNS = (
     *("patient", "series", "series_uid", "modality", "status", "reason", "slices", "lesion_voxels"),
     *("labelled", "segments", "scanner", "thickness_mm", "checksum", "file", "split"),
-    *("image_checksum", "mask_checksum"),
+    *("image_checksum", "mask_checksum"),  # The last: `read_table` takes what follows for attributes.
 )
 SLICE_COLUMNS = (
     *("patient", "series", "series_uid", "slice_index", "sop_instance_uid", "position_mm"),
@@ -50,12 +51,14 @@ def write_cohort_tables(
     """Write both tables, whatever was refused. `facts` are by the id of each series in the index."""
     series: list[Mapping[str, Any]] = []
     slices: list[Row] = []
+    further = _attribute_names(index)
     for entry in index["series"]:
         row: Row = {name: entry[name] for name in ("patient", "series", "series_uid", "modality", "file")}
+        row |= {further[name]: cell for name, cell in entry.get("attributes", {}).items()}
         known = facts[entry["series"]]
         reason = known["reason"]
-        if not reason and missing_mask == "negative" and entry["doubt"] and not entry["segs"]:
-            reason = f"it cannot count as negative: the unpaired SEG {entry['doubt']} may belong to it"
+        if not reason and missing_mask == "negative" and entry["doubt"] and not known["stored"]["labelled"]:
+            reason = f"it cannot count as negative: the mask {entry['doubt']} may belong to it"
         if reason:
             series.append({**row, "status": "refused", "reason": reason})
             for seg in entry["segs"]:
@@ -86,8 +89,19 @@ def write_cohort_tables(
     rows = [{"labelled": False, **_printable(row)} for row in [*series, *index["rows"]]]
     # Nullable integers keep a count exact where other rows have none.
     counts = {"slices": "Int64", "lesion_voxels": "Int64"}
-    write_table(pd.DataFrame(rows, columns=SERIES_COLUMNS).astype(counts), series_path)
+    write_table(pd.DataFrame(rows, columns=[*SERIES_COLUMNS, *further.values()]).astype(counts), series_path)
     write_table(pd.DataFrame(slices, columns=SLICE_COLUMNS).astype({"lesion_voxels": "Int64"}), slices_path)
+
+
+def _attribute_names(index: CohortIndex) -> dict[str, str]:
+    """Each attribute's column. A name that is taken, or that a spreadsheet would run, gets a prefix."""
+    columns: dict[str, str] = {}
+    for name in dict.fromkeys(name for entry in index["series"] for name in entry.get("attributes", {})):
+        column = name
+        while column in SERIES_COLUMNS or column in columns.values() or column.startswith(tuple("=+-@")):
+            column = PREFIX + column
+        columns[name] = column
+    return columns
 
 
 def _slice_rows(key: str, stored: StoredFacts, labelled: bool) -> Iterator[Row]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import draw_key
 from lesionprobe.files.listing import File, series_key, write_if_changed
+from lesionprobe.files.patient_ids import check_exclude
 
 PARTITIONS = ("train", "validation", "test")
 
@@ -54,6 +55,7 @@ def write_index(
 ) -> None:
     """Write the list of patients, and beside it a manifest for each one who has all `visits`."""
     patients, output = sorted(patients, key=lambda patient: patient.name), Path(output)
+    check_exclude(exclude, (patient.name for patient in patients), "forecast.cohort.exclude")
     for patient in patients:
         excluded = f"forecast.cohort.exclude: {exclude[patient.name]}" if patient.name in exclude else ""
         patient.problem = excluded or patient.problem or _incomplete(patient, visits)
