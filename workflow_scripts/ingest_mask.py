@@ -23,8 +23,9 @@ def make(series: str) -> SeriesFacts:
     image = SeriesStores(receipt, "image")[series]
     mask, overlay = series_files(receipt, params.batch, series)
     ingest_mask(manifest_of(receipt, series, "mask"), image, mask, MaskSettings(**params.settings))
-    draw_overlay(*preview(image, mask, SIZE, Scaling(**params.scaling)), overlay)
-    return series_facts(image, mask)
+    scaling = Scaling(**params.scaling)
+    draw_overlay(*preview(image, mask, SIZE, scaling), overlay)
+    return series_facts(image, mask, scaling)
 
 
 with job(snakemake.log[0]):

@@ -9,8 +9,16 @@ import pandas as pd
 from lesionprobe.base.jobs import progress
 from lesionprobe.files.tables import write_table
 from lesionprobe.ingest.attributes import PREFIX
+from lesionprobe.ingest.guards import WARNING
 from lesionprobe.ingest.manifests import CohortIndex, ListedRow, read_index
-from lesionprobe.ingest.series_facts import SegmentFacts, SeriesFacts, SliceFacts, StoredFacts, series_facts
+from lesionprobe.ingest.series_facts import (
+    SegmentFacts,
+    SeriesFacts,
+    SliceFacts,
+    StoredFacts,
+    cohort_warnings,
+    series_facts,
+)
 
 SERIES_COLUMNS = (
     *("patient", "series", "series_uid", "modality", "status", "reason", "slices", "lesion_voxels"),
@@ -51,7 +59,7 @@ def write_cohort_tables(
     """Write both tables, whatever was refused. `facts` are by the id of each series in the index."""
     series: list[Mapping[str, Any]] = []
     slices: list[Row] = []
-    further = _attribute_names(index)
+    further, warnings = _attribute_names(index), cohort_warnings(facts)
     for entry in index["series"]:
         row: Row = {name: entry[name] for name in ("patient", "series", "series_uid", "modality", "file")}
         row |= {further[name]: cell for name, cell in entry.get("attributes", {}).items()}
@@ -74,6 +82,7 @@ def write_cohort_tables(
                 "none of its segments is a lesion, so it counts as "
                 f"{'negative' if labelled else 'unlabelled'}"
             )
+        notes += [WARNING + text for text in warnings[entry["series"]]]
         row.update(
             stored["columns"],
             status="ok",

@@ -1,6 +1,7 @@
 """From the manifest of a series' mask files to its mask store."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
@@ -9,7 +10,9 @@ from lesionprobe.files.storage import Store
 from lesionprobe.imaging import images, masks
 from lesionprobe.imaging.masks import MaskSettings, Outline, write_mask
 from lesionprobe.imaging.refusals import write_refusal
-from lesionprobe.ingest.manifests import MaskManifest
+from lesionprobe.ingest.manifests import MaskFile, MaskManifest
+from lesionprobe.ingest.pictures.picture_files import is_picture
+from lesionprobe.ingest.volumes.volume_names import is_volume
 
 
 def ingest_mask(
@@ -21,25 +24,53 @@ def ingest_mask(
         return write_refusal(output, masks.KIND, store.attrs["reason"], problems={})
     image = images.Image(store)
     manifest: MaskManifest = json.loads(Path(manifest_path).read_bytes())
-    if manifest["reader"] == "dicom":
-        from lesionprobe.ingest.dicom.dicom_seg import read_seg as read
-    else:
-        from lesionprobe.ingest.volumes.volume_mask import read_label_map as read
     folder = Path(manifest["folder"])
-    check_unchanged(folder, [seg["file"] for seg in manifest["segs"]])
+    for seg in manifest["segs"]:
+        check_unchanged(
+            folder, filter(None, [seg["file"], *seg.get("slices", []), *seg.get("companions", [])])
+        )
     outlines: list[Outline] = []
     notes, problems = {}, {}
     for seg in manifest["segs"]:
         name = seg["file"][0]
         try:
-            own, notes[name] = read(folder, seg, image, settings)
+            own, notes[name] = _read(manifest, seg, image, settings)
             outlines += own
         except InputError as error:
             problems[name] = f"{name}: {error}"
     if problems:
         return write_refusal(output, masks.KIND, "; ".join(problems.values()), problems=problems)
     # A label map lists only what it holds, so it is an answer even when empty. A SEG describes its segments.
-    labelled = any(seg.get("role") == "lesion" for seg in manifest["segs"])
+    labelled = any(seg.get("role") == "lesion" and not _is_dicom(manifest, seg) for seg in manifest["segs"])
     write_mask(
         output, image, outlines, settings, labelled, {name: note for name, note in notes.items() if note}
     )
+
+
+def _read(
+    manifest: MaskManifest, seg: MaskFile, image: images.Image, settings: MaskSettings
+) -> tuple[list[Outline], str]:
+    """A label map is one reader's, while each segment of a SEG may be another's."""
+    name = reader = seg["file"][0]
+    if _is_dicom(manifest, seg):
+        from lesionprobe.ingest.dicom.dicom_seg import read_seg as read
+
+        reader = ""
+    elif is_picture(Path(name)):
+        from lesionprobe.ingest.pictures.picture_mask import read_picture_mask as read
+    else:
+        from lesionprobe.ingest.volumes.volume_mask import read_label_map as read
+    outlines, note = read(Path(manifest["folder"]), seg, image, settings)
+    return [replace(one, reader=seg.get("reader") or one.reader or reader) for one in outlines], note
+
+
+def _is_dicom(manifest: MaskManifest, seg: MaskFile) -> bool:
+    """A sheet or a pattern can name a SEG or an RTSTRUCT too, and such files often have no ending."""
+    path = Path(manifest["folder"], seg["file"][0])
+    if manifest["reader"] == "dicom" or path.suffix.lower() == ".dcm":
+        return True
+    if is_picture(path) or is_volume(path) or not path.is_file():
+        return False
+    from pydicom.misc import is_dicom
+
+    return is_dicom(path)

@@ -25,7 +25,7 @@ class IndexEntry(TypedDict):
 
     Attributes:
         series: its id, which names its manifests and its folder of stores.
-        doubt: a SEG that was paired with no series but may belong to this one, or "".
+        doubt: a mask that was not paired with this series but may outline it, or "".
         split: `bank`, `evaluation` or "", from a sheet.
         attributes: what a sheet, a pattern or `cohort.attributes` says of it, by name.
     """
@@ -97,6 +97,7 @@ class MaskFile(TypedDict):
     Attributes:
         reader: who drew it. The files of one reader count once where they overlap. Absent, each is its own.
         slices: for an image of several files, the mask file of each slice. `file` is the first of them.
+        companions: the `.raw` or `.img` of a header, so that a change to it is noticed.
     """
 
     file: File
@@ -104,6 +105,7 @@ class MaskFile(TypedDict):
     role: NotRequired[str]
     reader: NotRequired[str]
     slices: NotRequired[list[File | None]]
+    companions: NotRequired[list[File]]
 
 
 class MaskManifest(TypedDict):

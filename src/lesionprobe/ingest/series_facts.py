@@ -1,5 +1,6 @@
 """What the cohort's tables say about one series, read from its stores while its batch has them at hand."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from lesionprobe.files.storage import Store
 from lesionprobe.imaging import images, masks
+from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.ingest.guards import own_warnings, shared_pixels, slice_digests
 
 
 class SliceFacts(NamedTuple):
@@ -28,7 +31,7 @@ class SegmentFacts(TypedDict):
 
 
 class StoredFacts(TypedDict):
-    """`columns` go into `series.tsv` as they are, and `mask_notes` are by file."""
+    """`columns` go into `series.tsv` as they are, and `mask_notes` are by file. See `guards` for the rest."""
 
     patient: str
     series_uid: str
@@ -38,6 +41,8 @@ class StoredFacts(TypedDict):
     mask_notes: dict[str, str]
     segments: list[SegmentFacts]
     slices: list[SliceFacts]
+    warnings: list[str]
+    digests: list[str]
 
 
 class SeriesFacts(TypedDict):
@@ -48,7 +53,9 @@ class SeriesFacts(TypedDict):
     stored: NotRequired[StoredFacts]
 
 
-def series_facts(image_path: str | Path, mask_path: str | Path) -> SeriesFacts:
+def series_facts(
+    image_path: str | Path, mask_path: str | Path, scaling: Scaling | None = None
+) -> SeriesFacts:
     store = Store(mask_path, masks.KIND)  # It is refused, too, when its image is.
     if store.attrs["status"] != "ok":
         return SeriesFacts(reason=store.attrs["reason"], problems=store.attrs["problems"])
@@ -78,5 +85,17 @@ def series_facts(image_path: str | Path, mask_path: str | Path) -> SeriesFacts:
             for one in mask.annotations
         ],
         slices=slices,
+        warnings=list(own_warnings(image, [one.lesion_voxels for one in slices], scaling or Scaling())),
+        digests=slice_digests(image),
     )
     return SeriesFacts(reason="", problems={}, stored=stored)
+
+
+def cohort_warnings(facts: Mapping[str, SeriesFacts]) -> dict[str, list[str]]:
+    """For each series that was read, its own warnings and that of pixels which it shares."""
+    stored = {series: one["stored"] for series, one in facts.items() if not one["reason"]}
+    shared = shared_pixels(
+        {series: one["digests"] for series, one in stored.items()},
+        {series: one["patient"] for series, one in stored.items()},
+    )
+    return {series: [*one["warnings"], *filter(None, [shared.get(series)])] for series, one in stored.items()}

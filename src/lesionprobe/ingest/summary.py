@@ -10,8 +10,10 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.masks import matches, segment_roles
 from lesionprobe.ingest.cohort_tables import SEPARATOR
+from lesionprobe.ingest.guards import WARNING, warnings_in
 from lesionprobe.ingest.manifests import read_index
 
+_CHOOSE = "Choose the lesions among them with cohort.lesion_segments"  # as the reader of RTSTRUCT says it
 _SHOWN = 12  # Lines of one kind. The table has them all.
 
 
@@ -24,7 +26,8 @@ def check_cohort(
     """A summary of what was read.
 
     Raises:
-        InputError: a damaged file may be any series' SEG, no series is usable, or a filter matches nothing.
+        InputError: a damaged file may be any series' SEG, a structure set leaves open which are the
+            lesions, no series is usable, or a filter matches nothing.
     """
     index = read_index(index_path)
     table = read_table(series_path)
@@ -36,14 +39,19 @@ def check_cohort(
             "SEG could pass as free of lesions. Replace them, or name them in cohort.ignore:\n"
             + "\n".join(_shorten(index["blocking"]))
         )
+    undecided = table[table.reason.str.contains(_CHOOSE, regex=False) & (table.modality != "SEG")]
+    if len(undecided):
+        opening = "A structure set also outlines the body and the organs, so it cannot be taken whole:"
+        raise InputError("\n".join([opening, *_shorten(_reasons(undecided))]))
     details = []
-    noted = usable[usable.reason != ""]
-    for title, lines in (
-        ("Refused", _reasons(table[table.status == "refused"])),
-        ("Skipped", _reasons(table[table.status == "skipped"])),
-        ("Read with a note", _reasons(noted)),
+    noted = usable.assign(reason=usable.reason.str.replace(f"(^|; ){WARNING}.*", "", regex=True))
+    noted = noted[noted.reason != ""]
+    for title, rows in (
+        ("Refused", table[table.status == "refused"]),
+        ("Skipped", table[table.status == "skipped"]),
+        ("Read with a note", noted),
     ):
-        details += [f"{title}: {len(lines)}", *_shorten(lines)] if lines else []
+        details += [f"{title}: {len(rows)}", *_shorten(_reasons(rows))] if len(rows) else []
     if usable.empty:
         opening = f"No usable series was found in {index['folder']}. Check cohort.path, and {series_path}."
         raise InputError("\n".join([opening, *details]))
@@ -57,11 +65,13 @@ def check_cohort(
         f"{count} series"
         for label, count in labels.most_common()
     ]
+    warnings = warnings_in(usable)
     voxels, counts = usable.lesion_voxels, table.status.value_counts()
     lines = [
         f"Segment names: {len(names)}",
         *_shorten(names),
         *details,
+        *([f"Warnings: {len(warnings)}", *_shorten(warnings)] if warnings else []),
         f"Read {len(usable)} series of {usable.patient.nunique()} patients from {index['folder']} "
         f"({int(usable.slices.sum())} slices), skipped {counts.get('skipped', 0)} and refused "
         f"{counts.get('refused', 0)} series or files.",
@@ -72,8 +82,12 @@ def check_cohort(
 
 
 def _reasons(table: pd.DataFrame) -> list[str]:
-    rows = table[["patient", "modality", "reason"]].fillna("").astype(str)
-    return [" ".join(filter(None, row)) for row in rows.itertuples(index=False)]
+    """Rows with one reason share a line, so that a note on every picture hides no other."""
+    lines = []
+    for reason, rows in table[["patient", "modality", "reason"]].fillna("").groupby("reason", sort=False):
+        more = f"and {len(rows) - 1} more:" * (len(rows) > 1)
+        lines.append(" ".join(filter(None, [rows.patient.iloc[0], rows.modality.iloc[0], more, reason])))
+    return lines
 
 
 def _shorten(lines: Sequence[str]) -> list[str]:

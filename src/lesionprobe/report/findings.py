@@ -11,10 +11,12 @@ from lesionprobe.evaluation.gate import verdict as gate_verdict
 from lesionprobe.figures.theme import region_title
 from lesionprobe.files.markdown import number, with_interval
 from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
+from lesionprobe.ingest.guards import warnings_in
 from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS
 from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]
+_MOST_WARNINGS = 12
 _NO_LESION = "No AUROC can be computed: it needs outlined lesions."
 
 
@@ -24,6 +26,11 @@ def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
     `notes` are further sentences on how the run went about it.
     """
     found = {}
+    if "series" in tables and (warnings := warnings_in(tables["series"])):
+        more = len(warnings) - _MOST_WARNINGS
+        found["Warnings about the data"] = warnings[:_MOST_WARNINGS] + [f"{more} more are in series.tsv."] * (
+            more > 0
+        )
     if "cross_objective" in tables:
         first = tables["cross_objective"].iloc[0]
         for backbone in tables["cross_objective"].backbone.unique():
