@@ -4,10 +4,19 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
+from lesionprobe.base.errors import stop_on_mistake
+from lesionprobe.project.config_file import holds_settings
+
 min_version("9.13")
 
 # Config files merge key by key, so config.yaml is read only when no other file is given.
-if not workflow.config_settings.configfiles and Path("config.yaml").is_file():
+# A module's parent hands over the config, and its files are its own affair.
+GIVEN = workflow.config_settings.configfiles
+with stop_on_mistake():
+    CHECKED = [] if workflow.modifier.skip_configfile else GIVEN or Path().glob("config.yaml")
+    FILLED = [path for path in CHECKED if holds_settings(path)]
+
+if FILLED and not GIVEN:
 
     configfile: "config.yaml"
 

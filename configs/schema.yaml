@@ -72,8 +72,8 @@ properties:
         exclusiveMinimum: 0
         default: 0.1
       modality:
-        description: Of a sheet's images, whose files do not say. `auto` takes an image with air below −800 for CT.
-        enum: [auto, CT, MR, US, OT]
+        description: Of volumes and pictures, whose files do not say. `auto` takes an image with air below −800 for CT.
+        enum: [auto, CT, MR, US, PT, CR, DX, MG, OT]
         default: auto
       anatomy:
         description: "`chest`, `generic`, or your own as `my_module:name`. `auto` takes `chest` where it finds lungs, and else `generic`."
@@ -190,7 +190,7 @@ properties:
     additionalProperties: false
     properties:
       splits:
-        description: "`crossfit` scores each patient against all others; `holdout` keeps bank and evaluation patients apart, and is the default for a sheet with a split."
+        description: "`crossfit` scores each patient against all others; `holdout` keeps bank and evaluation patients apart, and is the default for a cohort with a split."
         type: array
         items: {enum: [crossfit, holdout]}
         minItems: 1

@@ -26,7 +26,7 @@ rule make_phantom:
 
 
 checkpoint scan_cohort:
-    """Read the sheet or every DICOM header, and write the index and beside it two manifests per series."""
+    """Read the sheet, the names or every DICOM header, and write the index and two manifests per series."""
     input:
         unpack(cohort_files),
     output:
@@ -42,7 +42,7 @@ checkpoint scan_cohort:
         source=SOURCE,
         path=place_of(config["cohort"]),
         listing=cohort_listing,
-        settings=pick("cohort", "ignore", "exclude", "tolerance_mm", "modality"),
+        settings=scan_settings,
     script:
         "../workflow_scripts/scan_cohort.py"
 

@@ -1,6 +1,7 @@
 # What the rules of ingest.smk read.
 
 from lesionprobe.files.listing import folder_digest
+from lesionprobe.ingest.attributes import attributes_digest
 from lesionprobe.ingest.cohort_sheet import sheet_digest
 
 SOURCE = config["cohort"]["source"]
@@ -28,8 +29,15 @@ def place_of(cohort):
 
 def cohort_listing(wildcards):
     """A user's files are no rule's output, so their names, sizes and times stand in for them."""
-    digest = {"folder": folder_digest, "sheet": sheet_digest}.get(SOURCE)
-    return digest(config["cohort"]["path"]) if digest else ""
+    digest = {"folder": folder_digest, "files": folder_digest, "sheet": sheet_digest}.get(SOURCE)
+    path = config["cohort"].get("path", ".")
+    return (digest(path) if digest else "") + attributes_digest(config["cohort"]["attributes"], path)
+
+
+def scan_settings(wildcards):
+    """A function, since Snakemake looks for no wildcards in what one returns, and patterns have braces."""
+    keys = ("images", "masks", "channel", "attributes", "ignore", "exclude", "tolerance_mm", "modality")
+    return {key: config["cohort"].get(key) for key in keys}
 
 
 def ingest_seconds(work):

@@ -51,11 +51,12 @@ def show_disk(targets=()):
 
     studies, parts = {*config["studies"], *targets}, {}
     if studies & {"depth", "detect"}:
-        scans = (
-            disk.Scans(*archive_size(DOWNLOADS))
-            if SOURCE == "idc"
-            else disk.Scans.of_cohort(config["cohort"])
-        )
+        with stop_on_mistake():
+            scans = (
+                disk.Scans(*archive_size(DOWNLOADS))
+                if SOURCE == "idc"
+                else disk.Scans.of_cohort(config["cohort"])
+            )
         parts["scans"] = disk.scan_bytes(scans)
         if "depth" in studies:
             parts |= disk.depth_bytes(config, scans)

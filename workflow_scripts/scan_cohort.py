@@ -1,9 +1,12 @@
-"""Index the cohort's sheet, folder or downloads."""
+"""Index the cohort's sheet, files, folder or downloads."""
 
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.files.listing import received_files
+from lesionprobe.ingest.attributes import add_attributes
+from lesionprobe.ingest.cohort_entries import write_entries
+from lesionprobe.ingest.cohort_files import match_files
 from lesionprobe.ingest.cohort_sheet import scan_sheet
 from lesionprobe.ingest.dicom.index_dicom import scan_cohort
 from lesionprobe.ingest.manifests import write_work
@@ -13,9 +16,15 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     path, index, settings = snakemake.params.path, snakemake.output.cohort, snakemake.params.settings
-    if snakemake.params.source == "sheet":
-        scan_sheet(path, index, settings["modality"], settings["exclude"])
+    source, exclude, ignore = snakemake.params.source, settings["exclude"], settings["ignore"]
+    reading = {key: settings[key] for key in ("modality", "channel", "tolerance_mm", "attributes")}
+    if source == "sheet":
+        scan_sheet(path, index, exclude=exclude, **reading)
+    elif source == "files":
+        found = match_files(path, settings["images"], settings["masks"], ignore)
+        write_entries(found.entries, path, index, origin=path, exclude=exclude, rows=found.rows(), **reading)
     else:
-        only = received_files(snakemake.input.receipts) if snakemake.params.source == "idc" else None
-        scan_cohort(path, index, settings["ignore"], settings["exclude"], settings["tolerance_mm"], only)
+        only = received_files(snakemake.input.receipts) if source == "idc" else None
+        scan_cohort(path, index, ignore, exclude, settings["tolerance_mm"], only)
+        add_attributes(index, settings["attributes"], path)
     write_work(index, snakemake.output.work)

@@ -8,9 +8,8 @@ import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
-import yaml
-
 from lesionprobe.base.errors import InputError
+from lesionprobe.project.config_file import holds_settings
 from lesionprobe.project.layout import workflow_dir
 
 _HELP = """\
@@ -57,7 +56,10 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"{cause}. See `lesionprobe run --help`.") from stop
     folder = Path(given.directory or ".")
     for path in given.configfile or filter(Path.exists, [folder / "config.yaml"]):
-        _check_yaml(Path(path))
+        if not holds_settings(path) and given.configfile:
+            # Snakemake refuses an empty file before it reads the Snakefile.
+            stand_in = workflow_dir() / "configs" / "empty.json"
+            arguments = [_replaced(argument, Path(path), stand_in) for argument in arguments]
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -67,15 +69,6 @@ def run(options: argparse.Namespace) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
 
 
-def _check_yaml(path: Path) -> None:
-    """Snakemake gives a traceback for a missing file, and no line for a broken one."""
-    try:
-        yaml.compose(path.read_text(encoding="utf-8"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. `lesionprobe init` writes one.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8. Save it as that.") from error
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        cure = "Indent with spaces, and put a path with backslashes in single quotes."
-        raise InputError(f"{path}{line}: {error.problem}. {cure}") from error
+def _replaced(argument: str, old: Path, new: Path) -> str:
+    flag, sign, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+    return f"{flag}{sign}{new}" if Path(value) == old else argument

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from lesionprobe.base.errors import InputError
@@ -50,6 +51,21 @@ def list_files(folder: str | Path) -> list[File]:
             describe(folder, (relative / name).as_posix()) for name in names if name != ".snakemake_timestamp"
         ]
     return sorted(files)
+
+
+def is_hidden(path: str) -> bool:
+    """What an operating system or an editor leaves among the scans, such as the `._` files of macOS."""
+    return any(part.startswith(".") or part in ("__MACOSX", "Thumbs.db") for part in path.split("/"))
+
+
+def ignored_by(path: str, patterns: Sequence[str]) -> str:
+    """The first pattern that names the file or a folder above it."""
+    for pattern in patterns:
+        wanted = str(PurePosixPath(pattern))
+        for name in (path, *map(str, PurePosixPath(path).parents[:-1])):
+            if name == wanted or fnmatchcase(name, wanted) or fnmatchcase(name, wanted.removeprefix("**/")):
+                return pattern
+    return ""
 
 
 def folder_digest(folder: str | Path) -> str:

@@ -15,7 +15,10 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import check_reference, is_reference
 from lesionprobe.encoders.catalog import BUILT_IN, resolve_backbones
 from lesionprobe.forecast.data.visit_sheet import read_patients
+from lesionprobe.ingest.attributes import attributes_path
+from lesionprobe.ingest.cohort_files import match_files, may_name_split, read_patterns
 from lesionprobe.ingest.cohort_sheet import read_entries
+from lesionprobe.project.config_file import QUOTE_PATTERN
 from lesionprobe.project.layout import workflow_dir
 from lesionprobe.scoring.scorer_names import name_scorers
 
@@ -50,11 +53,17 @@ def resolve_config(given: Mapping[str, Any]) -> Config:
             config["forecast"]["visits"],
             config["forecast"]["covariates"],
         )
-    if config["cohort"]["source"] == "sheet":
-        has_split = any(entry.split for entry in read_entries(config["cohort"]["path"]))
-        if has_split and "splits" not in (given.get("depth") or {}):
-            config["depth"]["splits"] = ["holdout"]
+    if _has_split(config["cohort"]) and "splits" not in (given.get("depth") or {}):
+        config["depth"]["splits"] = ["holdout"]
     return config
+
+
+def _has_split(cohort: Config) -> bool:
+    if cohort["source"] == "files" and may_name_split(cohort["images"], cohort.get("masks")):
+        entries = match_files(cohort["path"], cohort["images"], cohort.get("masks"), cohort["ignore"]).entries
+    else:
+        entries = read_entries(cohort["path"]) if cohort["source"] == "sheet" else []
+    return any(entry.split for entry in entries)
 
 
 # Stands for a value inside a mapping with free keys, such as `model_args`.
@@ -105,6 +114,10 @@ def _explain(error: ValidationError) -> Iterator[str]:
             close = get_close_matches(key.strip().lower(), known, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Known here: {', '.join(known)}."
             yield f"unknown key {'.'.join([*place, key])!r}. {hint}"
+    elif place in (["cohort", "images"], ["cohort", "masks"]) and isinstance(error.instance, dict):
+        yield f"{'.'.join(place)} is no text. {QUOTE_PATTERN}"
+    elif place == ["cohort", "channel"]:
+        yield f"cohort.channel: {error.instance!r} is not grey, red, green, blue or a number from 0."
     else:
         is_number = isinstance(error.instance, int | float)
         hint = " Put it in quotes." if error.validator_value == "string" and is_number else ""
@@ -114,6 +127,7 @@ def _explain(error: ValidationError) -> Iterator[str]:
 def _conflicts(config: Config) -> Iterator[str]:
     """Problems that lie between keys, which a schema explains badly."""
     yield from _path_problems(config["cohort"], "cohort")
+    yield from _reading_problems(config["cohort"])
     yield from _path_problems(config["forecast"]["cohort"], "forecast.cohort")
     yield from _forecast_problems(config)
     if config["detect"]["backbone"] not in (known := BUILT_IN | resolve_backbones(config["backbones"])):
@@ -130,6 +144,31 @@ def _conflicts(config: Config) -> Iterator[str]:
                 f"{section}.window: {low} is not below {high}. Give the lowest and highest value, not level "
                 "and width."
             )
+
+
+def _reading_problems(cohort: Config) -> Iterator[str]:
+    """A key that the source would pass over is a mistake."""
+    source, table = cohort["source"], cohort["attributes"]
+    for key, sources in (("images", ["files"]), ("masks", ["files"]), ("channel", ["files", "sheet"])):
+        if key in cohort and source not in sources:
+            wanted = " or ".join(map(repr, sources))
+            yield f"cohort.{key} is set, but cohort.source is {source!r}. Set source to {wanted}."
+    if isinstance(channel := cohort.get("channel"), str):
+        cohort["channel"] = int(channel) if channel.isdecimal() else channel.replace("gray", "grey")
+    try:
+        if source == "files" and "images" not in cohort:
+            yield 'cohort.images is missing: give a pattern, such as "{patient}.png".'
+        elif source == "files":
+            read_patterns(cohort["images"], cohort.get("masks"))
+        if table and table.keys() != {"path", "match"}:
+            yield (
+                "cohort.attributes needs both `path`, the table, and `match`, its column that holds a "
+                "patient id or an image's file name."
+            )
+        elif table:
+            attributes_path(table, cohort.get("path", "."))
+    except InputError as error:
+        yield str(error)
 
 
 def _anatomy_problems(anatomy: str, regions: list[str]) -> Iterator[str]:
@@ -166,14 +205,15 @@ def _forecast_problems(config: Config) -> Iterator[str]:
 
 def _path_problems(cohort: Config, key: str) -> Iterator[str]:
     source = cohort["source"]
-    if source not in ("folder", "sheet"):
+    kind = "file" if source == "sheet" else "folder"
+    if source not in ("folder", "files", "sheet"):
         if "path" in cohort:
-            yield f"{key}.path is set, but {key}.source is {source!r}. Set source to 'folder' or 'sheet'."
+            local = "'folder', 'files'" if key == "cohort" else "'folder'"
+            yield f"{key}.path is set, but {key}.source is {source!r}. Set source to {local} or 'sheet'."
     elif "path" not in cohort:
-        yield f"{key}.path is missing: give the {source}."
+        yield f"{key}.path is missing: give the {'sheet' if source == 'sheet' else kind}."
     else:
         path = Path(cohort["path"]).expanduser()
-        if not (path.is_dir() if source == "folder" else path.is_file()):
-            kind = "folder" if source == "folder" else "file"
+        if not (path.is_dir() if kind == "folder" else path.is_file()):
             yield f"{key}.path: {cohort['path']!r} is not a {kind} (looked from {Path.cwd()})."
         cohort["path"] = str(path)

@@ -12,9 +12,11 @@ from lesionprobe.encoders.catalog import (
     resolve_backbones,
 )
 from lesionprobe.encoders.shapes import blocks_and_width
-from lesionprobe.files.listing import File, describe, list_files
+from lesionprobe.files.listing import File, list_files
 from lesionprobe.files.paths import RESULTS
 from lesionprobe.forecast.data.visit_sheet import read_patients
+from lesionprobe.ingest.cohort_entries import Entry, entry_files
+from lesionprobe.ingest.cohort_files import match_files
 from lesionprobe.ingest.cohort_sheet import read_entries
 
 Config = Mapping[str, Any]
@@ -40,13 +42,19 @@ class Scans(NamedTuple):
         return cls(sum(max(size // _SLICE_BYTES, 1) for size in sizes), sum(sizes))
 
     @classmethod
+    def of_entries(cls, entries: Iterable[Entry], folder: Path) -> Self:
+        return cls.of_files(file for entry in entries for file in entry_files(entry, folder, entry.image))
+
+    @classmethod
     def of_cohort(cls, cohort: Config) -> Self:
         """For any source but the archive, whose index knows."""
         if cohort["source"] == "folder":
             return cls.of_files(list_files(cohort["path"]))
         if cohort["source"] == "sheet":
-            folder = Path(cohort["path"]).parent
-            return cls.of_files(describe(folder, entry.image) for entry in read_entries(cohort["path"]))
+            return cls.of_entries(read_entries(cohort["path"]), Path(cohort["path"]).parent)
+        if cohort["source"] == "files":
+            found = match_files(cohort["path"], cohort["images"], cohort.get("masks"), cohort["ignore"])
+            return cls.of_entries(found.entries, Path(cohort["path"]))
         slices = cohort["phantom"]["patients"] * cohort["phantom"]["slices"]
         return cls(slices, *[2 * slices * cohort["phantom"]["size"] ** 2] * 2)
 

@@ -9,6 +9,8 @@ def workflow_dir() -> Path:
     return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
 
 
-def presets() -> dict[str, Path]:
+def presets(*, downloads: bool = False) -> dict[str, Path]:
+    """Those that run as they are, or with `downloads` those that need the path of the user's own copy."""
     paths = sorted((workflow_dir() / "configs").glob("*.yaml"))
-    return {path.stem: path for path in paths if path.stem != "schema"}
+    wanted = [path for path in paths if (b"path: your-download" in path.read_bytes()) == downloads]
+    return {path.stem: path for path in wanted if path.stem != "schema"}
