@@ -15,6 +15,7 @@ from lesionprobe.ingest.pictures.picture_pages import Page
 
 _MOST_LABELS = 1000
 _DIMMEST = 64  # A lower value is too dark to have been meant for the eye, so it is a class number.
+_JPEG_BLACK = 8  # Rounding can lift a black picture this far.
 _VIRIDIS_ZERO = 0x440154  # What matplotlib saves for an empty mask.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _AN_IMAGE = "It looks like an image, or an overlay on one, and not like a mask"
@@ -60,17 +61,23 @@ class _Reading:
         lossy = any(page.lossy for page in self.pages)
         if len(found) > 2:
             _check_no_overlay(colours, found, image)
+        if lossy and len(found) == 1 and colours.max() <= _JPEG_BLACK:
+            return Segments(np.zeros(codes.shape, bool), {}, ["it is an empty JPEG"])
         if lossy and 0 < colours.max() < _DIMMEST // 2:
             raise InputError(
-                f"it is a JPEG whose values reach only {colours.max()}, and JPEG does not keep class numbers. "
+                f"it is a JPEG whose values reach only {colours.max()}, and JPEG keeps no class numbers. "
                 "Save it as PNG"
             )
         if len(found) > 2 or (lossy and len(found) > 1):
             shades = _from_background(colours, codes) if coloured else codes
             fractions = found.dtype.kind == "f" and (found % 1).any()
-            if lossy or fractions or (shades.max() >= _DIMMEST and mask_shapes.is_soft(shades)):
-                inside = self._threshold(_one_hue(colours, codes, lossy) if coloured else codes, coloured)
-                return self._checked(inside, {1: "1"} if inside.any() else {})
+            # A class that is one pixel thin looks like an edge, unless the config names it.
+            thin = len(found) == 3 and any(f"{value:g}" in self.named - {"1"} for value in found)
+            if lossy or fractions or (shades.max() >= _DIMMEST and not thin and mask_shapes.is_soft(shades)):
+                shades = _one_hue(colours, codes, lossy) if coloured else codes
+                inside = self._threshold(shades, coloured, lossy)
+                label = white if (white := f"{colours.max():g}") in self.named else "1"
+                return self._checked(inside, {1: label} if inside.any() else {}, label != "1")
             if len(found) > _MOST_LABELS or (len(found) > 8 and mask_shapes.is_speckled(codes)):
                 raise InputError(f"it has {len(found)} values, which form no regions. {_AN_IMAGE}")
         return self._classes(codes, found.tolist(), coloured)
@@ -79,10 +86,9 @@ class _Reading:
         """(rows, columns, 1 or 3), with 0 for what is transparent."""
         # A tool that saves 0 as white has still stored the background as 0.
         colours = page.white - page.colours if page.white else page.colours
-        if page.indices is not None and len(_distinct(page.indices)) > len(_distinct(_codes(colours))):
-            if page.alpha is None and len(_distinct(page.indices)) < _DIMMEST:
-                return page.indices[..., None]  # The palette does not tell the classes apart.
         if page.alpha is None:
+            if page.indices is not None and len(_distinct(page.indices)) > len(_distinct(_codes(colours))):
+                return page.indices[..., None]  # The palette does not tell the classes apart.
             return colours
         seen = page.alpha > 0
         if not seen.any():  # With a drawing under it, the fourth channel is only padding.
@@ -97,7 +103,7 @@ class _Reading:
             return colours * seen[..., None]
         return np.rint(colours * (page.alpha / opacity.max())[..., None]).astype(colours.dtype)
 
-    def _threshold(self, shades: np.ndarray, coloured: bool) -> np.ndarray:
+    def _threshold(self, shades: np.ndarray, coloured: bool, lossy: bool) -> np.ndarray:
         share, top = self.settings.fractional_threshold, float(shades.max())
         count = len(_distinct(shades))
         if top <= 1:
@@ -109,10 +115,12 @@ class _Reading:
         if not coloured and self._is_background(shades >= top / 2, f"{top:g}"):
             shades = top - shades
             self.notes.append("it is inverted: the bright part is read as background")
+        if lossy and top < 250:  # Only at white is the overshoot of an edge clipped.
+            top = mask_shapes.level(shades)
         if mask_shapes.has_plateau(shades, top):
             raise InputError(
-                "it has several classes, and JPEG or smoothing has mixed their values. Save it as a PNG of "
-                "class numbers"
+                "it has regions of several shades that run into each other, as in an image, or in classes "
+                "after JPEG or smoothing. Save it as a PNG of class numbers"
             )
         if mask_shapes.has_texture(shades, top):
             raise InputError(f"it has {count} shades, and not only along an edge. {_AN_IMAGE}")
@@ -135,11 +143,10 @@ class _Reading:
             str(numbers[value]) if value in numbers and text(value) not in self.named else text(value)
             for value in rest
         ]
-        if len(names) == 1 and names[0] not in self.named:
-            if not (names[0].isdecimal() and 0 < int(names[0]) < _DIMMEST and background in (0, first)):
-                names = ["1"]
+        numbered = all(name.isdecimal() and 0 < int(name) < _DIMMEST for name in names if name != "255")
+        if len(names) == 1 and names[0] not in self.named and (names == ["255"] or not numbered):
+            names = ["1"]
         if len(names) > 1 and not self.organ:
-            numbered = all(name.isdecimal() and int(name) < _DIMMEST for name in names if name != "255")
             if "255" in names and numbered and not self.settings.lesion_segments:
                 raise InputError(
                     f"beside class numbers it has 255, which often marks pixels to ignore. Name the lesion's "
@@ -188,7 +195,7 @@ class _Reading:
         return usual
 
     def _is_background(self, part: np.ndarray, value: str) -> bool:
-        """Whether a part that would usually be the lesion is the background. Raises InputError if in doubt."""
+        """Whether what would usually be the lesion is the background. Raises InputError if in doubt."""
         if value in self.named:
             return False
         border, corners = mask_shapes.border_share(part), mask_shapes.corner_share(part)
@@ -258,9 +265,9 @@ def _one_hue(colours: np.ndarray, codes: np.ndarray, lossy: bool) -> np.ndarray:
             "smoothing. Save it as a PNG of class numbers"
         )
     # A large lesion may be what lies along the border.
-    if (np.abs(colours[distance == distance.max()]).max(axis=1) < _DIMMEST).all():
-        if mask_shapes.border_share(distance < distance.max() / 2) < 0.9:
-            raise InputError("both black and a colour lie along its border, so its background is in doubt")
+    black = colours[distance == distance.max()].max() < _DIMMEST
+    if black and mask_shapes.border_share(distance < distance.max() / 2) < 0.9:
+        raise InputError("both black and a colour lie along its border, so its background is in doubt")
     # JPEG keeps brightness for each pixel, and colour only for blocks of them.
     if lossy and abs(hue @ _LUMA) >= 16:
         return np.rint(np.maximum(offsets @ _LUMA * np.sign(hue @ _LUMA), 0))

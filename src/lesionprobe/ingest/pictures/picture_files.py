@@ -20,7 +20,7 @@ def read_picture(path: str | Path, channel: str | int | None = None) -> "tuple[n
     Raises InputError, without the file's name, if it is missing, damaged or too large.
 
     Args:
-        channel: `red`, `green`, `blue` or a number from 0. With `grey` or None, colours give their brightness.
+        channel: `red`, `green`, `blue` or a number from 0. `grey` and None give the brightness.
 
     Example:
         flair, notes = read_picture("TCGA_DU_5849_19950405_20.tif", channel="green")

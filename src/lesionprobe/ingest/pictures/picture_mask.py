@@ -76,7 +76,7 @@ def _pages(folder: Path, entry: MaskFile, count: int) -> Iterator[tuple[int, str
 def _fit(page: Page, shape: tuple[int, ...], turn: int) -> tuple[Page, str]:
     """The page on an image that was displayed with the EXIF orientation `turn`.
 
-    Some drawing tools obey that tag and others ignore it, so where the two tags differ only the size can tell.
+    Some drawing tools obey that tag and others ignore it, so where the tags differ only the size can tell.
     """
     size = page.colours.shape[:2]
     if page.turn == turn and size == shape:
@@ -102,11 +102,11 @@ def _fit(page: Page, shape: tuple[int, ...], turn: int) -> tuple[Page, str]:
 
 
 def _check_upright(image: Image) -> None:
-    """A DICOM frame is shown and exported as stored. Tools differ in how they show a slice of a volume file."""
+    """A DICOM frame is shown as stored. Tools differ in how they show the slice of a volume file."""
     probe = np.arange(4).reshape(2, 2)
     if "frames" not in image.source and not np.array_equal(View.of(image.grid).upright(probe), probe):
         raise InputError(
-            "its image is stored mirrored or turned, and a picture does not say whether it was drawn on it as "
+            "its image is stored mirrored or turned, and a picture does not say whether it was drawn as "
             "stored or as displayed. Save the mask with the image's format and header"
         )
 

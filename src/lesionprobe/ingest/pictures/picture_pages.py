@@ -81,7 +81,7 @@ def unturned(values: np.ndarray, turn: int) -> np.ndarray:
 
 
 def read_pages(path: Path) -> list[Page]:
-    """Pages of one size. Raises InputError, without the file's name, if it is missing, damaged or too large."""
+    """Pages of one size. Raises InputError, without the name, if the file is missing, damaged or too big."""
     if not path.is_file():
         raise InputError("there is no such file (paths are relative to the sheet)")
     try:
