@@ -1,34 +1,46 @@
-"""NIfTI, NRRD and PNG files as arrays with their place in the patient."""
+"""Volume files and pictures as arrays with their place in the patient.
 
-import gzip
-import math
+Each reader's library takes a second to load, so it is imported only when a file needs it.
+"""
+
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.imaging.geometry import MAX_SIDE, MAX_SLICES, MAX_VOXELS, Grid
+from lesionprobe.imaging.geometry import Grid
+from lesionprobe.ingest.pictures.picture_files import is_picture, read_picture
+from lesionprobe.ingest.volumes.stored_volume import Place, StoredVolume
+from lesionprobe.ingest.volumes.volume_names import ENDINGS, NIFTI_ENDINGS, has_ending, is_volume
 from lesionprobe.ingest.volumes.volume_names import companions as companions
+from lesionprobe.ingest.volumes.voxel_placement import match_voxels
 
-_READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".nrrd": "NrrdImageIO", ".png": "PNGImageIO"}
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _THICK = 1.5  # An axis this much coarser than the others is the one along which the slices were acquired.
+_SQUARE = 0.01  # The cosine between rows and columns that a `Grid` allows.
+_MOST_SKEW = 0.25
+_COLOURS = ("red", "green", "blue")
 
 
 @dataclass(frozen=True)
 class Volume:
     """Voxel `index` (3,) of `values` lies at `origin + index @ steps`, in LPS mm.
 
-    A `picture` has no geometry of its own: it is one slice of 1 mm pixels, as it is displayed.
+    Attributes:
+        picture: it has no geometry of its own. Its pages are slices of 1 mm pixels, as they are displayed.
+        notes: what was done beyond plain reading.
+        missing: bool, the voxels that were NaN in the file, if there were any.
     """
 
     values: np.ndarray
     origin: np.ndarray
     steps: np.ndarray
     picture: bool = False
+    notes: tuple[str, ...] = ()
+    missing: np.ndarray | None = None
 
     def points(self) -> np.ndarray:
         """(n, 3) mm of the voxels that are not 0."""
@@ -36,11 +48,7 @@ class Volume:
 
     def sliced(self) -> tuple[Grid, np.ndarray]:
         """The grid and values (slices, rows, columns): thick slices as acquired, and otherwise axial ones."""
-        spacing = np.linalg.norm(self.steps, axis=1)
-        coarse = spacing.max() > _THICK * np.median(spacing)
-        axis = int(spacing.argmax() if coarse else np.abs(self.steps[:, 2] / spacing).argmax())
-        if 1 in self.values.shape:
-            axis = self.values.shape.index(1)
+        spacing, axis = np.linalg.norm(self.steps, axis=1), _slice_axis(self.steps, self.values.shape)
         values, (across, down, right) = (
             np.moveaxis(self.values, axis, 0),
             self.steps[[axis, *np.delete(range(3), axis)]],
@@ -54,109 +62,116 @@ class Volume:
 
 
 def is_volume_file(path: Path) -> bool:
-    return path.name.lower().endswith(tuple(_READERS))
+    """Whether `read_volume` is the reader for a file of this name."""
+    return is_volume(path) or is_picture(path)
 
 
-def read_volume(path: Path) -> Volume:
-    """Raises InputError, without the file's name, if it is missing, damaged, too large or no single image."""
-    kind = next((reader for ending, reader in _READERS.items() if path.name.lower().endswith(ending)), None)
+def read_volume(path: Path, *, channel: str | int | None = None) -> Volume:
+    """The values have the file's slowest axis first, as `SimpleITK.GetArrayFromImage` gives them.
+
+    Raises InputError, without the file's name, if it is missing, damaged, too large or no single image.
+
+    Args:
+        channel: of a file with several channels or time points, a number from 0.
+
+    Example:
+        grid, values = read_volume(Path("BRATS_001.nii.gz"), channel=0).sliced()
+    """
+    if is_picture(path):
+        values, notes = read_picture(path, channel)
+        return Volume(values, np.zeros(3), np.eye(3)[::-1], True, tuple(notes))
+    with opened(path) as file:
+        return image_of(file, channel_number(file, channel))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[StoredVolume]:
+    """The checked header. What a library raises while it or the voxels are read becomes an InputError."""
     if not path.is_file():
         raise InputError("there is no such file (paths are relative to the sheet)")
-    if kind is None:
-        raise InputError(f"its name does not end in {', '.join(_READERS)}")
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(kind)
-    reader.SetFileName(str(path))
-    picture = kind == "PNGImageIO"
+    if not has_ending(path):
+        raise InputError(f"its name ends neither as a picture's nor in {', '.join(ENDINGS)}")
+    if has_ending(path, NIFTI_ENDINGS):
+        from lesionprobe.ingest.volumes.nifti_reader import open_nifti as open_file
+    else:
+        from lesionprobe.ingest.volumes.itk_reader import open_with_itk as open_file
     try:
-        reader.ReadImageInformation()
-        _check_size(reader, picture)
-        if kind == "NiftiImageIO":
-            _check_complete(path, reader)
-        image = reader.Execute()
-    except (RuntimeError, OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"it is damaged or cannot be read ({str(error).strip().splitlines()[-1]})"
-        ) from error
-    values = sitk.GetArrayFromImage(image)
-    if picture and values.ndim == 3:
-        values = _grey(values)
-    rank = image.GetDimension()
-    origin, steps = np.zeros(3), np.eye(3)
-    if not picture:
-        origin[:rank] = image.GetOrigin()
-        steps[:rank, :rank] = (np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing()).T
-    return Volume(values.reshape(-1, *values.shape[-2:]), origin, steps[::-1], picture)
+        yield open_file(path)
+    except InputError:
+        raise
+    except (RuntimeError, OSError, EOFError, ValueError, TypeError, MemoryError, zlib.error) as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
+        raise InputError(f"it is damaged or cannot be read ({cause})") from error
+
+
+def channel_number(file: StoredVolume, channel: str | int | None) -> int:
+    """What `cohort.channel` means for this file."""
+    if str(channel).isdecimal():
+        if (number := int(str(channel))) >= file.channels:
+            raise InputError(f"cohort.channel is {channel}, but it has only {file.channels}, counted from 0")
+        return number
+    if file.channels == 1:
+        return 0
+    if channel in _COLOURS and file.channels in (3, 4):
+        return _COLOURS.index(str(channel))
+    raise InputError(
+        f"it holds several volumes: {file.channels} channels or time points. Choose one with "
+        f"cohort.channel, from 0 to {file.channels - 1}, or save one to a file"
+    )
+
+
+def image_of(file: StoredVolume, channel: int) -> Volume:
+    """One channel, with finite values and with slices whose rows and columns are square."""
+    values, missing = file.scaled(file.read(slice(channel, channel + 1)))[0], None
+    notes = list(file.notes)
+    if len(file.places) > 1 and file.places[1].name == "qform":
+        notes.append("it is placed by its sform")
+    if file.unoriented:
+        notes.append("its header has no trustworthy orientation, so it may be shown mirrored or turned")
+    if file.channels > 1:
+        notes.append(f"channel {channel} of its {file.channels} is read")
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        if not finite.any():
+            raise InputError("it holds no finite value")
+        low, high = values.min(initial=np.inf, where=finite), values.max(initial=-np.inf, where=finite)
+        if (missing := np.isnan(values)).any():
+            notes.append(f"its {missing.sum()} voxels of NaN are given its lowest value, {low:g}")
+        if infinite := np.isinf(values).sum():
+            notes.append(f"its {infinite} infinite voxels are given its lowest or highest value")
+        values = np.nan_to_num(values, nan=low, neginf=low, posinf=high)
+    _, origin, steps = file.places[0]
+    down, right = np.delete(range(3), _slice_axis(steps, file.shape))
+    if abs(skew := _cosine(steps[down], steps[right])) > _SQUARE:
+        angle = f"its rows and columns are {np.degrees(np.arcsin(abs(skew))):.1f} degrees from square"
+        if abs(skew) > _MOST_SKEW:
+            raise InputError(f"{angle}. Resample it")
+        steps = steps.copy()
+        steps[down] -= steps[right] * (steps[down] @ steps[right]) / (steps[right] @ steps[right])
+        moved = file.places[0].distance(Place("", origin, steps), file.shape)
+        notes.append(f"{angle} and are taken as square, so positions are off by up to {moved:.1f} mm")
+    return Volume(values, origin, steps, False, tuple(notes), missing)
 
 
 def place_voxels(mask: Volume, grid: Grid, tolerance_mm: float) -> np.ndarray:
-    """The mask's values on an evenly spaced `grid`.
+    """The mask's values on `grid`, whose slices may be uneven or tilted. Its `missing` voxels are 0.
 
     It may be flipped, transposed or cropped, never resampled.
     """
-    across = (
-        grid.origins[1] - grid.origins[0]
-        if len(grid.origins) > 1
-        else mask.steps[np.abs(mask.steps @ grid.normal).argmax()]
-    )
-    steps = np.vstack([across, grid.plane(0).steps])
-    turn, offset = (
-        np.rint(part @ np.linalg.pinv(steps)).astype(int)
-        for part in (mask.steps, mask.origin - grid.origins[0])
-    )
-    corners = np.argwhere(np.ones((2, 2, 2))) * (np.array(mask.values.shape) - 1)
-    landed = offset + corners @ turn
-    error = np.linalg.norm(
-        grid.origins[0] + landed @ steps - mask.origin - corners @ mask.steps, axis=1
-    ).max()
-    if not np.array_equal(turn @ turn.T, np.eye(3)) or error > tolerance_mm:
-        raise InputError(
-            f"by its header, its voxels (spacing {np.linalg.norm(mask.steps, axis=1).round(4).tolist()} mm) "
-            f"do not coincide with the image's (spacing {np.linalg.norm(steps, axis=1).round(4).tolist()} "
-            f"mm) within {tolerance_mm} mm. Resample it to the image, or restore its header"
-        )
-    if sorted(mask.values.shape) == sorted(grid.shape) and (
-        landed.min(axis=0).any() or (landed.max(axis=0) + 1 != grid.shape).any()
-    ):
-        raise InputError(
-            "it has the image's size but by its header lies elsewhere, so the header is probably lost"
-        )
-    found = np.argwhere(mask.values)
-    voxels = offset + found @ turn
-    outside = ((voxels < 0) | (voxels >= grid.shape)).any(axis=1)
-    if outside.any():
-        raise InputError(f"{outside.sum()} of its {len(voxels)} voxels lie outside the image")
-    placed = np.zeros(grid.shape, mask.values.dtype)
-    placed[*voxels.T] = mask.values[*found.T]
-    return placed
+    values = mask.values if mask.missing is None else np.where(mask.missing, 0, mask.values)
+    place = Place("header", mask.origin, mask.steps)
+    return match_voxels(place, values != 0, grid, tolerance_mm).apply(values, grid)
 
 
-def _grey(colours: np.ndarray) -> np.ndarray:
-    """A grey picture that was saved in colour keeps its whole numbers, which are stored in half the space."""
-    first = np.ascontiguousarray(colours[..., 0])
-    if colours.shape[2] < 3 or all(np.array_equal(first, colours[..., other]) for other in (1, 2)):
-        return first
-    return colours[..., :3] @ _LUMA
+def _cosine(one: np.ndarray, other: np.ndarray) -> float:
+    return float(one @ other / np.linalg.norm(one) / np.linalg.norm(other))
 
 
-def _check_size(reader: sitk.ImageFileReader, picture: bool) -> None:
-    size = reader.GetSize()
-    if len(size) > 3 or (reader.GetNumberOfComponents() > 1 and not picture):
-        raise InputError("it holds several volumes or channels. Save one to a file")
-    if max(size[:2]) > MAX_SIDE or max(size) > MAX_SLICES or math.prod(size) > MAX_VOXELS:
-        raise InputError(
-            f"its size {size} is beyond the limits of {MAX_SIDE} pixels a side, {MAX_SLICES} slices and "
-            f"{MAX_VOXELS} voxels"
-        )
-
-
-def _check_complete(path: Path, reader: sitk.ImageFileReader) -> None:
-    """ITK fills the rest of a cut NIfTI file with zeros, which would erase a lesion."""
-    expected = (
-        float(reader.GetMetaData("vox_offset"))
-        + math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) // 8
-    )
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        length = file.seek(0, 2)
-    if length < expected:
-        raise InputError(f"it is cut off at {length} of {expected:.0f} bytes")
+def _slice_axis(steps: np.ndarray, shape: tuple[int, ...]) -> int:
+    if 1 in shape:
+        return shape.index(1)
+    spacing = np.linalg.norm(steps, axis=1)
+    coarse = spacing.max() > _THICK * np.median(spacing)
+    axis = int(spacing.argmax() if coarse else np.abs(steps[:, 2] / spacing).argmax())
+    # A sheared volume is an exact stack of square slices along one axis at most.
+    square = [one for one in (axis, 0, 1, 2) if abs(_cosine(*np.delete(steps, one, 0))) <= _SQUARE]
+    return square[0] if square else axis

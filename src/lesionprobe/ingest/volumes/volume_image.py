@@ -1,26 +1,49 @@
-"""Read a NIfTI, NRRD or PNG image into an image store."""
+"""Read a volume file into an image store."""
 
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import SeriesInfo, write_image
 from lesionprobe.ingest.manifests import VolumeManifest
-from lesionprobe.ingest.volumes.volume_files import read_volume
+from lesionprobe.ingest.pictures.picture_files import is_picture
+from lesionprobe.ingest.volumes.stored_volume import Place
+from lesionprobe.ingest.volumes.volume_files import channel_number, image_of, opened
+from lesionprobe.ingest.volumes.volume_frame import VolumeFrame
+from lesionprobe.ingest.volumes.volume_names import companions
 
 _AIR_HU = -800
 
 
 def write_volume(manifest: VolumeManifest, output: str | Path) -> None:
     """Raises InputError if the image cannot be used."""
-    name, modality, notes = manifest["files"][0][0], manifest["modality"], []
+    folder, modality = Path(manifest["folder"]), manifest["modality"]
+    names = [file[0] for file in manifest["files"]]
+    if is_picture(names[0]):
+        from lesionprobe.ingest.pictures.picture_image import write_picture_image
+
+        return write_picture_image(manifest, output)
     try:
-        volume = read_volume(Path(manifest["folder"], name))
-        grid, values = volume.sliced()
+        if problem := manifest.get("problem"):
+            raise InputError(problem)
+        path = folder / names[0]
+        with opened(path) as file:
+            if {folder / name for name in names} - {path, *companions(path)}:
+                raise InputError(
+                    f"it is one of {len(names)} files of a series, and only pictures are stacked"
+                )
+            channel = channel_number(file, manifest.get("channel"))
+            volume = image_of(file, channel)
+        (grid, values), notes = volume.sliced(), list(volume.notes)
         if modality == "auto":
             modality = "CT" if (values[len(values) // 2] < _AIR_HU).mean() > 0.005 else "OT"
             notes.append(f"taken as {'CT' if modality == 'CT' else 'not CT'} by its values")
-        source = {"folder": manifest["folder"], "files": [name], "picture": volume.picture}
-        info = SeriesInfo(manifest["patient"], name, modality, [""] * len(values), source=source, notes=notes)
+        laid = Place("grid", volume.origin, volume.steps)
+        frame = VolumeFrame(file.shape, file.places, laid, file.unoriented, channel, file.channels)
+        source = {"folder": manifest["folder"], "files": names, "picture": False, "frame": frame.to_json()}
+        series = manifest.get("name") or names[0]
+        info = SeriesInfo(
+            manifest["patient"], series, modality, [""] * len(values), source=source, notes=notes
+        )
         write_image(output, grid, info, lambda: values)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        raise InputError(f"{names[0]}: {error}") from error

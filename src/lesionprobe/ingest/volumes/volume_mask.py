@@ -1,57 +1,86 @@
-"""Lay a NIfTI, NRRD or PNG label map on its image."""
+"""Lay a label map on its image, which may have come from a volume file or from DICOM."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import Image
-from lesionprobe.imaging.masks import ORGAN_MASK, MaskSettings, Outline
+from lesionprobe.imaging.masks import ORGAN_MASK, MaskSettings, Outline, matches, segment_roles
 from lesionprobe.ingest.manifests import MaskFile
-from lesionprobe.ingest.volumes.volume_files import place_voxels, read_volume
-
-_MOST_LABELS = 1000
-_MOST_COLOURS = 16
+from lesionprobe.ingest.pictures.picture_files import is_picture
+from lesionprobe.ingest.volumes.label_values import Layer, read_layers
+from lesionprobe.ingest.volumes.mask_headers import frame_of, locate_mask
+from lesionprobe.ingest.volumes.volume_files import opened
 
 
 def read_label_map(
     folder: Path, entry: MaskFile, image: Image, settings: MaskSettings
 ) -> tuple[list[Outline], str]:
-    """A segment for each value but 0, labelled with that value, and a note of what was done to the file."""
+    """A segment for each value but 0, and a note of what was done to the file.
+
+    A segment's label is its name where the file gives one, and otherwise its value.
+    """
     name, organ = entry["file"][0], entry["role"] == "organ"
-    mask = read_volume(folder / name)
-    if (mask.picture or image.source["picture"]) and mask.values.shape != image.grid.shape:
-        raise InputError(f"its size {mask.values.shape[::-1]} is not the image's, {image.grid.shape[::-1]}")
-    values, note = place_voxels(mask, image.grid, settings.tolerance_mm), ""
-    found = np.unique(values[values != 0])
-    if mask.picture:
-        # Smoothed edges and the colours of a picture are no segments.
-        smoothed = len(found) > _MOST_COLOURS
-        values = values >= settings.fractional_threshold * found.max() if smoothed else values != 0
-        note = (
-            f"it has {len(found)} shades, read at {settings.fractional_threshold} of the brightest" * smoothed
-        )
-    elif (found % 1).any():
-        if not settings.fractional_threshold <= found.max() <= 1 or found.min() < 0:
-            raise InputError(
-                f"its values ({found.min():g} to {found.max():g}) are neither whole labels, nor shares from "
-                "0 to 1 that reach cohort.fractional_threshold"
-            )
-        values = values >= settings.fractional_threshold
-        note = f"read at {settings.fractional_threshold} and above"
-    elif len(found) > _MOST_LABELS or found.min(initial=0) < 0:
+    if is_picture(name):
+        from lesionprobe.ingest.pictures.picture_mask import read_picture_mask
+
+        return read_picture_mask(folder, entry, image, settings)
+    if len(entry.get("slices", ())) > 1:
+        raise InputError("it is the mask of one slice, and only pictures are stacked")
+    frame = frame_of(image)
+    with opened(folder / name) as file:
+        notes = list(file.notes)
+        layers = read_layers(file, settings.fractional_threshold, notes, (frame.channel, frame.channels))
+    used = np.zeros(file.shape, bool)
+    for layer in layers:
+        used |= layer.labels != 0
+    # Slicer saves a segmentation in which nothing is drawn as one voxel, anywhere.
+    undrawn = used.size == 1 and not used.any()
+    match = None if undrawn else locate_mask(file, used, image, settings, notes)
+    if organ:
+        layers = [Layer(used)]
+    outlines: list[Outline] = []
+    for layer in layers:
+        own: dict[int, Outline] = {}
+        values = np.unique(layer.labels[layer.labels != 0]).tolist()
+        for value in sorted({*map(int, values), *layer.names}):
+            label = ORGAN_MASK if organ else _label(value, layer, len(layers) == 1, settings)
+            own[value] = Outline(name, value if len(layers) == 1 else len(outlines) + len(own) + 1, label)
+        if match and values:
+            placed = match.apply(layer.labels, image.grid)
+            for index in np.flatnonzero(placed.any(axis=(1, 2))).tolist():
+                for value in np.unique(placed[index][placed[index] != 0]).tolist():
+                    own[int(value)].add(index, placed[index] == value)
+        outlines += own.values()
+    if not organ:
+        _check_meaning(outlines, bool(file.segments), image, settings)
+    return outlines, "; ".join(dict.fromkeys(notes))
+
+
+def _label(value: int, layer: Layer, only_layer: bool, settings: MaskSettings) -> str:
+    """A named segment may be chosen by its value too, unless layers make the values ambiguous."""
+    name, patterns = layer.names.get(value), (*settings.lesion_segments, *settings.organ_segments)
+    if not name or (only_layer and matches(str(value), patterns) and not matches(name, patterns)):
+        return str(value)
+    return name
+
+
+def _check_meaning(outlines: list[Outline], named: bool, image: Image, settings: MaskSettings) -> None:
+    lesions, organs = settings.lesion_segments, settings.organ_segments
+    roles = [segment_roles(outline.label, lesions, organs) for outline in outlines]
+    listed = ", ".join(outline.label for outline in outlines[:12])
+    # Names are typed anew for each patient, and one that is spelled otherwise must not pass as no lesion.
+    by_name = named and not all(pattern.isdecimal() for pattern in lesions)
+    unclaimed = any(outline.runs and not role for outline, role in zip(outlines, roles, strict=True))
+    if by_name and unclaimed and not any("lesion" in role for role in roles):
         raise InputError(
-            f"it has {len(found)} values from {found.min():g} up. Is it an image, and not a mask?"
+            f"none of its segments ({listed}) matches cohort.lesion_segments. Add the lesion's name there, "
+            "or if it has no lesion, name its segments in cohort.organ_segments"
         )
-    return list(_segments(name, values != 0 if organ else values, organ)), note
-
-
-def _segments(name: str, values: np.ndarray, organ: bool) -> Iterator[Outline]:
-    labels = np.unique(values[values != 0])
-    for label in labels.astype(int).tolist():
-        outline = Outline(name, label, ORGAN_MASK if organ else str(label))
-        inside = values == label
-        for index in np.flatnonzero(inside.any(axis=(1, 2))).tolist():
-            outline.add(index, inside[index])
-        yield outline
+    full = sum(outline.voxels for outline in outlines) == np.prod(image.grid.shape)
+    if full and len(outlines) > 1 and not (lesions or organs):
+        raise InputError(
+            f"it has no background of 0, so all of the image would be lesion. Choose among its segments "
+            f"({listed}) with cohort.lesion_segments"
+        )

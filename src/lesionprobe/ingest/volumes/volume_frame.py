@@ -1,0 +1,41 @@
+"""How an image lay in its own file. Its store keeps this, since a mask may share any of its headers."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from lesionprobe.ingest.volumes.stored_volume import Place
+
+
+@dataclass(frozen=True)
+class VolumeFrame:
+    """The fields of its `StoredVolume`, the `channel` that was read, and the place `laid` of its grid."""
+
+    shape: tuple[int, ...]
+    places: list[Place]
+    laid: Place
+    unoriented: str = ""
+    channel: int = 0
+    channels: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        laid, *places = (
+            [one.name, one.origin.tolist(), one.steps.tolist()] for one in (self.laid, *self.places)
+        )
+        return vars(self) | {"shape": list(self.shape), "laid": laid, "places": places}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        laid, *places = (
+            Place(name, np.array(origin), np.array(steps))
+            for name, origin, steps in (values["laid"], *values["places"])
+        )
+        return cls(**values | {"shape": tuple(values["shape"]), "laid": laid, "places": places})
+
+    def moved(self, place: Place, own: Place) -> Place:
+        """A mask's `place` in the space of the grid, if it is in that of the image's header `own`."""
+        change = np.linalg.solve(own.steps, self.laid.steps)
+        return Place(
+            place.name, self.laid.origin + (place.origin - own.origin) @ change, place.steps @ change
+        )
