@@ -1,8 +1,13 @@
 """A sheet as people save it gives the same entries, or a message that names the cause."""
 
+from datetime import datetime
+
+import openpyxl
 import pytest
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.files import sheet_rows
+from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.ingest.cohort_sheet import Entry, read_entries
 from lesionprobe.project.config import resolve_config
 
@@ -73,3 +78,193 @@ def test_an_id_that_only_looks_different_cannot_cross_the_split(twin, tmp_path):
     sheet.write_text(f"patient,image,split\nRené 3,a.nii,train\n{twin},b.nii,test\n", encoding="utf-8")
     with pytest.raises(InputError, match="René 3 is on two sides"):
         read_entries(sheet)
+
+
+def entries_of(tmp_path, text):
+    (tmp_path / "sheet").write_text(text, encoding="utf-8")
+    return read_entries(tmp_path / "sheet")
+
+
+NOTES = "patient,image,notes,mask\n1,1.png,{},1m.png\n2,2.png,{},2m.png\n3,3.png,{},3m.png\n"
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", ", "])
+@pytest.mark.parametrize(
+    ("notes", "line"),
+    [
+        (('"big', "", ""), 2),
+        (('"big', "", '"small'), 2),
+        (("big", '"', '"'), 3),
+        (('"a', '5"', ""), 2),
+        (("", "", '"big'), 4),
+    ],
+)
+def test_a_stray_quote_never_drops_a_row_or_a_mask(tmp_path, notes, line, delimiter):
+    with pytest.raises(InputError, match=f"line {line}: .*quote left open"):
+        entries_of(tmp_path, NOTES.format(*notes).replace(",", delimiter))
+
+
+def test_quotes_that_are_in_order_are_read(tmp_path):
+    entries = entries_of(
+        tmp_path, NOTES.format('"round, dark,\nsmall, left, deep"', '5" wide', '"a ""cyst"""')
+    )
+    assert [entry.attributes["notes"] for entry in entries] == [
+        "round, dark, small, left, deep",
+        '5" wide',
+        'a "cyst"',
+    ]
+    assert [entry.masks for entry in entries] == [["1m.png"], ["2m.png"], ["3m.png"]]
+
+
+@pytest.mark.parametrize("column", ["", "split"])
+def test_ids_that_differ_in_case_are_not_two_patients(tmp_path, column):
+    with pytest.raises(InputError, match="line 3: the patients P01 and p01"):
+        entries_of(tmp_path, f"patient,image,{column}\nP01,a.nii,train\np01,b.nii,test\n")
+
+
+@pytest.mark.parametrize("column", ["set", "Subset", "partition"])
+def test_a_split_under_another_name_is_used(tmp_path, column):
+    assert entries_of(tmp_path, CLEAN.replace("split", column)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("split", "spilt"), ("split", "group"), ("mask", "label"), ("mask", "GroundTruth")]
+)
+def test_a_column_that_holds_masks_or_a_split_is_never_passed_over(tmp_path, old, new):
+    with pytest.raises(InputError, match=f"meant to be '{old}'"):
+        entries_of(tmp_path, CLEAN.replace(old, new))
+
+
+def test_columns_that_only_look_like_known_ones_are_attributes(tmp_path):
+    own = {"task": "liver", "Mass": "12", "has_mask": "no", "label": "benign", "set": "A", "mortality": "1"}
+    (entry,) = entries_of(tmp_path, f"patient,image,{','.join(own)}\n1,a.png,{','.join(own.values())}\n")
+    assert (entry.attributes, entry.split, entry.notes) == (own, "", [])
+
+
+def test_a_second_column_of_masks_gets_a_note_and_a_doubt(tmp_path):
+    (entry,) = entries_of(tmp_path, "patient,image,mask,mask2\n1,a.png,n/a,b.png\n")
+    assert (entry.masks, entry.doubt) == ([], "b.png")
+    assert "'n/a' is taken for an empty cell" in entry.notes[0]
+    assert "'mask2' is not read as a mask" in entry.notes[1]
+
+
+def test_rows_of_one_image_give_its_readers_modality_and_attributes(tmp_path):
+    header = "patient,image,mask,Reader,Modality,grade,age\n"
+    text = header + "1,a.nii,x.nii,Ann,FLAIR,2,n/a\n1,a.nii,y.nii,ann,,3,61\n1,a.nii,z.nii,,,2,61\n"
+    (entry,) = entries_of(tmp_path, text)
+    assert (entry.readers, entry.modality) == ({"x.nii": "ann", "y.nii": "ann"}, "MR")
+    assert entry.attributes == {"modality": "FLAIR", "grade": "2 | 3", "age": "61"}
+    with pytest.raises(InputError, match=r"line 5: a.nii is listed as MR and as CT"):
+        entries_of(tmp_path, text + "1,a.nii,,,CT\n")
+
+
+def workbook(path, *sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    path = tmp_path / "cohort.xlsx"
+    rows = [
+        ["My study"],
+        ["patient", "image", "mask", "seen", "size"],
+        [7, "a.png", "a1.png", datetime(2021, 3, 4), 0.1 + 0.2],
+        [None, None, "a2.png"],
+        ["008", "b.png"],
+        [12.0, "c.png"],
+        [9, "d.png"],
+    ]
+    book = workbook(path, rows)
+    sheet = book.worksheets[1]
+    sheet["A3"].number_format, sheet["A7"].number_format = "000", '"P-"00'
+    sheet.merge_cells("A3:A4")
+    sheet.merge_cells("B3:B4")
+    book.save(path)
+    entries = read_entries(path)
+    assert [entry.patient for entry in entries] == ["007", "008", "12", "P-09"]
+    assert entries[0].masks == ["a1.png", "a2.png"]
+    assert entries[0].attributes == {"seen": "2021-03-04", "size": "0.3"}
+
+
+def test_a_workbook_that_would_lose_rows_or_masks_is_refused(tmp_path):
+    path, header = tmp_path / "cohort.xlsx", ["patient", "image", "mask"]
+    workbook(path, [header, [1, "a.png"]], [header, [2, "b.png"]])
+    with pytest.raises(InputError, match="two worksheets"):
+        read_entries(path)
+    workbook(path, [header, [1, "a.png", '=A2&"_mask.png"']])
+    with pytest.raises(InputError, match="formula in C2 has no value"):
+        read_entries(path)
+
+
+def test_a_damaged_or_oversized_workbook_is_named(tmp_path, monkeypatch):
+    path = tmp_path / "cohort.xlsx"
+    workbook(path, [["patient", "image"], [1, "a.png"]])
+    monkeypatch.setattr(sheet_rows, "_WORKBOOK_BYTES", 1000)
+    with pytest.raises(InputError, match=r"cohort.xlsx .* unpacks to more than"):
+        read_entries(path)
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(InputError, match=r"cohort.xlsx cannot be read as a workbook"):
+        read_entries(path)
+
+
+def visits_of(tmp_path, dates, ages):
+    rows = [
+        f"1;T{at};{at}.nii;{day};{age};1960-01-01"
+        for at, (day, age) in enumerate(zip(dates, ages, strict=True))
+    ]
+    (tmp_path / "visits").write_text("\n".join(["patient;visit;image;date;age;birth_date", *rows]))
+    return read_patients(tmp_path / "visits", ["T0", "T1"], ["age"])[0]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("4 Mar 2021", "April 15th, 2021"),
+        ("04-MAR-21", "2021/4/15"),
+        ("04/03/2021", "15/04/2021 08:30"),
+        ("3/4/2021", "4/15/2021"),
+        ("4.3.2021", "20210415"),
+    ],
+)
+def test_dates_of_a_forecast_sheet(tmp_path, dates):
+    days = [visit.day for visit in visits_of(tmp_path, dates, ["1", "1"]).visits.values()]
+    assert days == [datetime(2021, 3, 4).toordinal(), datetime(2021, 4, 15).toordinal()]
+
+
+@pytest.mark.parametrize(
+    ("ages", "value"),
+    [
+        (("51,5", "n/a"), 51.5),
+        (("0,5", "1,250"), 1.25),
+        (("0.5", "1,250"), 1250),
+        (("1", "1.250"), 1.25),
+        (("1", "1.250,5"), 1250.5),
+    ],
+)
+def test_numbers_of_a_forecast_sheet(tmp_path, ages, value):
+    assert visits_of(tmp_path, ["2021-03-04", "2021-04-15"], ages).covariates == [value]
+
+
+@pytest.mark.parametrize(
+    ("dates", "ages", "cause"),
+    [
+        (("04/03/2021", "05/04/2021"), "11", "line 2: date is"),
+        (("13/03/2021", "04/15/2021"), "11", "line 2: date is"),
+        (("4 Mar 2021", "5 Mar 2021"), ("0,5", "1.250"), "line 3: age is '1.250'"),
+        (("4 Mar 2021", "5 Mar 2021"), ("", ""), "no filled column 'age'"),
+    ],
+)
+def test_what_a_forecast_sheet_leaves_open_is_refused(tmp_path, dates, ages, cause):
+    with pytest.raises(InputError, match=cause):
+        visits_of(tmp_path, dates, ages)
+
+
+def test_birth_date_is_no_misspelling_and_a_visit_without_a_day_excludes(tmp_path):
+    (tmp_path / "visits").write_text("patient,visit,image,day,birth_date\n1,T0,a,0,1960-01-01\n1,T1,b,n/a,\n")
+    (patient,) = read_patients(tmp_path / "visits", ["T0", "T1"])
+    assert patient.problem == "visit T1 has no day"

@@ -1,12 +1,11 @@
 """Numbers and dates as people type them. What can be read in two ways is refused."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, datetime
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _TIME = r"(?:[ T,]+\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)?"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME, re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})" + _TIME, re.IGNORECASE)
@@ -14,9 +13,9 @@ _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%d %B %Y"
 
 
 def decimal_marks(column: Collection[str]) -> set[str]:
-    """Which of the point and the comma a column uses where it cannot be grouping thousands."""
-    certain = (cell for cell in column if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell))
-    return {mark for cell in certain for mark in ".," if mark in cell}
+    """Which of the point and the comma a column uses where only a decimal mark can be meant."""
+    readings = (_readings(cell) for cell in column)
+    return {mark for own in readings if len(own) == 1 for mark in own}
 
 
 def read_number(cell: str, marks: Collection[str] = ()) -> float:
@@ -26,15 +25,31 @@ def read_number(cell: str, marks: Collection[str] = ()) -> float:
         ValueError: with the cure.
 
     Example:
-        >>> read_number("51,5")
-        51.5
+        >>> read_number("51,5"), read_number("1,250.5"), read_number("1,250", {"."})
+        (51.5, 1250.5, 1250.0)
     """
-    cell = cell.replace("\u2212", "-")
-    if not _NUMBER.fullmatch(cell):
-        raise ValueError("Write a number, with no unit and no mark between its thousands.")
-    if _GROUPED.fullmatch(cell) and ("," in cell) != (set(marks) == {","}):
-        raise ValueError("Its mark may be a decimal point or group thousands. Leave it out, or add a 0.")
-    return float(cell.replace(",", "."))
+    readings = _readings(cell)
+    if not readings:
+        raise ValueError("Write a number alone, with no unit.")
+    if len(set(readings.values())) == 1:
+        return next(iter(readings.values()))
+    # A point is a decimal point unless the column says otherwise. A comma needs the column's word.
+    if "." in cell and "," not in marks:
+        return readings["."]
+    if "," in cell and len(marks) == 1:
+        return readings[next(iter(marks))]
+    raise ValueError("Its mark may be a decimal point or group thousands. Leave it out, or add a 0.")
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that it can have."""
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    readings = {}
+    for mark, other in (".,", ",."):
+        whole = rf"\d+|[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+"
+        if re.fullmatch(rf"[+-]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", cell):
+            readings[mark] = float(re.sub(f"[{other} '\u2019]", "", cell).replace(",", "."))
+    return readings
 
 
 def date_orders(column: Collection[str]) -> set[str]:

@@ -43,7 +43,7 @@ _MASK_WORDS = (
     "roi",
     "rtstruct",
 )
-_FILE = re.compile(r"\.(nii|gz|nrrd|nhdr|mha|mhd|hdr|img|png|jpe?g|tiff?|bmp|dcm)$", re.IGNORECASE)
+_FILE = re.compile(r"\w\.[a-z][a-z0-9]{1,3}$", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -94,7 +94,11 @@ def read_sheet(
             continue
         cells = _known_cells(where, given, required, optional)
         if further:
-            cells |= {name: tidy_id(given.get(name, "")) for name in header if name and name not in known}
+            cells |= {
+                name: tidy_id(given.get(name, "").replace("\0", ""))
+                for name in header
+                if name and name not in known
+            }
         lines.append(Line(where, cells))
     return lines
 
@@ -133,7 +137,9 @@ def is_mask_column(name: str, cells: Collection[str]) -> bool:
     """Whether a column is named like masks and holds files. `task` and a `label` of classes do not."""
     words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     named = any("mask" in word or get_close_matches(word, _MASK_WORDS, 1, 0.75) for word in words)
-    return named and any(_FILE.search(cell) for cell in cells)
+    # A DICOM file needs no ending.
+    paths = "mask" in words and any(re.search(r"\w\w[/\\]\w", cell) for cell in cells)
+    return paths or (named and any(_FILE.search(cell) for cell in cells))
 
 
 def _is_workbook(path: str | Path) -> bool:

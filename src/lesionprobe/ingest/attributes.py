@@ -15,8 +15,8 @@ from lesionprobe.ingest.manifests import read_index, write_index
 
 PREFIX = "attribute_"
 
-_MM = {"mm": 1.0, "cm": 10.0, "um": 0.001, "μm": 0.001, "micron": 0.001, "microns": 0.001}
-_PIXEL_COLUMN = re.compile(r"(pixel|px)(size|spacing|width)?(in)?|spacing(in)?|per(pixel|px)|(pixel|px)")
+_MM = {"mm": 1.0, "cm": 10.0, "um": 0.001, "μm": 0.001, "microns": 0.001, "micron": 0.001}
+_PIXEL_COLUMN = re.compile(r"((pixel|px)(size|spacing)?|spacing)(in)?|per(pixel|px)")
 _UNIT = "|".join(_MM)
 
 
@@ -126,16 +126,14 @@ def pixel_size_mm(attributes: Mapping[str, str]) -> float | None:
     sizes = {}
     for name, cell in attributes.items():
         letters = re.sub(r"[\W_]", "", name.removeprefix(PREFIX).casefold())
-        named = re.search(_UNIT, letters.replace("microns", "micron"))
-        if not is_given(cell) or not _PIXEL_COLUMN.fullmatch(
-            re.sub(f"microns|{_UNIT}", "", letters, count=1)
-        ):
+        named = re.search(_UNIT, letters)
+        if not is_given(cell) or not _PIXEL_COLUMN.fullmatch(re.sub(_UNIT, "", letters, count=1)):
             continue
         typed = re.search(rf" ?({_UNIT})$", cell.casefold())
         if not (unit := typed[1] if typed else named and named[0]):
             continue
         try:
-            size = read_number(cell[: typed.start()] if typed else cell) * _MM[unit]
+            size = read_number((cell[: typed.start()] if typed else cell).replace(",", ".")) * _MM[unit]
         except ValueError as error:
             raise InputError(f"its {name} is {cell!r}. {error}") from None
         if not 0 < size < 1000:

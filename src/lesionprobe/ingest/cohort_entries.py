@@ -21,9 +21,8 @@ from lesionprobe.ingest.manifests import (
     write_index,
     write_manifests,
 )
+from lesionprobe.ingest.pictures.picture_files import ENDINGS as PICTURE_ENDINGS
 from lesionprobe.ingest.volumes.volume_names import companions, is_volume
-
-_PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
 
 @dataclass
@@ -172,7 +171,7 @@ def _image_manifest(
     if channel is not None:
         manifest["channel"] = channel
     problem = entry.problem
-    if files and files[0].path.lower().endswith(_PICTURES):
+    if files and files[0].path.lower().endswith(PICTURE_ENDINGS):
         try:
             if pixel_mm := entry.pixel_mm or pixel_size_mm(entry.attributes):
                 manifest["pixel_mm"] = pixel_mm
@@ -187,7 +186,7 @@ def _is_dicom(path: Path) -> bool:
     """DICOM files often have no ending, or a UID's last number for one."""
     if path.is_dir():
         return True
-    if is_volume(path) or path.suffix.lower() in _PICTURES:
+    if is_volume(path) or path.suffix.lower() in PICTURE_ENDINGS:
         return False
     try:
         with path.open("rb") as file:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -108,6 +109,7 @@ def _entry(lines: Sequence[Line], splits: Mapping[str, str]) -> Entry:
             entry.readers.setdefault(sheet_path(cells["mask"]), cells["reader"].casefold())
     for name in lines[0].cells:
         values = list(dict.fromkeys(line.cells[name] for line in lines if line.cells[name]))
+        values = list(filter(is_given, values)) or values[:1]
         if name not in _REQUIRED + _OPTIONAL:
             entry.attributes[name] = " | ".join(values)
             if is_mask_column(name, values):
@@ -128,5 +130,5 @@ def _paths(lines: Sequence[Line], column: str) -> list[str]:
 
 
 def _modality(cell: str) -> str:
-    typed = re.sub(r"[\s_-]", "", cell.casefold())
+    typed = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell).casefold())
     return next((code for code, names in _MODALITIES.items() if re.fullmatch(names, typed)), "")
