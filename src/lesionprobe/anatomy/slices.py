@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from lesionprobe.imaging.geometry import Grid
-from lesionprobe.imaging.view import View
+from lesionprobe.imaging.view import View, brightness
 
 Limits = tuple[float, float]
 
@@ -33,6 +33,7 @@ class Slice:
         view: turns `source` upright and pads it to a square.
         modality: as DICOM names it, such as "CT" or "MR".
         limits: the intensities that become 0 and 1 in `picture`.
+        inverted: whether they become 1 and 0 instead, as for DICOM's MONOCHROME1.
 
     >>> wide = Slice(np.full((2, 4), 50.0), View((2, 4), (3, 3)), "MR", (0, 100), size=4)
     >>> wide.picture[:, 0].tolist(), wide.pixel_mm
@@ -44,10 +45,12 @@ class Slice:
     modality: str
     limits: Limits
     size: int
+    inverted: bool = False
 
     @classmethod
     def of(cls, image: Series, index: int, limits: Limits, size: int) -> Self:
-        return cls(image.read(index), View.of(image.grid), image.modality, limits, size)
+        inverted = getattr(image, "inverted", False)  # A caller's own series need not have it.
+        return cls(image.read(index), View.of(image.grid), image.modality, limits, size, inverted)
 
     @property
     def pixel_mm(self) -> float:
@@ -61,8 +64,7 @@ class Slice:
     @cached_property
     def picture(self) -> np.ndarray:
         """float32 from 0 to 1, as a backbone sees it. The padding is 0."""
-        low, high = self.limits
-        return self.view.picture((np.clip(self.source, low, high) - low) / (high - low), self.size)
+        return self.view.picture(brightness(self.source, self.limits, self.inverted), self.size)
 
     @cached_property
     def inside(self) -> np.ndarray:

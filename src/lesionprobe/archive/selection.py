@@ -11,6 +11,7 @@ import pandas as pd
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import shuffled
+from lesionprobe.files.patient_ids import check_exclude
 
 _COLUMNS = {
     "PatientID": "patient",
@@ -37,7 +38,7 @@ def collection_series(collection: str) -> pd.DataFrame:
 def select_series(settings: Mapping[str, Any], exclude: Collection[str] = ()) -> pd.DataFrame:
     """Image series and their SEGs, by the config's `idc` section.
 
-    `download` names the job that fetches each.
+    `download` names the job that fetches each. A number of patients is drawn among those with masks.
     """
     series = collection_series(settings["collection"])
     images = series[series.modality == settings["modality"]]
@@ -55,8 +56,18 @@ def select_series(settings: Mapping[str, Any], exclude: Collection[str] = ()) ->
             f"config: cohort.idc.masks: {settings['collection']} has no SEGs from {settings['masks']!r}. "
             f"Choose from {', '.join([*offered, 'none'])}."
         )
-    images = images[images.patient.isin(choose_patients(images.patient, settings, exclude))]
-    return with_segs(images, segs[segs.analysis.replace("", "own") == settings["masks"]])
+    segs = segs[segs.analysis.replace("", "own") == settings["masks"]]
+    available = images.patient
+    check_exclude(exclude, series.patient)
+    if isinstance(settings["patients"], int) and settings["masks"] != "none":
+        available = available[images.study_uid.isin(segs.study_uid)]
+        everyone, with_masks = (len(set(ids) - set(exclude)) for ids in (images.patient, available))
+        if settings["patients"] > with_masks:
+            raise InputError(
+                f"config: idc.patients is {settings['patients']}, but {settings['collection']} has only "
+                f"{everyone}, and {with_masks} of them have masks."
+            )
+    return with_segs(images[images.patient.isin(choose_patients(available, settings, exclude))], segs)
 
 
 def select_visits(

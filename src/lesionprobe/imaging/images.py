@@ -29,7 +29,8 @@ class SeriesInfo:
     """What is kept about a series beside its pixels. It holds no name and no date.
 
     `source` is whatever the reader needs to find the files again. For DICOM that is `folder`, and for each
-    slice its entry in `files` and in `frames` (from 0).
+    slice its entry in `files` and in `frames` (from 0), with `series_uid` if the series goes by another
+    name, and `placed` False if it has no position in the patient. `inverted` is as in `Image`.
     """
 
     patient: str
@@ -41,6 +42,7 @@ class SeriesInfo:
     thickness_mm: float | None = None
     source: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    inverted: bool = False
 
 
 class Image:
@@ -50,7 +52,10 @@ class Image:
         checksum: hex digest of the grid and the pixel values.
         thickness_mm: as the header gives it, else the median step between slices; NaN with neither.
         intensity_range: the 0.5th and 99.5th percentiles of a sample of the series' values.
+        inverted: whether low values are shown bright, as in DICOM's MONOCHROME1. `read` does not apply it.
     """
+
+    inverted = False
 
     def __init__(self, store: Store) -> None:
         attrs = accepted(store).attrs
@@ -65,6 +70,7 @@ class Image:
         self.scanner = info.scanner
         self.source = info.source
         self.notes = info.notes
+        self.inverted = info.inverted
         steps = np.diff(self.grid.positions)
         self.thickness_mm = info.thickness_mm or (float(np.median(steps)) if len(steps) else math.nan)
         self.checksum: str = attrs["checksum"]
@@ -76,7 +82,8 @@ class Image:
     @property
     def content_checksum(self) -> str:
         """Hex digest of all that a study reads: pixel values, grid, slice thickness and modality."""
-        return hashlib.sha256(f"{self.checksum} {self.thickness_mm} {self.modality}".encode()).hexdigest()
+        content = f"{self.checksum} {self.thickness_mm} {self.modality}" + " inverted" * self.inverted
+        return hashlib.sha256(content.encode()).hexdigest()
 
     def read(self, index: int) -> np.ndarray:
         """float32 (rows, columns) rescaled values (HU for CT) of one slice, in the source's orientation."""

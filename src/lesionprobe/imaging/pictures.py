@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.imaging.images import Image, open_image
-from lesionprobe.imaging.view import View
+from lesionprobe.imaging.view import View, brightness
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Scaling:
 
 def picture(image: Image, index: int, size: int, scaling: Scaling) -> np.ndarray:
     """One slice as float32 (size, size) in [0, 1]. It is clipped first, so that padding does not bleed in."""
-    low, high = scaling.limits(image)
-    return View.of(image.grid).picture((np.clip(image.read(index), low, high) - low) / (high - low), size)
+    values = brightness(image.read(index), scaling.limits(image), image.inverted)
+    return View.of(image.grid).picture(values, size)
 
 
 def each_slice(slices: pd.DataFrame, stores: Mapping[str, str | Path]) -> Iterator[tuple[Image, int]]:

@@ -108,6 +108,17 @@ class View:
         return np.where(lengths > 1e-6, lengths, 0) / (edges[1] - edges[0])
 
 
+def brightness(values: np.ndarray, limits: tuple[float, float], inverted: bool = False) -> np.ndarray:
+    """Intensities from 0 at the lower limit to 1 at the upper, or the other way round if `inverted`.
+
+    >>> brightness(np.array([-5, 25, 200]), (0, 100), inverted=True).tolist()
+    [1.0, 0.75, 0.0]
+    """
+    low, high = limits
+    scaled = (np.clip(values, low, high) - low) / (high - low)
+    return 1 - scaled if inverted else scaled
+
+
 def square_coverage(mask: np.ndarray, grid: int) -> np.ndarray:
     """`View.coverage` of a mask that is already an upright square."""
     return View((len(mask), len(mask))).coverage(mask, grid)

@@ -1,4 +1,4 @@
-"""Lay a DICOM-SEG file on its image, frame by frame."""
+"""Lay a DICOM mask on its image: a SEG frame by frame, and a structure set by its own reader."""
 
 import re
 import warnings
@@ -12,28 +12,68 @@ import pydicom
 from pydicom import Dataset
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.files.listing import File
 from lesionprobe.imaging.geometry import Plane, locate
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.masks import MaskSettings, Outline
-from lesionprobe.ingest.dicom.headers import Frame, read_frames, text
+from lesionprobe.ingest.dicom.headers import Frame, Header, read_frames, read_header, text
 from lesionprobe.ingest.dicom.pixels import decode
+from lesionprobe.ingest.dicom.structures import StructureReader
 from lesionprobe.ingest.manifests import MaskFile
 
 _BACKGROUND_CODE = "125040"
 
 
-def read_seg(
+def read_dicom_mask(
     folder: Path, entry: MaskFile, image: Image, settings: MaskSettings
 ) -> tuple[list[Outline], str]:
-    """The segments of one file of a manifest, and a note of what was done beyond plain reading."""
+    """The segments of one SEG or RTSTRUCT, and a note of what was done beyond plain reading.
+
+    An entry without a `problem` key was paired by a sheet, so its references are checked here.
+    """
+    name = entry["file"][0]
     if entry.get("problem"):
         raise InputError(entry["problem"])
-    reader = _SegReader(folder, entry["file"][0], image, settings)
+    if "frames" not in image.source:
+        raise InputError("a DICOM mask needs the DICOM image that it refers to, and this image is not DICOM")
+    if "problem" not in entry:
+        _check_pair(read_header(folder, File(*entry["file"])), image)
+    reader: StructureReader | _SegReader
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            dataset = pydicom.dcmread(folder / name, stop_before_pixels=True, force=True)
+            if "ROIContourSequence" in dataset:
+                reader = StructureReader(dataset, name, image, settings)
+                return reader.read(), "; ".join(sorted(reader.notes))
+            reader = _SegReader(dataset, folder, name, image, settings)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # pydicom parses a value when it is first used.
+        raise InputError(f"its header is incomplete or damaged ({error})") from error
     return reader.read(), "; ".join(sorted(reader.notes))
 
 
+read_seg = read_dicom_mask
+
+
+def _check_pair(mask: Header, image: Image) -> None:
+    if mask.kind in ("image", "other"):
+        raise InputError("it is neither a DICOM-SEG nor an RTSTRUCT")
+    if mask.problem:
+        raise InputError(mask.problem)
+    own = image.source.get("series_uid", image.series_uid)
+    if mask.source_instances & set(image.sop_instance_uids):
+        return
+    # The views of a mammogram share their series, so there only the instance tells.
+    if mask.source_instances or (mask.source_series and own not in mask.source_series):
+        source = ", ".join(sorted(mask.source_series)) or "that it does not name"
+        raise InputError(f"it was drawn on other images, of the series {source}; this image is of {own}")
+
+
 class _SegReader:
-    def __init__(self, folder: Path, name: str, image: Image, settings: MaskSettings) -> None:
+    def __init__(
+        self, dataset: Dataset, folder: Path, name: str, image: Image, settings: MaskSettings
+    ) -> None:
         self.path = folder / name
         self.image = image
         self.settings = settings
@@ -43,24 +83,32 @@ class _SegReader:
         for index, source in enumerate(zip(image.sop_instance_uids, image.source["frames"], strict=True)):
             self.slices_of[source] = [index]
             self.slices_of.setdefault((source[0], None), []).append(index)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                dataset = pydicom.dcmread(self.path, stop_before_pixels=True, force=True)
-                self.frames = read_frames(dataset)
-                self.frame_of_reference = text(dataset, "FrameOfReferenceUID")
-                self.type = text(dataset, "SegmentationType")
-                self.full = int(dataset.MaximumFractionalValue) if self.type == "FRACTIONAL" else 1
-                self.background = _background(dataset) if self.type == "LABELMAP" else set()
-                self.outlines = _outlines(dataset, name)
-        except InputError:
-            raise
-        except Exception as error:  # pydicom parses a value when it is first used.
-            raise InputError(f"its header is incomplete or damaged ({error})") from error
+        self.frames = read_frames(dataset)
+        self.frame_of_reference = text(dataset, "FrameOfReferenceUID")
+        self.type = text(dataset, "SegmentationType")
+        self.bits = int(dataset.BitsAllocated)
+        self.full = int(dataset.MaximumFractionalValue) if self.type == "FRACTIONAL" else 1
+        self.background = _background(dataset) if self.type == "LABELMAP" else set()
+        self.outlines = _outlines(dataset, name)
+        self.placed: bool = image.source.get("placed", True)
+        if not self.placed:
+            self._check_same_pixels(dataset)
+
+    def _check_same_pixels(self, dataset: Dataset) -> None:
+        """An image without a position can only take a mask that lies on it pixel for pixel."""
+        size, expected = (dataset.Rows, dataset.Columns), self.image.grid.shape[1:]
+        if size != expected:
+            raise InputError(f"its size is {size}, and that of its image, which has no position, {expected}")
+        for element in dataset.iterall():
+            if element.keyword == "SpatialLocationsPreserved" and element.value in ("NO", "REORIENTED_ONLY"):
+                raise InputError("it says that its pixels do not lie on those of its source image")
 
     def read(self) -> list[Outline]:
         if self.type not in ("BINARY", "FRACTIONAL", "LABELMAP"):
             raise InputError(f"its SegmentationType {self.type!r} is not BINARY, FRACTIONAL or LABELMAP")
-        if self.frame_of_reference != self.image.grid.frame_of_reference:
+        if self.type == "BINARY" and self.bits != 1:
+            self._check_binary()
+        if self.placed and self.frame_of_reference != self.image.grid.frame_of_reference:
             raise InputError(
                 f"its frame of reference ({self.frame_of_reference or 'none'}) is not the image's "
                 f"({self.image.grid.frame_of_reference or 'none'})"
@@ -87,6 +135,15 @@ class _SegReader:
     def _decode(self) -> Iterator[tuple[int, np.ndarray]]:
         numbers = range(len(self.frames))
         return zip(numbers, decode(self.path, numbers), strict=True)
+
+    def _check_binary(self) -> None:
+        found = {value for _, values in self._decode() for value in np.unique(values).tolist()}
+        if not (found <= {0, 1} or found <= {0, 255}):
+            raise InputError(
+                f"it says BINARY, which is one bit a pixel, but has {self.bits} bits and values up to "
+                f"{max(found)}. These may be flags or labels, and have no defined meaning"
+            )
+        self.notes.add(f"BINARY with {self.bits} bits a pixel, read as 0 outside and {max(found)} inside")
 
     def _pieces(self) -> Iterator[tuple[int, int | None, np.ndarray]]:
         """Frame, segment and bool pixels. Empty frames are left out: they have nothing to misplace."""
@@ -120,14 +177,18 @@ class _SegReader:
 
     def _place(self, frame: Frame, pixels: np.ndarray) -> tuple[int, np.ndarray]:
         """The slice of a frame, and its pixels on the image's grid."""
-        if frame.plane is None:
-            raise InputError("it has no position, orientation or pixel spacing")
         grid = self.image.grid
         named = sorted({index for source in frame.sources for index in self.slices_of.get(source, [])})
         if frame.sources and not named:
             raise InputError(
                 f"its source slice {frame.sources[0][0]} is missing from the series, or was left out of it"
             )
+        if not self.placed:
+            if len(named) != 1 and grid.shape[0] > 1:
+                raise InputError("it does not name one frame of its image, which has no position")
+            return named[0] if named else 0, pixels
+        if frame.plane is None:
+            raise InputError("it has no position, orientation or pixel spacing")
         try:
             placement = locate(frame.plane, grid, self.settings.tolerance_mm)
             placed = placement.apply(pixels, grid)

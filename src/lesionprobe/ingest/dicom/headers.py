@@ -1,8 +1,9 @@
 """What one file is, judged by its DICOM header alone."""
 
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,8 +15,13 @@ from pydicom.multival import MultiValue
 from lesionprobe.base.errors import InputError
 from lesionprobe.files.listing import File
 from lesionprobe.imaging.geometry import MAX_FRAMES, Plane
+from lesionprobe.ingest.dicom.flat_images import flat_planes
+from lesionprobe.ingest.dicom.phases import Marks, read_marks
 
-MODALITIES = ("CT", "MR")
+MODALITIES = ("CT", "MR", "PT")  # These must say where they lie in the patient.
+PROJECTIONS = ("CR", "DX", "MG")  # Each file is a view of its own.
+MAX_STRUCTURE_BYTES = 1 << 29  # A structure set is parsed whole.
+_FLAT = ("US", *PROJECTIONS)
 _SEG_CLASSES = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # The second is LABELMAP's.
 _VOLUME_CLASSES = {
     uid.CTImageStorage,
@@ -24,6 +30,9 @@ _VOLUME_CLASSES = {
     uid.MRImageStorage,
     uid.EnhancedMRImageStorage,
     uid.LegacyConvertedEnhancedMRImageStorage,
+    uid.PositronEmissionTomographyImageStorage,
+    uid.EnhancedPETImageStorage,
+    uid.LegacyConvertedEnhancedPETImageStorage,
 }
 _MARKER_END = 132
 
@@ -47,7 +56,14 @@ class Frame:
 @dataclass(slots=True)
 class Header:
     """`kind` is "unknown" for a file too damaged to tell. `problem` is why an "other" file is skipped,
-    or why a file of any other kind cannot be used."""
+    or why a file of any other kind cannot be used.
+
+    Attributes:
+        is_structure_set: a "seg" that is an RTSTRUCT. Its one frame holds the sources of all its contours.
+        may_outline: an "other" file with drawings or coordinates, which are not read.
+        placed: False for an image whose planes are made up, because it has no position in the patient.
+        marks: for each frame of an image, what tells its volume from others of the series.
+    """
 
     file: File
     kind: Literal["image", "seg", "other", "unknown"] = "unknown"
@@ -67,6 +83,12 @@ class Header:
     frames: list[Frame] = field(default_factory=list)
     source_series: set[str] = field(default_factory=set)
     source_instances: set[str] = field(default_factory=set)
+    is_structure_set: bool = False
+    may_outline: bool = False
+    placed: bool = True
+    photometric: str = ""
+    marks: list[Marks] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def read_header(folder: Path, file: File) -> Header:
@@ -102,6 +124,16 @@ def text(dataset: Dataset, keyword: str) -> str:
     return " ".join("\\".join(map(str, _values(dataset.get(keyword)))).split())
 
 
+def named_slices(references: Iterable[Dataset]) -> list[tuple[str, int | None]]:
+    """The SOP instance UID of each slice that is referred to, and its frame from 0 or None."""
+    return [
+        (text(source, "ReferencedSOPInstanceUID"), None if number is None else int(number) - 1)
+        for source in references
+        for number in _values(source.get("ReferencedFrameNumber")) or [None]
+        if source.get("ReferencedSOPInstanceUID")
+    ]
+
+
 def _read(path: Path, header: Header) -> None:
     if header.file.size < 0:
         raise InputError("it cannot be opened: a broken link, or no permission")
@@ -116,6 +148,11 @@ def _read(path: Path, header: Header) -> None:
                 raise InputError("it is empty, or cut off before its header")
             header.kind, header.problem = "other", "not a DICOM file"
             return
+        if header.file.size > MAX_STRUCTURE_BYTES:
+            _salvage(path, early := Header(header.file))
+            if early.is_structure_set:
+                _salvage(path, header)
+                raise InputError(f"it is larger than the limit of {MAX_STRUCTURE_BYTES >> 20} MB")
         stream.seek(0)
         dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
         deflated = dataset.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
@@ -124,15 +161,22 @@ def _read(path: Path, header: Header) -> None:
     if header.kind == "unknown":
         raise InputError("it is cut off before its header says what it is")
     if header.kind == "other":
+        if header.modality in ("PR", "SR", "FID", "ANN", "RTSEGANN") and _has_drawings(dataset):
+            header.may_outline = True
+            _references(dataset, header)
         return
     if header.kind == "seg":
         _references(dataset, header)
+    if header.is_structure_set:
+        return _describe_structures(dataset, header)
+    if "SurfaceSequence" in dataset:
+        raise InputError("it is a surface segmentation, which is not supported")
     if not has_pixels:
         raise InputError("it is cut off before its pixel data")
     if not header.series_uid or not header.sop_uid:
         raise InputError("it has no SeriesInstanceUID or no SOPInstanceUID")
-    header.frames = read_frames(dataset)
     if header.kind == "seg":
+        header.frames = read_frames(dataset)
         header.source_instances |= {source for frame in header.frames for source, _ in frame.sources}
     else:
         _describe_image(dataset, header)
@@ -151,18 +195,21 @@ def _identify(dataset: Dataset, header: Header) -> None:
     header.study_date = text(dataset, "StudyDate")
     header.description = text(dataset, "SeriesDescription")
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
+    flat = header.modality in _FLAT and "Rows" in dataset
     if sop_class in _SEG_CLASSES or header.modality == "SEG":
         header.kind, header.modality = "seg", "SEG"
+    elif sop_class == uid.RTStructureSetStorage or header.modality == "RTSTRUCT":
+        header.kind, header.modality, header.is_structure_set = "seg", "SEG", True
     elif sop_class == uid.ParametricMapStorage:  # It carries its source's modality.
-        header.kind, header.problem = "other", "not a volume of CT or MR: a parametric map"
+        header.kind, header.problem = "other", "not a scan: a parametric map"
     elif "LOCALIZER" in text(dataset, "ImageType").upper():
         header.kind, header.problem = "other", "a localizer"
-    elif dataset.get("SamplesPerPixel", 1) != 1:
-        header.kind, header.problem = "other", "not a volume of CT or MR: a colour picture"
-    elif sop_class in _VOLUME_CLASSES or (header.modality in MODALITIES and placed):
+    elif dataset.get("SamplesPerPixel", 1) != 1 and header.modality != "US":
+        header.kind, header.problem = "other", "not a scan: a colour picture"
+    elif sop_class in _VOLUME_CLASSES or (header.modality in MODALITIES and placed) or flat:
         header.kind = "image"
     elif len(dataset) and sop_class:
-        header.kind, header.problem = "other", f"not a volume of CT or MR: {uid.UID(sop_class).name}"
+        header.kind, header.problem = "other", f"not a kind of scan that is read: {uid.UID(sop_class).name}"
 
 
 def _salvage(path: Path, header: Header) -> None:
@@ -173,6 +220,8 @@ def _salvage(path: Path, header: Header) -> None:
         header.sop_uid = text(meta, "MediaStorageSOPInstanceUID")
         if sop_class in _SEG_CLASSES:
             header.kind, header.modality = "seg", "SEG"
+        elif sop_class == uid.RTStructureSetStorage:
+            header.kind, header.modality, header.is_structure_set = "seg", "SEG", True
         elif sop_class in _VOLUME_CLASSES:
             header.kind = "image"
         elif header.sop_uid:
@@ -183,6 +232,29 @@ def _salvage(path: Path, header: Header) -> None:
         _identify(dataset, header)
         if header.kind == "seg":
             _references(dataset, header)
+        if header.is_structure_set:
+            with path.open("rb") as stream:
+                _references(pydicom.filereader.read_partial(stream, lambda tag, *_: tag > 0x30060010), header)
+
+
+def _has_drawings(dataset: Dataset) -> bool:
+    drawings = {"GraphicData", "ContourData", "PointCoordinatesData", "SegmentReferenceSequence"}
+    return any(element.keyword in drawings for element in dataset.iterall())
+
+
+def _describe_structures(dataset: Dataset, header: Header) -> None:
+    # pydicom reads a sequence that is cut short without complaint.
+    stored = dataset.get_item("ROIContourSequence")
+    if stored is None or (stored.is_raw and len(stored.value or b"") < getattr(stored, "length", 0)):
+        raise InputError("it is cut off before the end of its contours")
+    sources: set[tuple[str, int | None]] = set()
+    for structure in dataset.ROIContourSequence:
+        for contour in structure.get("ContourSequence") or []:
+            sources.update(named_slices(contour.get("ContourImageSequence") or []))
+    header.frames = [Frame(None, sources=tuple(sources))]
+    header.source_instances |= {source for source, _ in sources}
+    for item in dataset.get("StructureSetROISequence") or []:
+        header.frame_of_reference = header.frame_of_reference or text(item, "ReferencedFrameOfReferenceUID")
 
 
 def _references(dataset: Dataset, header: Header) -> None:
@@ -191,12 +263,30 @@ def _references(dataset: Dataset, header: Header) -> None:
     for series in (item for study in studies for item in study.get("ReferencedSeriesSequence", [])):
         header.source_series |= {text(series, "SeriesInstanceUID")} - {""}
         instances += series.get("ReferencedInstanceSequence", [])
+    for frame in dataset.get("ReferencedFrameOfReferenceSequence", []):
+        header.frame_of_reference = header.frame_of_reference or text(frame, "FrameOfReferenceUID")
+        for study in frame.get("RTReferencedStudySequence", []):
+            for series in study.get("RTReferencedSeriesSequence", []):
+                header.source_series |= {text(series, "SeriesInstanceUID")} - {""}
+                instances += series.get("ContourImageSequence", [])
     header.source_instances |= {text(item, "ReferencedSOPInstanceUID") for item in instances} - {""}
 
 
 def _describe_image(dataset: Dataset, header: Header) -> None:
+    groups = dataset.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+    count = int(dataset.get("NumberOfFrames") or 1)
+    if header.modality in _FLAT and len(groups) == 1 < count <= MAX_FRAMES:  # A cine describes no frame.
+        header.frames = [replace(_frame(dataset, Dataset(), Dataset()), plane=None)] * count
+    else:
+        header.frames = read_frames(dataset)
     if any(frame.plane is None for frame in header.frames):
-        raise InputError("it has no position, orientation or pixel spacing")
+        if header.modality not in _FLAT:
+            raise InputError("it has no position, orientation or pixel spacing")
+        planes, header.notes = flat_planes(dataset, count)
+        header.frames = [replace(one, plane=plane) for one, plane in zip(header.frames, planes, strict=True)]
+        header.placed = False
+    header.marks = [read_marks(dataset, own) for own in groups] * (count // len(groups))
+    header.photometric = text(dataset, "PhotometricInterpretation")
     if "ModalityLUTSequence" in dataset:
         raise InputError("its values go through a modality lookup table, which is not supported")
     header.scanner = f"{text(dataset, 'Manufacturer')} {text(dataset, 'ManufacturerModelName')}".strip()
@@ -224,13 +314,8 @@ def _frame(dataset: Dataset, shared: Dataset, own: Dataset) -> Frame:
     if slope[0] == 0 and "SegmentSequence" not in dataset:
         raise InputError("its RescaleSlope is 0")
     segment = numbers("SegmentIdentificationSequence", "ReferencedSegmentNumber")
-    sources = tuple(
-        (text(source, "ReferencedSOPInstanceUID"), None if number is None else int(number) - 1)
-        for step in own.get("DerivationImageSequence") or shared.get("DerivationImageSequence") or []
-        for source in step.get("SourceImageSequence") or []
-        for number in _values(source.get("ReferencedFrameNumber")) or [None]
-        if source.get("ReferencedSOPInstanceUID")
-    )
+    steps = own.get("DerivationImageSequence") or shared.get("DerivationImageSequence") or []
+    sources = tuple(named_slices(one for step in steps for one in step.get("SourceImageSequence") or []))
     return Frame(plane, slope[0], intercept[0], int(segment[0]) if segment else None, sources)
 
 

@@ -1,6 +1,7 @@
-"""Scan a folder: group its files into series, pair each SEG with one, and write a manifest per store."""
+"""Scan a folder: group its files into series, pair each mask with one, and write a manifest per store."""
 
 import filecmp
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -12,9 +13,10 @@ import numpy as np
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
 from lesionprobe.files.listing import File, describe, list_files, series_key
+from lesionprobe.files.patient_ids import check_exclude
 from lesionprobe.imaging.geometry import locate
 from lesionprobe.imaging.images import SeriesInfo
-from lesionprobe.ingest.dicom.headers import Header, read_header
+from lesionprobe.ingest.dicom.headers import PROJECTIONS, Header, read_header
 from lesionprobe.ingest.dicom.pixels import decode
 from lesionprobe.ingest.dicom.stacking import Stack, stack_series
 from lesionprobe.ingest.manifests import (
@@ -28,6 +30,11 @@ from lesionprobe.ingest.manifests import (
     write_manifests,
 )
 
+_NOT_DICOM = re.compile(
+    r"\.(png|jpe?g|tiff?|bmp|nii|nii\.gz|nrrd|nhdr|mha|mhd|z?raw|hdr|img)$", re.IGNORECASE
+)
+_MASK_NAME = re.compile(r"mask|seg|label|roi|gtv|contour", re.IGNORECASE)
+
 
 @dataclass
 class _Series:
@@ -36,6 +43,10 @@ class _Series:
     problem: str = ""
     segs: list[Header] = field(default_factory=list)
     doubt: str = ""
+
+    @property
+    def patient(self) -> str:
+        return self.headers[0].patient
 
 
 def scan_cohort(
@@ -55,9 +66,12 @@ def scan_cohort(
     scan = _Scan(Path(folder), tolerance_mm)
     files = list_files(folder) if only is None else only
     scan.read(files, ignore, exclude or {})
+    if only is None:  # A download never holds the excluded patients, and was checked when it was chosen.
+        check_exclude(exclude, scan.patients - {""})
     scan.stack()
     for seg in scan.segs:
         scan.pair(seg)
+    scan.doubt()
     scan.write(Path(output))
 
 
@@ -94,13 +108,13 @@ def series_manifest(
         return refused("; ".join([f"{image} holds no DICOM image", *(r["reason"] for r in scan.rows[:2])]))
     if len(scan.series) > 1:
         firsts = ", ".join(series.headers[0].file.path for series in list(scan.series.values())[:3])
-        return refused(f"{image} holds {len(scan.series)} series, as in {firsts}. Name a folder with one")
+        return refused(f"{image} holds {len(scan.series)} series or views, as in {firsts}. Name one of them")
     (series,) = scan.series.values()
-    manifest = scan._image(series, patient)
+    manifest = scan._image(series, patient, image)
     if series.stack:
-        info = manifest["series"]
-        info["source"]["series_uid"], info["series_uid"] = info["series_uid"], image
-        info["notes"] += [f"left out {piece.name}: {why}" for piece, why in series.stack.dropped]
+        manifest["series"]["notes"] += [
+            f"left out {piece.name}: {why}" for piece, why in series.stack.dropped
+        ]
     return manifest
 
 
@@ -113,20 +127,32 @@ class _Scan:
         self.skipped: dict[str, str] = {}  # Series UID, and why it is not read.
         self.owner: dict[str, str] = {}  # SOP instance UID, and its series UID.
         self.near: dict[str, list[str]] = defaultdict(list)  # Frame of reference or study, and its series.
+        self.views: dict[str, list[str]] = defaultdict(list)  # Series UID, and the series made from it.
+        self.unread: list[Header] = []  # Files that may outline a lesion, in a form that is not read.
+        self.patients: set[str] = set()
         self.rows: list[ListedRow] = []
         self.blocking: list[str] = []
 
     def read(self, files: Sequence[File], ignore: Sequence[str], exclude: Mapping[str, str]) -> None:
         ignored: dict[str, list[str]] = defaultdict(list)
         others: dict[str, list[Header]] = defaultdict(list)
+        pictures: list[str] = []
         seen: dict[tuple[str, str], Header] = {}
         for file in progress(files, "reading headers"):
             if pattern := _ignored_by(file.path, ignore):
                 ignored[pattern].append(file.path)
                 continue
             header = read_header(self.folder, file)
+            self.patients.add(header.patient)
             if header.patient in exclude:
                 header.kind, header.problem = "other", f"cohort.exclude: {exclude[header.patient]}"
+            if header.may_outline:
+                self.unread.append(header)
+            if header.kind == "other" and not header.sop_uid and _NOT_DICOM.search(file.path):
+                pictures.append(file.path)
+                if _MASK_NAME.search(PurePosixPath(file.path).name):
+                    self.unread.append(header)
+                continue
             if header.sop_uid and header.series_uid and header.kind != "seg":
                 self.owner[header.sop_uid] = header.series_uid
             if header.kind in ("image", "seg") and not header.problem:
@@ -146,6 +172,12 @@ class _Scan:
                 self.series[header.series_uid].headers.append(header)
             else:
                 self._list(header, "refused", header.problem)
+        if pictures:
+            reason = (
+                f"{_files(pictures)}: pictures or volume files, and source: folder reads only DICOM. To read "
+                "them use source: files, which `lesionprobe init DIR --cohort PATH` sets up"
+            )
+            self.rows.append({"status": "skipped", "reason": reason, "file": pictures[0]})
         for pattern, paths in ignored.items():
             reason = f"{_files(paths)}: named by {pattern!r} in cohort.ignore"
             self.rows.append({"status": "skipped", "reason": reason, "file": paths[0]})
@@ -158,8 +190,26 @@ class _Scan:
                 for header in headers:
                     self._list(replace(header, series_uid=""), "skipped", header.problem)
 
+        self._split_views()
+
+    def _split_views(self) -> None:
+        """A radiograph or an ultrasound picture is no slice of its neighbours, so each becomes a series."""
+        for series_uid, series in list(self.series.items()):
+            headers = series.headers
+            if len(headers) == 1 or all(one.placed and one.modality not in PROJECTIONS for one in headers):
+                self.views[series_uid] = [series_uid]
+                continue
+            del self.series[series_uid]
+            for header in headers:
+                name = self.owner[header.sop_uid] = f"{series_uid}/{header.sop_uid}"
+                self.series[name].headers.append(header)
+                self.views[series_uid].append(name)
+
     def stack(self) -> None:
         named = {source for seg in self.segs for frame in seg.frames for source in frame.sources}
+        for seg in self.segs:
+            if not any(frame.sources for frame in seg.frames):
+                named |= {(source, None) for source in seg.source_instances}
         for series_uid, series in self.series.items():
             first = series.headers[0]
             for shared in {first.frame_of_reference, first.study_uid} - {""}:
@@ -175,21 +225,28 @@ class _Scan:
                 )
 
     def pair(self, seg: Header) -> None:
-        """Give the SEG to its series. If that may be one of several, each gets it, and is refused for it."""
+        """Give the mask to its series. If that may be one of several, each gets it, and is refused for it."""
         by_frames = {self.owner.get(source) for frame in seg.frames for source, _ in frame.sources} - {None}
-        named = by_frames or seg.source_series | {self.owner.get(source) for source in seg.source_instances}
+        owners = {self.owner.get(source) for source in seg.source_instances}
+        named = by_frames or owners | {name for one in seg.source_series for name in self._named(one, seg)}
         candidates = sorted(name for name in named if name and name in self.series)
         skipped = sorted(name for name in named if name and name in self.skipped)
         if not candidates and skipped:
+            self._doubt(seg, self.near.get(seg.frame_of_reference, []))
             return self._list(seg, "skipped", f"its source series is skipped: {self.skipped[skipped[0]]}")
+        if not candidates and seg.problem and seg.is_structure_set and seg.patient:
+            self._doubt(seg, [name for name, one in self.series.items() if one.patient == seg.patient])
+            return self._list(seg, "refused", seg.problem)
         if not candidates and seg.problem:
             return self._block(seg)
         has_references = bool(seg.source_series or seg.source_instances)
         if not has_references:
             candidates = self.near.get(seg.frame_of_reference, [])
         if not candidates:
-            for name in self.near.get(seg.frame_of_reference, []) + self.near.get(seg.study_uid, []):
-                self.series[name].doubt = seg.file.path
+            near = self.near.get(seg.frame_of_reference, []) + self.near.get(seg.study_uid, [])
+            self._doubt(
+                seg, near or [n for n, one in self.series.items() if one.patient == seg.patient != ""]
+            )
             if has_references:
                 source = ", ".join(sorted(seg.source_series)) or "known only by its slices"
                 return self._list(seg, "refused", f"its source series is absent ({source})")
@@ -204,6 +261,35 @@ class _Scan:
             candidates = fitting or candidates
         for name in candidates:
             self.series[name].segs.append(seg)
+
+    def doubt(self) -> None:
+        """Mark each series that shows what is outlined on another, or in a file that is not read."""
+        for series in self.series.values():
+            first = series.headers[0]
+            for name in self.near.get(first.frame_of_reference, []) + self.views[first.series_uid]:
+                other = self.series[name]
+                if series.segs and other is not series and other.patient == series.patient:
+                    self._doubt(series.segs[0], [name])
+        below = defaultdict(list)
+        for name, series in self.series.items():
+            for parent in PurePosixPath(series.headers[0].file.path).parents:
+                below[parent].append(name)
+        for header in self.unread:
+            if header.may_outline:
+                names = [name for source in header.source_series for name in self.views.get(source, [])]
+                self._doubt(header, names or self.near.get(header.study_uid, []))
+            else:  # A mask in another format is taken to be of the series in the nearest folder.
+                parents = PurePosixPath(header.file.path).parents
+                self._doubt(header, next((below[parent] for parent in parents if parent in below), []))
+
+    def _doubt(self, mask: Header, names: Sequence[str]) -> None:
+        for name in names:
+            self.series[name].doubt = self.series[name].doubt or mask.file.path
+
+    def _named(self, series_uid: str, seg: Header) -> list[str]:
+        """What a reference to a whole series means. Among its views, the named instances decide."""
+        views = self.views.get(series_uid, [series_uid])
+        return [] if len(views) > 1 and seg.source_instances else views
 
     def write(self, output: Path) -> None:
         entries: list[IndexEntry] = []
@@ -222,7 +308,7 @@ class _Scan:
                     seg.problem = f"it is of patient {seg.patient}, and its image of {first.patient}"
             files = [MaskFile(file=seg.file, problem=seg.problem) for seg in segs]
             mask = MaskManifest(reader="dicom", folder=str(self.folder), segs=files)
-            write_manifests(output, key, self._image(series, patient), mask)
+            write_manifests(output, key, self._image(series, patient, series_uid), mask)
             entries.append(
                 {
                     "patient": patient,
@@ -239,27 +325,42 @@ class _Scan:
         index = CohortIndex(folder=str(self.folder), series=entries, rows=self.rows, blocking=self.blocking)
         write_index(index, output)
 
-    def _image(self, series: _Series, patient: str) -> DicomManifest:
+    def _image(self, series: _Series, patient: str, name: str) -> DicomManifest:
         if not series.stack:
             return DicomManifest(reader="dicom", folder=str(self.folder), problem=series.problem, files=[])
         slices = series.stack.slices
         first = slices[0].header
         frames = [piece.header.frames[piece.frame] for piece in slices]
-        source = {
+        source: dict[str, object] = {
             "folder": str(self.folder),
             "files": [piece.header.file.path for piece in slices],
             "frames": [piece.frame for piece in slices],
         }
+        if name != first.series_uid:
+            source["series_uid"] = first.series_uid
+        if not first.placed:
+            source["placed"] = False
+        notes = [*first.notes, *series.stack.notes]
+        # Hounsfield units say what is air, however a CT asks to be displayed.
+        inverted = first.photometric == "MONOCHROME1" and first.modality != "CT"
+        if inverted:
+            notes.append("MONOCHROME1: the values are kept as stored, and its pictures are inverted")
+        elif first.photometric == "MONOCHROME1":
+            notes.append("MONOCHROME1, but as a CT it is shown by its Hounsfield units")
+        elif first.modality == "US" and first.photometric != "MONOCHROME2":
+            notes.append(f"its colours ({first.photometric}) are blended to grey")
         uids = [piece.header.sop_uid for piece in slices]
         info = SeriesInfo(
             patient,
-            first.series_uid,
+            name,
             first.modality,
             uids,
             first.study_uid,
             first.scanner,
             first.thickness_mm,
             source,
+            notes,
+            inverted,
         )
         return {
             "reader": "dicom",

@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
-from pydicom.pixels import iter_pixels
+from pydicom.pixels import apply_color_lut, iter_pixels
 from pydicom.pixels.utils import get_expected_length
 
 from lesionprobe.base.errors import InputError
 
 _STREAM_ABOVE_BYTES = 1 << 28
+_LUMA = np.array([299, 587, 114])  # In thousandths, so that grey keeps its value exactly.
 
 
 def decode(path: Path, frames: Sequence[int]) -> Iterator[np.ndarray]:
-    """The stored (rows, columns) values of the given frames, counted from 0.
+    """The stored (rows, columns) values of the given frames, counted from 0. Colour gives its luma.
 
     Raises:
         InputError: naming the encoding, if the pixel data is damaged or no decoder reads it.
@@ -39,7 +40,13 @@ def decode(path: Path, frames: Sequence[int]) -> Iterator[np.ndarray]:
                 yield from _unpack(dataset, frames)
                 return
         streamed = path.stat().st_size > _STREAM_ABOVE_BYTES and not syntax.is_deflated
-        for values in iter_pixels(path if streamed else dataset, indices=frames, raw=True):
+        is_colour = dataset.get("SamplesPerPixel") == 3
+        # A label map may have a palette too, and there the stored values are what counts.
+        has_palette = dataset.get("PhotometricInterpretation") == "PALETTE COLOR" and dataset.Modality == "US"
+        for values in iter_pixels(path if streamed else dataset, indices=frames, raw=not is_colour):
+            if is_colour or has_palette:
+                values = (apply_color_lut(values, dataset) if has_palette else values)[..., :3] @ _LUMA
+                values = (values + 500) // 1000
             if values.shape != (dataset.Rows, dataset.Columns):
                 raise InputError(f"a frame has shape {values.shape}, not the size in its header")
             yield values

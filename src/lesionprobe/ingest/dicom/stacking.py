@@ -1,8 +1,8 @@
 """Put the slices of one DICOM series in order."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.geometry import Grid, Plane
 from lesionprobe.ingest.dicom.headers import Header
+from lesionprobe.ingest.dicom.phases import Marks, split_volumes
 
 SAME_POSITION_MM = 0.01
 _PARALLEL = np.cos(np.radians(20))  # A slice turned further than this from the rest is a localizer.
@@ -33,6 +34,7 @@ class Stack:
     grid: Grid
     slices: list[Slice]
     dropped: list[tuple[Slice, str]]
+    notes: list[str] = field(default_factory=list)
 
 
 def stack_series(
@@ -40,8 +42,9 @@ def stack_series(
 ) -> Stack:
     """Sort a series along its normal.
 
-    Of different slices at one position, the one in `named` (the sources of the SEGs' frames) is kept;
-    failing that, the lowest acquisition number, instance number and UID.
+    `named` are the slices that masks refer to. Of several volumes, the one that holds them is kept. Of a
+    slice that was taken twice, the named one is; failing that, the lowest acquisition number, instance
+    number and UID.
 
     Raises:
         InputError: a file is damaged, or the slices are not one volume.
@@ -57,19 +60,19 @@ def stack_series(
     ]
     slices, dropped, model = _parallel(slices, tolerance_mm)
     normal = _normal(model.plane)
-    positions = np.array([piece.plane.origin for piece in slices]) @ normal
-    order = np.argsort(positions, kind="stable")
-    places = np.split(order, np.flatnonzero(np.diff(positions[order]) > SAME_POSITION_MM) + 1)
-    if len(places) > 1 and all(len(place) > 1 for place in places):
-        raise InputError(
-            f"every position holds several slices, as in {slices[places[0][0]].name} and "
-            f"{slices[places[0][1]].name}: it is several volumes, such as phases or echoes. Name all "
-            "but one in cohort.ignore"
-        )
 
     def is_named(piece: Slice) -> bool:
         return (piece.header.sop_uid, None) in named or (piece.header.sop_uid, piece.frame) in named
 
+    total = len(slices)
+    # The echo that is chosen may in turn hold several phases.
+    while len(volume := _one_volume(slices, _places(slices, normal), is_named)) < len(slices):
+        slices = volume
+    notes = [
+        f"it holds several volumes, such as phases or echoes: the one of {slices[0].name} is read, and "
+        f"{total - len(slices)} other slices are left out"
+    ] * (len(slices) < total)
+    places = _places(slices, normal)
     kept = []
     for place in places:
         first, *others = sorted((slices[i] for i in sorted(place)), key=lambda piece: not is_named(piece))
@@ -88,7 +91,44 @@ def stack_series(
         np.array([piece.plane.origin for piece in kept]),
         model.header.frame_of_reference,
     )
-    return Stack(grid, kept, dropped)
+    return Stack(grid, kept, dropped, notes)
+
+
+def _places(slices: list[Slice], normal: np.ndarray) -> list[np.ndarray]:
+    """The indices of the slices at each position, in ascending order of position."""
+    positions = np.array([piece.plane.origin for piece in slices]) @ normal
+    order = np.argsort(positions, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(positions[order]) > SAME_POSITION_MM) + 1)
+
+
+def _one_volume(
+    slices: list[Slice], places: list[np.ndarray], is_named: Callable[[Slice], bool]
+) -> list[Slice]:
+    numbers = {int(index): number for number, place in enumerate(places) for index in place}
+    volumes = split_volumes(
+        [numbers[index] for index in range(len(slices))],
+        [piece.header.marks[piece.frame] if piece.header.marks else Marks() for piece in slices],
+        [(piece.header.order, piece.frame) for piece in slices],
+    )
+    if volumes and len(volumes) == 1:
+        return slices
+    named = [index for index, piece in enumerate(slices) if is_named(piece)]
+    if volumes is None and sorted(numbers[index] for index in named) == list(range(len(places))):
+        return [slices[index] for index in named]
+    chosen = [volume for volume in volumes or [] if set(volume) & set(named)]
+    if volumes and not named and len(slices) - 1 == len(places) > 2:  # One stray slice is no volume.
+        chosen = [volume for volume in volumes if len(volume) == len(places)]
+    if len(chosen) == 1:
+        return [slices[index] for index in chosen[0]]
+    first, second = (slices[index] for index in max(places, key=len)[:2])
+    why = "no mask names one of them" if not named else "its masks name more than one of them"
+    advice = "Name all but one in cohort.ignore"
+    if first.header is second.header:
+        advice = "Save the one that you want as a file of its own"
+    raise InputError(
+        f"positions hold several slices, as in {first.name} and {second.name}: it is several volumes, such "
+        f"as phases or echoes, and {why if volumes else 'their headers do not tell them apart'}. {advice}"
+    )
 
 
 def _parallel(slices: list[Slice], tolerance_mm: float) -> tuple[list[Slice], list[tuple[Slice, str]], Slice]:
@@ -106,6 +146,7 @@ def _parallel(slices: list[Slice], tolerance_mm: float) -> tuple[list[Slice], li
         differences = {
             "patient": piece.header.patient != model.header.patient,
             "frame of reference": piece.header.frame_of_reference != model.header.frame_of_reference,
+            "photometric interpretation": piece.header.photometric != model.header.photometric,
             "size": (plane.rows, plane.columns) != (model.plane.rows, model.plane.columns),
             "orientation or pixel spacing": (
                 np.linalg.norm(plane.corners @ (plane.steps - steps), axis=1).max() > tolerance_mm
