@@ -65,7 +65,9 @@ def _check_pair(mask: Header, image: Image) -> None:
     if mask.source_instances & set(image.sop_instance_uids):
         return
     # The views of a mammogram share their series, so there only the instance tells.
-    if mask.source_instances or (mask.source_series and own not in mask.source_series):
+    if own in mask.source_series and (image.source.get("placed", True) or not mask.source_instances):
+        return
+    if mask.source_instances or mask.source_series:
         source = ", ".join(sorted(mask.source_series)) or "that it does not name"
         raise InputError(f"it was drawn on other images, of the series {source}; this image is of {own}")
 

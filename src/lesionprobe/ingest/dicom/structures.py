@@ -98,9 +98,14 @@ class StructureReader:
             raise InputError(f"its contours are {sorted(kinds)}, and not all CLOSED_PLANAR or all {_XOR}")
         if len(closed) < len(structure.contours):
             self.notes.add(f"the points and open contours of {name} are left out")
+        sources = [named_slices(contour.get("ContourImageSequence") or []) for contour in closed]
+        # Tools that crop or anonymise a series may give every slice a new UID, and leave its structures be.
+        if any(sources) and not any((uid, None) in self.slices_of for own in sources for uid, _ in own):
+            self.notes.add("its contours name slices by UIDs that none has, and are placed by position alone")
+            sources = [[] for _ in closed]
         by_slice = defaultdict(list)
-        for contour in closed:
-            index, pixels = self._place(contour)
+        for contour, named in zip(closed, sources, strict=True):
+            index, pixels = self._place(contour, named)
             by_slice[index].append(pixels)
             # The image ends half a pixel beyond its outer centres, and a contour may be rounded past that.
             size = np.array(grid.shape[1:])
@@ -118,7 +123,7 @@ class StructureReader:
         if skipped := max(by_slice) - min(by_slice) + 1 - len(by_slice):
             self.notes.add(f"{name} has no contour on {skipped} slices between its first and its last")
 
-    def _place(self, contour: Dataset) -> tuple[int, np.ndarray]:
+    def _place(self, contour: Dataset, sources: list[tuple[str, int | None]]) -> tuple[int, np.ndarray]:
         """The slice of a contour, and its (n, 2) rows and columns there."""
         grid, points = self.image.grid, _points(contour)
         heights = points @ grid.normal
@@ -133,7 +138,6 @@ class StructureReader:
             )
         if distance > self.settings.tolerance_mm:
             self.notes.add("contours less than a tenth of a step from a slice are laid on that slice")
-        sources = named_slices(contour.get("ContourImageSequence") or [])
         named = [one for source in sources for one in self.slices_of.get(source, [])]
         if sources and not named:
             raise InputError(
