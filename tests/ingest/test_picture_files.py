@@ -116,12 +116,11 @@ def test_pages_that_are_no_slices_are_refused(tmp_path):
         read_picture(saved(tmp_path / "a.tif", GREY[::2], **more))
 
 
-def test_ct_must_be_in_hounsfield_units(tmp_path):
+def test_ct_is_known_by_its_air_and_doubted_without_it(tmp_path):
     saved(tmp_path / "hu.tif", GREY * np.float32(5) - 1000)
     assert store(tmp_path, ["hu.tif"]).modality == "CT"
     saved(tmp_path / "offset.png", GREY + np.uint16(32000))
-    with pytest.raises(InputError, match=r"offset\.png: it is declared as CT"):
-        store(tmp_path, ["offset.png"], modality="CT")
+    assert "not in Hounsfield units" in store(tmp_path, ["offset.png"], modality="CT").notes[0]
 
 
 @pytest.mark.parametrize("ending", ["png", "jpg", "tif", "bmp"])
@@ -146,3 +145,41 @@ def test_a_huge_size_is_refused_from_the_header(tmp_path, ending, side):
     (tmp_path / f"a.{ending}").write_bytes(data)
     with pytest.raises(InputError, match="beyond the limit"):
         read_picture(tmp_path / f"a.{ending}")
+
+
+def plain_tiff(values, photometric=1, packed=False):
+    """One strip, in the byte order and type of `values` (rows, columns)."""
+    order = ">" if values.dtype.byteorder == ">" else "<"
+    data = zlib.compress(values.tobytes()) if packed else values.tobytes()
+    tags = {256: values.shape[1], 257: len(values), 258: 8 * values.itemsize, 259: 8 if packed else 1}
+    tags |= {
+        262: photometric,
+        273: 122,
+        278: len(values),
+        279: len(data),
+        339: " uif".index(values.dtype.kind),
+    }
+    entries = b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    return (
+        (b"MM" if order == ">" else b"II") + struct.pack(f"{order}HIH", 42, 8, 9) + entries + bytes(4) + data
+    )
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    "kind", ["<f8", ">f8", "<f4", ">f4", "<u2", ">u2", "<i2", ">i2", "<i4", ">i4", "<u4"]
+)
+def test_a_tiff_of_any_type_and_byte_order_keeps_its_values(tmp_path, kind, packed):
+    values = (GREY * 100.0).astype(kind)
+    (tmp_path / "a.tif").write_bytes(plain_tiff(values, packed=packed))
+    if packed and kind[:2] in (">f", ">i"):
+        with pytest.raises(InputError, match="without compression"):
+            read_picture(tmp_path / "a.tif")
+    else:
+        np.testing.assert_array_equal(read_picture(tmp_path / "a.tif")[0], [values])
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_a_tiff_that_stores_white_as_0_is_read_as_displayed(tmp_path, kind):
+    (tmp_path / "a.tif").write_bytes(plain_tiff(GREY.astype(kind), photometric=0))
+    np.testing.assert_array_equal(read_picture(tmp_path / "a.tif")[0], [~GREY.astype(kind)])

@@ -133,6 +133,12 @@ def test_ringing_is_no_lesion_even_when_saved_again_as_png(read, tmp_path, quali
     assert read(WHITE * 0, "empty.jpg", options={"quality": quality})[0] == {}
 
 
+def test_a_stray_half_transparent_pixel_is_no_soft_edge(read):
+    mask = np.dstack([disc(19) * np.uint8(255)] * 4)
+    mask[20, 25, 3] = 75
+    assert read(mask) == ({"1": disc(19).tolist()}, "")
+
+
 def test_a_tiff_that_shows_0_as_white_is_read_by_its_stored_values(read):
     # Pillow stores the opposite of what it is given, so the stored values are 0 and, in the lesion, 1.
     large = disc(33, 24, 32)

@@ -94,7 +94,8 @@ class _Reading:
         if not seen.any():  # With a drawing under it, the fourth channel is only padding.
             return colours * (colours != colours[0, 0]).any()
         shown, opacity = colours[seen], page.alpha[seen]
-        plain, even = (shown == shown[0]).all(), opacity.min() == opacity.max()
+        # A few stray pixels of another opacity are no soft edge.
+        plain, even = (shown == shown[0]).all(), (opacity != opacity.max()).mean() < 0.001
         if not (even and shown.any() and not colours[~seen].any()):
             self.notes.append("its transparency is read as part of the mask")
         if plain and not (even and shown.any()):

@@ -11,7 +11,6 @@ from lesionprobe.ingest.manifests import VolumeManifest
 from lesionprobe.ingest.pictures.picture_pages import read_pages
 
 _AIR_HU = -800
-_DENSEST_HU = 3071
 
 
 def write_picture_image(manifest: VolumeManifest, output: str | Path) -> None:
@@ -68,11 +67,6 @@ def _modality(given: str, middle: np.ndarray) -> tuple[str, list[str]]:
         return "CT" if air else "OT", [f"taken as {'CT' if air else 'not CT'} by its values"]
     if given != "CT" or middle.min() < 0:
         return given, []
-    if np.median(middle) > _DENSEST_HU:
-        raise InputError(
-            f"it is declared as CT, but its values ({middle.min():g} to {middle.max():g}) are not Hounsfield "
-            "units and lie above any window. Subtract their offset, or do not declare it as CT"
-        )
     return given, [
         "it is declared as CT but has no negative value, so it is probably not in Hounsfield units"
     ]

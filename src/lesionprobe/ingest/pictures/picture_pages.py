@@ -6,6 +6,7 @@ import warnings
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
@@ -30,6 +31,10 @@ _TURNS = {
 }
 _TAG = ExifTags.Base
 _PNG_DEPTH_AT = 24
+
+# NumPy's default float is common in TIFFs. Pillow can unpack it, but its table of layouts lacks the entry.
+for _order, _layout in ((TiffImagePlugin.II, "F;64F"), (TiffImagePlugin.MM, "F;64BF")):
+    TiffImagePlugin.OPEN_INFO.setdefault((_order, 1, (3,), 1, (64,), ()), ("F", _layout))
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ def read_pages(path: Path) -> list[Page]:
     except UnidentifiedImageError as error:
         raise InputError(
             "it is damaged, or is no PNG, JPEG, TIFF or BMP of a kind that can be read. A TIFF must be grey "
-            "with at most 32 bits, or colour with at most 16"
+            "floats, grey whole numbers of at most 32 bits, or colour of at most 16"
         ) from error
     except (*_DAMAGE, struct.error, zlib.error, UserWarning) as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
@@ -150,10 +155,14 @@ def _page_numbers(file: Image.Image) -> tuple[list[int], list[str]]:
 def _decode(file: Image.Image, path: Path, number: int, bits: int, notes: list[str]) -> Page:
     file.seek(number)
     tiff = isinstance(file, TiffImagePlugin.TiffImageFile)
-    tags = dict(file.tag_v2) if isinstance(file, TiffImagePlugin.TiffImageFile) else {}
+    directory: Any = getattr(file, "tag_v2", {})
+    tags = dict(directory)
     bits = max(tags.get(_TAG.BitsPerSample, (1,))) if tiff else bits
     turn = tags.get(_TAG.Orientation) if tiff else file.getexif().get(_TAG.Orientation)
     turn = int(turn) if turn in _TURNS else 1
+    if tags.get(_TAG.Compression, 1) != 1 and file.mode in ("I", "F") and directory.prefix == b"MM":
+        # Pillow swaps the bytes of these twice, and gives nonsense without an error.
+        raise InputError("a big-endian TIFF of signed numbers or floats must be saved without compression")
     indices = None
     if bits == 16 and len(file.getbands()) > 1:
         values = _deep_colour(file, path, turn)
