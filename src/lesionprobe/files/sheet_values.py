@@ -36,7 +36,7 @@ def read_number(cell: str, marks: Collection[str] = ()) -> float:
     # A point is a decimal point unless the column says otherwise. A comma needs the column's word.
     if "." in cell and "," not in marks:
         return readings["."]
-    if "," in cell and len(marks) == 1:
+    if len(marks) == 1:
         return readings[next(iter(marks))]
     raise ValueError("Its mark may be a decimal point or group thousands. Leave it out, or add a 0.")
 
