@@ -288,6 +288,9 @@ def test_soft_edges_are_no_labels_and_many_labels_are_no_shades(plain):
     noise = np.random.default_rng(0).uniform(1.1, 1.3, SHAPE)
     soft = np.minimum(gaussian_filter(box, (0, 0.8, 0.8)) * noise * 255, 255).astype(np.uint8)
     assert plain.mask(nifti(soft)) == {"1": VALUES[soft > 127].tolist()}
+    coarse = (np.rint(soft / 255 * 4) * 63.75).astype(np.uint8)
+    assert plain.mask(nifti(coarse)) == {"1": VALUES[coarse > 127].tolist()}
+    assert plain.mask(nifti(np.uint8(box * 100 + (LABELS == 1) * 155))).keys() == {"100", "155", "255"}
     assert len(plain.mask(nifti(np.where(VALUES % 20 == 0, VALUES, 0)))) == 29
 
 
@@ -306,6 +309,8 @@ def test_a_channel_must_be_chosen(case, name):
     case.image(content, name, channel=1).check_positions(RAS)
     assert case.mask(nifti(LABELS)) == case.mask(nifti(ONE_HOT)) == BOTH
     assert case.mask(nifti(np.stack([LABELS * 0, LABELS, LABELS[::-1]]))) == BOTH
+    with pytest.raises(InputError, match="drawn on other channels"):
+        case.mask(nifti(np.stack([LABELS, LABELS * 0, LABELS * 0])))
 
 
 def segments(*rows):
@@ -332,6 +337,22 @@ def test_slicer_segments_have_names_layers_and_their_own_extent(plain):
     assert plain.mask(single, "a.seg.nrrd", lesion_segments=["2"]) == {"a": BOTH["1"], "2": BOTH["2"]}
     undrawn = sitk.Image(1, 1, 1, sitk.sitkUInt8)
     assert plain.mask(undrawn, "a.seg.nrrd") == {}
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+@pytest.mark.parametrize("first", [True, False])
+def test_a_list_axis_at_either_end_in_ras(plain, layers, first):
+    values, step = ONE_HOT[1 : 1 + layers], 1 if first else -1
+    fields = {
+        "sizes": [str(layers), "9 11 6"],
+        "kinds": ["list", "domain domain domain"],
+        "space directions": ["none", "(-0.7,0,0) (0,-0.9,0) (0,0,2.5)"],
+    }
+    header = "NRRD0004\ntype: uchar\ndimension: 4\nspace: RAS\nencoding: raw\n"
+    header += "".join(f"{key}: {' '.join(parts[::step])}\n" for key, parts in fields.items())
+    header += "space origin: (-31.5,20.25,100)\n\n"
+    (plain.folder / "a.nrrd").write_bytes(header.encode() + np.moveaxis(values, 0, -first).tobytes())
+    assert plain.mask(None, "a.nrrd") == dict(list(BOTH.items())[:layers])
 
 
 def dicom(case, heights=None, tilt=0):

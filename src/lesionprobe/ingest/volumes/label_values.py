@@ -49,7 +49,7 @@ def _numbers(file: StoredVolume, notes: list[str]) -> np.ndarray:
     if missing.any():
         notes.append(f"its {missing.sum()} voxels of NaN are read as background")
         values[missing] = 0
-    found = np.unique(values)
+    found = np.unique(np.append(values[values != 0], values.min()))
     whole, quantised = np.rint(found), stored.dtype.kind != "f"
     error = np.abs(found - whole).max()
     allowed = max(1e-3, min(0.51 * abs(file.slope), 0.05) if quantised else 0)
@@ -70,6 +70,9 @@ def _labels(values: np.ndarray, threshold: float, notes: list[str]) -> np.ndarra
     if not len(found):
         return values
     low, high = found[0], found[-1]
+    if low > 0 and len(found) > 2 and high in (100, 255) and _is_soft(values, high):
+        notes.append(f"it has {len(found)} shades, read at {threshold} of the brightest")
+        return values >= threshold * high
     if (found % 1).any():
         if len(found) == 1 and high > 0 and not values.all():
             notes.append(f"it holds only 0 and {high:g}, which is read as the label 1")
@@ -83,13 +86,23 @@ def _labels(values: np.ndarray, threshold: float, notes: list[str]) -> np.ndarra
         notes.append(f"read at {threshold} and above")
         return values >= threshold
     shades = low > 0 and len(found) > _FEW and _is_shaded(values, high)
-    soft = shades and high in (100, 255) and (values == 0).mean() > 0.5
-    if soft and np.bincount(values[values != 0].astype(int)).argmax() == high:
-        notes.append(f"it has {len(found)} shades, read at {threshold} of the brightest")
-        return values >= threshold * high
     if shades or len(found) > _MOST_LABELS or low < 0:
         raise InputError(f"it has {len(found)} values from {low:g} up. Is it an image, and not a mask?")
     return values
+
+
+def _is_soft(values: np.ndarray, high: float) -> bool:
+    """A smoothed edge slopes up to a plateau. A label lies level, and an image has no plateau."""
+    if (values == 0).mean() < 0.5:
+        return False
+    values = np.pad(values, 1)
+    between, sloping = (values != 0) & (values != high), np.zeros(values.shape, bool)
+    for axis in range(3):
+        turned = np.moveaxis(values, axis, 0)
+        rises, falls = turned[1:] > turned[:-1], turned[1:] < turned[:-1]
+        np.moveaxis(sloping, axis, 0)[1:-1] |= (rises[1:] & rises[:-1]) | (falls[1:] & falls[:-1])
+    plateau = np.count_nonzero(values == high) > 0.05 * np.count_nonzero(between)
+    return bool(plateau and sloping[between].mean() > 0.5)
 
 
 def _is_shaded(values: np.ndarray, high: float) -> bool:
@@ -98,8 +111,8 @@ def _is_shaded(values: np.ndarray, high: float) -> bool:
     for axis in range(3):
         some, turned = np.moveaxis(between, axis, 0), np.moveaxis(values, axis, 0)
         pairs = some[1:] & some[:-1]
-        touching += np.count_nonzero(pairs)
-        differing += np.count_nonzero(pairs & (turned[1:] != turned[:-1]))
+        touching += int(pairs.sum())
+        differing += int((pairs & (turned[1:] != turned[:-1])).sum())
     return differing > max(touching / 2, 2 * _FEW)
 
 
@@ -125,7 +138,7 @@ def _channel_layers(
     classes = values.min() >= 0 and high <= 1
     inside = values >= threshold if classes else values != 0
     overlaps = inside.sum(axis=0, dtype=np.uint16) > 1
-    corners = inside[:, *np.ix_(*[(0, -1)] * 3)].mean(axis=(1, 2, 3))
+    corners = inside[:, [0, -1]][:, :, [0, -1]][..., [0, -1]].mean(axis=(1, 2, 3))
     first = int(corners.argmax())
     has_background = classes and corners[first] > 0.5 and not (inside[first] & overlaps).any()
     if count == channels and not has_background:
@@ -134,6 +147,8 @@ def _channel_layers(
                 f"its {count} channels may be classes, or belong to the image's {count} channels. "
                 "Save it as one volume of labels"
             )
+        if values.any() and not values[channel].any():
+            raise InputError(f"it is drawn on other channels than {channel}, which cohort.channel names")
         notes.append(f"its channel {channel} of {count} is read, as of the image")
         return [Layer(_labels(values[channel], threshold, notes))]
     if not classes or (not has_background and inside.any(axis=0).all()):

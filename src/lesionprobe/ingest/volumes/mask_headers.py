@@ -48,6 +48,8 @@ def locate_mask(
 
     if image.source.get("picture") and not same_size:
         raise InputError(f"its size {file.shape[::-1]} is not the image's, {frame.shape[::-1]}")
+    if image.source.get("turns") and not settings.repair_orientation:
+        raise InputError(f"its image is turned by an EXIF tag, which it may or may not follow. {_REPAIR}")
     blank = not first.origin.any() and np.array_equal(np.abs(first.steps), np.eye(3)[::-1])
     shared = next(
         (one for one in frame.places if first.distance(one, file.shape) <= settings.tolerance_mm), None

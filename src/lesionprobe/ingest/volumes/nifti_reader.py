@@ -68,7 +68,8 @@ def open_nifti(path: Path) -> StoredVolume:
 
     if kind is nibabel.Spm2AnalyzeHeader:
         flips = block[_ANALYZE_ORIENT], *(header["pixdim"][1:4] < 0).tolist()
-        places, notes = [Place("header", np.zeros(3), np.diag(_spacing(header) * (1, -1, 1))[::-1])], []
+        places = [Place("header", np.zeros(3), np.diag(_spacing(header) * (1, -1, 1))[::-1])]
+        notes: list[str] = []
         unoriented = f"Analyze {flips if any(flips) else ''}".strip()
     else:
         places, unoriented, notes = _places(header, shape)

@@ -96,7 +96,8 @@ def opened(path: Path) -> Iterator[StoredVolume]:
     else:
         from lesionprobe.ingest.volumes.itk_reader import open_with_itk as open_file
     try:
-        yield open_file(path)
+        with np.errstate(invalid="ignore", over="ignore"):  # What is not finite is looked for afterwards.
+            yield open_file(path)
     except InputError:
         raise
     except (RuntimeError, OSError, EOFError, ValueError, TypeError, MemoryError, zlib.error) as error:

@@ -31,7 +31,9 @@ class VolumeFrame:
             Place(name, np.array(origin), np.array(steps))
             for name, origin, steps in (values["laid"], *values["places"])
         )
-        return cls(**values | {"shape": tuple(values["shape"]), "laid": laid, "places": places})
+        return cls(
+            tuple(values["shape"]), places, laid, values["unoriented"], values["channel"], values["channels"]
+        )
 
     def moved(self, place: Place, own: Place) -> Place:
         """A mask's `place` in the space of the grid, if it is in that of the image's header `own`."""
