@@ -94,7 +94,7 @@ def _fit(page: Page, shape: tuple[int, ...], turn: int) -> tuple[Page, str]:
         return page, f"{tags}; by its size it fits the image as displayed"
     if size != shape:
         return other, f"{tags}; it is turned to fit the image's size"
-    if np.array_equal(page.colours, other.colours) and (alpha is None or np.array_equal(page.alpha, alpha)):
+    if all(part is None or np.array_equal(part, moved(part)) for part in (page.colours, page.alpha)):
         return page, ""
     raise InputError(
         f"{tags}, and it fits both turned and unturned. Give both files the same orientation tag, or none"
