@@ -250,12 +250,12 @@ class Ingested:
         return check_cohort(self.results / "cohort.json", self.results / "series.tsv", **filters)
 
 
-def ingest(folder, results, missing_mask="unlabelled", ignore=(), exclude=None, **settings):
+def ingest(folder, results, missing_mask="unlabelled", ignore=(), exclude=None, modality="auto", **settings):
     """What the rules do with a folder or a sheet, in one process."""
     settings = MaskSettings(**settings)
     index = results / "cohort.json"
     if folder.is_file():
-        scan_sheet(folder, index, exclude=exclude)
+        scan_sheet(folder, index, modality, exclude)
     else:
         scan_cohort(folder, index, ignore, exclude, settings.tolerance_mm)
     keys = [entry["series"] for entry in json.loads(index.read_text())["series"]]

@@ -28,8 +28,8 @@ class Detection:
 
     | File | Axes |
     |---|---|
-    | NIfTI, NRRD | As `SimpleITK.GetArrayFromImage` gives them. Their `.T` matches nibabel's array. |
-    | PNG | Rows, columns |
+    | NIfTI, NRRD, MetaImage | As `SimpleITK.GetArrayFromImage` gives them, which is nibabel's `.T`. |
+    | A picture | Rows, columns |
     | DICOM | Slices, rows, columns. Slices ascend along their normal, as in `sop_instance_uids`. |
 
     Attributes:
@@ -76,7 +76,7 @@ class Detector:
         """Up to `candidates` are listed, and the first `outlined` of them are outlined.
 
         Args:
-            path: a folder of DICOM files, one such file, or a NIfTI, NRRD or PNG file.
+            path: a folder of DICOM files, one such file, or a volume or picture file.
             series: the UID of the series, if a folder holds several.
 
         Raises:
@@ -128,6 +128,6 @@ def _in_file_order(detection: Detection, path: Path) -> Detection:
     axes: tuple[np.ndarray, ...] = np.indices(shape, sparse=True)
     moved = (as_sliced(np.broadcast_to(axis, shape))[*voxels] for axis in axes)
     table = detection.candidates.assign(**dict(zip(_INDEX, moved, strict=True)))
-    if volume.picture:
+    if volume.picture and len(probability) == 1:
         probability, ranks = probability[0], ranks[0]
     return Detection(probability, ranks, table, [])

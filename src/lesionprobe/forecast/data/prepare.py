@@ -107,7 +107,7 @@ def _read(reader: str, folder: Path, visit: dict[str, Any]) -> tuple[Volume, Vol
             raise InputError("its tumour mask reaches outside its image")
         return image, lesion
     with _naming(visit["images"][0][0]):
-        grid, values = read_volume(folder / visit["images"][0][0]).sliced()
+        grid, values = _read_noted(folder / visit["images"][0][0]).sliced()
         if min(grid.shape) < 4:
             raise InputError("it is no volume")
         image = Volume(
@@ -116,8 +116,15 @@ def _read(reader: str, folder: Path, visit: dict[str, Any]) -> tuple[Volume, Vol
     if not visit["mask"]:
         return image, None
     with _naming(visit["mask"][0]):
-        labels = place_voxels(read_volume(folder / visit["mask"][0]), grid, tolerance_mm=0.1)
+        labels = place_voxels(_read_noted(folder / visit["mask"][0]), grid, tolerance_mm=0.1)
         return image, replace(image, values=labels >= 0.5)
+
+
+def _read_noted(path: Path) -> Volume:
+    volume = read_volume(path)
+    for note in volume.notes:
+        log.warning("%s: %s", path.name, note)
+    return volume
 
 
 @contextmanager
