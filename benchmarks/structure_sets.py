@@ -112,14 +112,17 @@ def against_shapely(folder: Path, name: str) -> None:
         (number,) = (one.ROINumber for one in structures.StructureSetROISequence if one.ROIName == name)
         (drawn,) = (one for one in structures.ROIContourSequence if one.ReferencedROINumber == number)
         theirs = np.zeros_like(mask)
+        sources = [pydicom.dcmread(folder / file, stop_before_pixels=True) for file in image.source["files"]]
+        heights = np.array([source.ImagePositionPatient[2] for source in sources], float)
         for contour in drawn.ContourSequence:
-            index = image.sop_instance_uids.index(contour.ContourImageSequence[0].ReferencedSOPInstanceUID)
-            source = pydicom.dcmread(folder / image.source["files"][index], stop_before_pixels=True)
+            points = np.array(contour.ContourData, float).reshape(-1, 3)
+            index = np.abs(heights - points[0, 2]).argmin()
+            source = sources[index]
             if list(source.ImageOrientationPatient) != [1, 0, 0, 0, 1, 0]:
                 raise SystemExit("This comparison is written for plain axial slices.")
             x = source.ImagePositionPatient[0] + np.arange(source.Columns) * source.PixelSpacing[1]
             y = source.ImagePositionPatient[1] + np.arange(source.Rows) * source.PixelSpacing[0]
-            polygon = shapely.Polygon(np.array(contour.ContourData, float).reshape(-1, 3)[:, :2])
+            polygon = shapely.Polygon(points[:, :2])
             theirs[index] ^= shapely.intersects_xy(polygon, x[None], y[:, None])
         print(
             f"{name}: {mask.sum()} voxels, by shapely {theirs.sum()}, {(mask ^ theirs).sum()} differ, "

@@ -206,6 +206,39 @@ class Scan:
             dataset.PixelData = np.packbits(pixels.ravel(), bitorder="little").tobytes()
         return dataset
 
+    def structures(self, structures, kind="CLOSED_PLANAR", references=True):
+        """An RTSTRUCT of `structures`: name to a list of (slice, corners as rows and columns)."""
+        frame = self.common["FrameOfReferenceUID"]
+        dataset = new_file(
+            uid.RTStructureSetStorage,
+            **{key: value for key, value in self.common.items() if key != "FrameOfReferenceUID"},
+            Modality="RTSTRUCT",
+            SeriesInstanceUID=named_uid(self.name, "structure series"),
+            SOPInstanceUID=named_uid(self.name, "structures"),
+            ReferencedFrameOfReferenceSequence=[item(FrameOfReferenceUID=frame)],
+            StructureSetROISequence=[],
+            ROIContourSequence=[],
+        )
+        if references:
+            study = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=self.uid)])
+            dataset.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence = [study]
+        steps = np.array([self.spacing[0] * self.down, self.spacing[1] * self.right])
+        for number, (name, drawn) in enumerate(structures.items(), 1):
+            contours = [
+                item(
+                    ContourGeometricType="POINT" if len(corners) == 1 else kind,
+                    NumberOfContourPoints=len(corners),
+                    ContourData=decimals((self.origins[index] + np.array(corners) @ steps).ravel()),
+                    ContourImageSequence=[self._source(index)] * references,
+                )
+                for index, corners in drawn
+            ]
+            dataset.StructureSetROISequence.append(
+                item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame)
+            )
+            dataset.ROIContourSequence.append(item(ReferencedROINumber=number, ContourSequence=contours))
+        return dataset
+
     def twin(self, index, instance_number):
         """Another slice at the position of slice `index`, all of value 7."""
         other = copy.deepcopy(self.slices[index])

@@ -38,7 +38,9 @@ def test_the_paper_preset_takes_lidc_less_three_patients_and_only_the_radiologis
 
 
 def test_a_count_is_seeded_and_grows_without_reshuffling():
-    twenty = set(select().patient)
+    chosen = select()
+    twenty = set(chosen.patient)
+    assert set(chosen[chosen.modality == "SEG"].patient) == twenty
     assert len(twenty) == 20
     assert set(select(patients=5).patient) < twenty != set(select(seed=1).patient)
 

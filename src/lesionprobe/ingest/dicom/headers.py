@@ -195,7 +195,9 @@ def _identify(dataset: Dataset, header: Header) -> None:
     header.study_date = text(dataset, "StudyDate")
     header.description = text(dataset, "SeriesDescription")
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
-    flat = header.modality in _FLAT and "Rows" in dataset
+    # A patient's image that ends before its size was cut off, and must be refused, not skipped.
+    is_picture = "Rows" in dataset or (header.patient and "Image Storage" in uid.UID(sop_class).name)
+    flat = header.modality in _FLAT and is_picture
     if sop_class in _SEG_CLASSES or header.modality == "SEG":
         header.kind, header.modality = "seg", "SEG"
     elif sop_class == uid.RTStructureSetStorage or header.modality == "RTSTRUCT":
