@@ -1,6 +1,7 @@
 """A longitudinal cohort from a sheet with a row for each visit."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from lesionprobe.files.listing import describe
 from lesionprobe.files.sheet_values import date_orders, decimal_marks, read_date, read_number
 from lesionprobe.files.sheets import Line, column_name, is_given, patient_splits, read_sheet, sheet_path
 from lesionprobe.forecast.data.visits import PARTITIONS, Patient, Visit
+from lesionprobe.ingest.volumes.volume_names import companions
 
 _SPLITS = {**{name: name for name in PARTITIONS}, "training": "train", "val": "validation"}
 _SPLITS |= {"valid": "validation", "testing": "test"}
@@ -42,7 +44,11 @@ def read_patients(sheet: str | Path, visits: Sequence[str], covariates: Sequence
             continue
         day = read[clock](where, cells[clock])
         mask = describe(folder, sheet_path(cells["mask"])) if is_given(cells["mask"]) else None
-        found = Visit(day, [describe(folder, sheet_path(cells["image"]))], mask)
+        image = sheet_path(cells["image"])
+        # The `.raw` or `.img` of a header follows the image, so that a change to it is noticed.
+        beside = (path for name in (image, mask and mask.path) if name for path in companions(folder / name))
+        names = [image, *(os.path.relpath(path, folder) for path in beside)]
+        found = Visit(day, [describe(folder, name) for name in names], mask)
         if patient.visits.setdefault(visit, found) != found:
             raise InputError(f"{where}: patient {name} has a second visit {visit}.")
         values |= {
