@@ -5,14 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
-from lesionprobe.files.listing import File, describe, list_files, series_key
+from lesionprobe.files.listing import File, describe, ignored_by, list_files, series_key
 from lesionprobe.files.patient_ids import check_exclude
 from lesionprobe.imaging.geometry import locate
 from lesionprobe.imaging.images import SeriesInfo
@@ -139,7 +138,7 @@ class _Scan:
         pictures: list[str] = []
         seen: dict[tuple[str, str], Header] = {}
         for file in progress(files, "reading headers"):
-            if pattern := _ignored_by(file.path, ignore):
+            if pattern := ignored_by(file.path, ignore):
                 ignored[pattern].append(file.path)
                 continue
             header = read_header(self.folder, file)
@@ -403,16 +402,6 @@ def _row(header: Header, status: str, reason: str) -> ListedRow:
 
 def _files(paths: Sequence[str]) -> str:
     return paths[0] + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-
-
-def _ignored_by(path: str, patterns: Sequence[str]) -> str:
-    """The first pattern that names the file or a folder above it."""
-    for pattern in patterns:
-        wanted = str(PurePosixPath(pattern))
-        for name in (path, *map(str, PurePosixPath(path).parents[:-1])):
-            if name == wanted or fnmatchcase(name, wanted) or fnmatchcase(name, wanted.removeprefix("**/")):
-                return pattern
-    return ""
 
 
 def _same_content(folder: Path, first: Header, second: Header) -> bool:

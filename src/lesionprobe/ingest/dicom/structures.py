@@ -156,7 +156,7 @@ def _structures(dataset: Dataset) -> list[_Structure]:
         text(item, "ReferencedROINumber"): text(item, "RTROIInterpretedType")
         for item in dataset.get("RTROIObservationsSequence") or []
     }
-    contours = defaultdict(list)
+    contours: dict[int, list[Dataset]] = defaultdict(list)
     for item in dataset.ROIContourSequence:
         contours[int(item.ReferencedROINumber)] += item.get("ContourSequence") or []
     structures: dict[int, _Structure] = {}
