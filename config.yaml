@@ -2,8 +2,9 @@
 # The project's docs/configuration.md lists every key.
 
 cohort:
-  # phantom: synthetic scans, made on the spot. folder: DICOM and DICOM-SEG files.
-  # sheet: a CSV or TSV that lists NIfTI, NRRD or PNG files. idc: a collection of the public archive.
+  # phantom: synthetic scans, made on the spot. folder: DICOM, with SEG or RTSTRUCT.
+  # files: volumes or pictures, found by the patterns `images` and `masks`. sheet: a table that lists them.
+  # idc: a collection of the public archive.
   source: phantom
   # path: my-study            # a folder or a sheet, relative to the working directory
   # missing_mask: unlabelled  # or negative, if a scan without a mask is known to be free of lesions

@@ -2,8 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pydicom
 import pytest
 import yaml
+from PIL import Image
 
 from lesionprobe.cli import main
 from lesionprobe.project.config import resolve_config
@@ -34,6 +36,68 @@ def test_a_cohorts_path_stays_text(tmp_path, name):
     main(["init", str(tmp_path), "--cohort", str(tmp_path / name)])
     cohort = written(tmp_path)["cohort"]
     assert (cohort["source"], cohort["path"]) == ("folder", str(tmp_path / name))
+
+
+DOWNLOADS = {
+    "breast": "all/case001.png all/case001_tumor.png BrEaST-Lesions-USG-clinical-data-Dec-15-2023.xlsx",
+    "glioma": "kaggle_3m/T_1/T_1_1.tif kaggle_3m/T_1/T_1_1_mask.tif",
+    "sarcoma-nifti": "nifti/STS_001/CT_image.nii.gz nifti/STS_001/CT_mask.nii.gz",
+}
+
+
+@pytest.mark.parametrize("name", presets(downloads=True))
+def test_a_preset_of_eight_lines_takes_the_users_download(tmp_path, name, capsys):
+    for path in (tmp_path / "download" / file for file in DOWNLOADS.get(name, "1.dcm").split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    with pytest.raises(SystemExit, match="Give its folder with --cohort"):
+        main(["init", str(tmp_path), "--preset", name])
+    main(["init", str(tmp_path), "--preset", name, "--cohort", str(tmp_path / "download")])
+    cohort = written(tmp_path)["cohort"]
+    assert cohort["path"] == str(tmp_path / "download") and bool(cohort["attributes"]) == (name == "breast")
+    assert ("Series with a mask: 1." in capsys.readouterr().out) == (name in DOWNLOADS)
+    assert len((tmp_path / "config.yaml").read_bytes().splitlines()) <= 8
+
+
+def test_init_proposes_patterns_with_hints_that_hold_once_uncommented(tmp_path, capsys):
+    (scans := tmp_path / "scans").mkdir()
+    for name in ("a1", "a1_mask", "b2", "b2_mask", "c3", "d4_mask", "e5", "e5_mask"):
+        Image.new("RGB", (4, 4), (9, 90, 0)).save(scans / f"{name}.png")
+    (scans / "ages.csv").write_text("age;id\n50;a1\n60;b2\n70;c3\n")
+    main(["init", str(tmp_path), "--cohort", str(scans)])
+    said = capsys.readouterr().out
+    assert "Without a mask (1): c3.png" in said and "fit no one image (1): d4_mask.png" in said
+    assert "channel" not in written(tmp_path)["cohort"]
+    config = tmp_path / "config.yaml"
+    config.write_text(config.read_text().replace("# channel", "channel").replace("# attrib", "attrib"))
+    cohort = written(tmp_path)["cohort"]
+    assert (cohort["images"], cohort["masks"]) == ("{patient}.png", "{patient}_mask.png")
+    assert (cohort["channel"], cohort["attributes"]["match"]) == ("green", "id")
+    (scans / "list.csv").write_text("patient,image\n1,a1.png\n2,lost.png\n")
+    main(["init", str(tmp_path / "listed"), "--cohort", str(scans)])
+    assert written(tmp_path / "listed")["cohort"]["path"] == str(scans / "list.csv")
+    assert "(1): lost.png" in capsys.readouterr().out
+
+
+def test_init_lists_the_segments_of_a_dicom_folder(tmp_path, capsys):
+    header = pydicom.Dataset()
+    header.Modality, header.PatientID = "RTSTRUCT", "7"
+    header.StructureSetROISequence = [pydicom.Dataset(), pydicom.Dataset()]
+    header.StructureSetROISequence[0].ROIName, header.StructureSetROISequence[1].ROIName = "Body", "GTV-1"
+    header.save_as(tmp_path / "rs.dcm", implicit_vr=True)
+    main(["init", str(tmp_path / "study"), "--cohort", str(tmp_path)])
+    assert 'Outlines: "Body", "GTV-1". The run stops' in capsys.readouterr().out
+    assert '# lesion_segments: ["GTV-1"]' in (tmp_path / "study/config.yaml").read_text()
+
+
+@pytest.mark.parametrize("arguments", [["--configfile", "empty.yaml"], ["--configfile=./empty.yaml"]])
+def test_an_empty_configfile_stands_for_the_defaults(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    Path("empty.yaml").write_text("# nothing yet")
+    started = []
+    monkeypatch.setattr("os.execv", lambda _, command: started.extend(command))
+    main(["run", *arguments])
+    assert yaml.safe_load(Path(started[-1].removeprefix("--configfile=")).read_bytes()) == {}
 
 
 def test_init_replaces_nothing_and_names_a_mistake(tmp_path):

@@ -6,6 +6,7 @@ from snakemake.cli import parse_config
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.project.config import load_schema, resolve_config
+from lesionprobe.project.config_file import holds_settings
 from lesionprobe.project.layout import workflow_dir
 
 
@@ -53,6 +54,12 @@ def test_text_becomes_a_number_only_where_no_text_is_allowed():
         ({"cohort": {"source": "folder", "path": "nowhere"}}, "'nowhere' is not a folder"),
         ({"cohort": {"path": "."}}, "cohort.source is 'phantom'"),
         ({"cohort": {"exclude": {7: "moved"}}}, "Put it in quotes"),
+        ({"cohort": {"source": "folder", "path": ".", "images": "a"}}, "Set source to 'files'"),
+        ({"cohort": {"source": "files", "path": "."}}, "cohort.images is missing"),
+        ({"cohort": {"source": "files", "images": {"patient": None}}}, "Put a pattern in quotes"),
+        ({"cohort": {"channel": "flair"}}, "'flair' is not grey, red, green, blue or a number"),
+        ({"cohort": {"attributes": {"path": "a.csv"}}}, "needs both"),
+        ({"cohort": {"attributes": {"path": "lost.csv", "match": "id"}}}, "there is no file"),
         ({"seeds": [1.0]}, "seeds.0: 1.0 is not of type 'integer'"),
         ({"depth": {"k": "ten"}}, "depth.k: 'ten' is not of type 'integer'"),
         ({"input": {"window": [40, -600]}}, "input.window"),
@@ -67,6 +74,33 @@ def test_a_mistake_names_itself(given, message):
     with pytest.raises(InputError) as raised:
         resolve_config(given)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("depth: {k: 3}\nseeds: [1]\ndepth: {rank: 8}", "line 3: depth is given twice, first in line 1"),
+        ("backbones:\n- name: a\n  'name': b", "line 3: backbones.0.name is given twice"),
+        ('{\n\t"seeds": [0],\n\t"seeds": [1]\n}', "line 3: seeds is given twice"),
+        ("cohort:\n  images: {patient}.png\n", "line 2.*Put a pattern in quotes"),
+        ("cohort:\n  masks: */{patient}.png\n", "line 2.*Put a pattern in quotes"),
+        ("cohort: {images: case{patient}.png}", "line 1.*Put a pattern in quotes"),
+        ("seeds:[0]", "a space after the colon"),
+    ],
+)
+def test_a_fault_in_the_file_names_its_line(tmp_path, text, message):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        holds_settings(tmp_path / "config.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "filled"),
+    [("", False), ("# seeds: [1]\n", False), ("---\n", False), ("a: &a {k: 1}\nb: {<<: *a, k: 2}", True)],
+)
+def test_a_file_may_be_empty_or_repeat_a_merged_key(tmp_path, text, filled):
+    (tmp_path / "config.yaml").write_text(text)
+    assert holds_settings(tmp_path / "config.yaml") is filled
 
 
 def test_the_docs_list_every_key_with_its_default():

@@ -1,7 +1,6 @@
 """`lesionprobe init`."""
 
 import argparse
-import json
 import re
 import shlex
 from pathlib import Path
@@ -12,27 +11,28 @@ from lesionprobe.project.layout import presets, workflow_dir
 
 def add_command(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        "Write a commented config.yaml into DIR. Without options it runs on a synthetic chest. Nothing that "
-        "exists is replaced."
+        "Write a commented config.yaml into DIR. Without options it runs on a synthetic chest. With "
+        "--cohort it proposes the config for what it finds. Nothing that exists is replaced."
     )
     parser.add_argument("folder", metavar="DIR", type=Path, help="the working directory; made if missing")
-    start = parser.add_mutually_exclusive_group()
-    start.add_argument(
+    parser.add_argument(
         "--cohort",
         metavar="PATH",
         type=Path,
-        help="your scans: a folder of DICOM and DICOM-SEG, or a sheet that lists NIfTI, NRRD or PNG files",
+        help="your scans: a folder of DICOM, volumes or pictures, or a sheet that lists them",
     )
-    start.add_argument("--preset", choices=presets(), help="a cohort of the public archive")
+    parser.add_argument(
+        "--preset",
+        choices=[*presets(), *presets(downloads=True)],
+        help=f"a public cohort; {', '.join(presets(downloads=True))} take your download as --cohort",
+    )
     parser.add_argument("--slurm", action="store_true", help="also write profiles/slurm, to edit")
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
-    source = presets()[options.preset] if options.preset else workflow_dir() / "config.yaml"
-    texts = {"config.yaml": source.read_text(encoding="utf-8")}
-    if options.cohort:
-        texts["config.yaml"] = _with_cohort(texts["config.yaml"], options.cohort.expanduser())
+    config, account = _config(options.preset, options.cohort)
+    texts = {"config.yaml": config}
     if options.slurm:
         profile = "profiles/slurm/config.yaml"
         texts[profile] = (workflow_dir() / profile).read_text(encoding="utf-8")
@@ -48,12 +48,27 @@ def run(options: argparse.Namespace) -> None:
             raise InputError(f"Cannot write {path}: {error.strerror}. Give another folder.") from error
     start = f"cd {shlex.quote(str(options.folder))} && lesionprobe run"
     flags = " --profile profiles/slurm" if options.slurm else ""
-    print(f"Wrote {' and '.join(map(str, paths))}. Next:\n  {start}{flags}")
+    print(*account, f"Wrote {' and '.join(map(str, paths))}. Next:\n  {start}{flags}", sep="\n")
 
 
-def _with_cohort(text: str, cohort: Path) -> str:
-    if not cohort.exists():
-        raise InputError(f"--cohort: {cohort} does not exist. Give a folder of DICOM files, or a sheet.")
-    quoted = json.dumps(str(cohort.resolve()), ensure_ascii=False)  # A JSON string is a YAML string.
-    text = text.replace("source: phantom", f"source: {'folder' if cohort.is_dir() else 'sheet'}")
-    return re.sub(r"# path: \S+ +", lambda _: f"path: {quoted}  ", text)
+def _config(preset: str | None, cohort: Path | None) -> tuple[str, list[str]]:
+    """The config's text, and an account of what it would read."""
+    downloads = presets(downloads=True)
+    source = (presets() | downloads)[preset] if preset else workflow_dir() / "config.yaml"
+    text = source.read_text(encoding="utf-8")
+    if not cohort:
+        if preset in downloads:
+            raise InputError(f"The preset {preset} reads your own download. Give its folder with --cohort.")
+        return text, []
+    if preset and preset not in downloads:
+        raise InputError(f"The preset {preset} fetches its cohort from the archive, so it takes no --cohort.")
+    if not cohort.expanduser().exists():
+        raise InputError(f"--cohort: {cohort} does not exist. Give a folder of scans, or a sheet.")
+    from lesionprobe.cli.proposal import fill_preset, propose
+
+    path = cohort.expanduser().resolve()
+    if preset:
+        return fill_preset(text, path)
+    proposal = propose(path)
+    section = "".join(f"  {line}\n" for line in proposal.lines)
+    return re.sub(r"  source: phantom\n  # path: .*\n", lambda _: section, text), proposal.account

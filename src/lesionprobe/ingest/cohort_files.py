@@ -15,7 +15,7 @@ from lesionprobe.ingest.lost_masks import doubt_lost_masks, stem_of
 from lesionprobe.ingest.manifests import ListedRow
 from lesionprobe.ingest.volumes.volume_names import companions
 
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(["bank", "train", "training", "tr"], "bank"),
     **dict.fromkeys(["evaluation", "val", "valid", "validation", "test", "testing", "ts"], "evaluation"),
 }
@@ -139,6 +139,12 @@ def may_name_split(images: str, masks: str | None) -> bool:
     """Whether the names could hold a split, which is known without listing the folder."""
     names = (name for pattern in read_patterns(images, masks) if pattern for name in pattern.names)
     return any(name.lower() in _SPLIT_NAMES for name in names)
+
+
+def modality_of(name: str) -> str:
+    """DICOM's code for the one modality that a name such as `MR_T1` or `pet` gives, or ""."""
+    named = {_MODALITIES[word] for word in re.findall("[A-Z]+", name.upper()) if word in _MODALITIES}
+    return named.pop() if len(named) == 1 else ""
 
 
 def some_of(paths: Sequence[str], count: int = 3) -> str:
@@ -302,9 +308,7 @@ def _add_attributes(entry: Entry, series: _Series) -> None:
         for name in reading.keys() - {"patient", "slice", "series", "reader"}:
             values[name].add(reading[name])
     entry.attributes = {name: "+".join(sorted(values[name])) for name in sorted(values)}
-    words = re.findall("[A-Z]+", series.values.get("modality", "").upper())
-    named = {_MODALITIES[word] for word in words if word in _MODALITIES}
-    entry.modality = named.pop() if len(named) == 1 else ""
+    entry.modality = modality_of(series.values.get("modality", ""))
 
 
 def _split(entries: Sequence[Entry]) -> None:
@@ -313,7 +317,7 @@ def _split(entries: Sequence[Entry]) -> None:
         name
         for entry in entries
         for name, value in entry.attributes.items()
-        if name.lower() in _SPLIT_NAMES and value.lower() in _SPLITS
+        if name.lower() in _SPLIT_NAMES and value.lower() in SPLITS
     }
     if not said:
         return
@@ -321,10 +325,10 @@ def _split(entries: Sequence[Entry]) -> None:
     sides: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
         value = entry.attributes.get(name, "")
-        entry.split = _SPLITS.get(value.lower(), "")
+        entry.split = SPLITS.get(value.lower(), "")
         sides[entry.patient].add(entry.split)
         if not entry.split:
-            entry.problem = entry.problem or f"its {name} {value!r} is not one of {', '.join(_SPLITS)}"
+            entry.problem = entry.problem or f"its {name} {value!r} is not one of {', '.join(SPLITS)}"
     for entry in entries:
         if len(sides[entry.patient] - {""}) > 1:
             entry.problem = entry.problem or f"patient {entry.patient} is on two sides of the split"

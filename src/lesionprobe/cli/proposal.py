@@ -1,0 +1,248 @@
+"""The `cohort` section that suits what lies at a path, and an account of what it would read."""
+
+import json
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+from PIL import Image, ImageChops
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.files.listing import File, is_hidden, list_files
+from lesionprobe.files.sheet_rows import workbook_rows
+from lesionprobe.ingest.attributes import find_attributes
+from lesionprobe.ingest.cohort_entries import Entry
+from lesionprobe.ingest.cohort_files import Matches, match_files, some_of
+from lesionprobe.ingest.cohort_sheet import read_entries
+from lesionprobe.ingest.dicom_survey import Survey, survey_dicom
+from lesionprobe.ingest.lost_masks import stem_of, words_of
+from lesionprobe.ingest.name_layouts import Layout, infer_layout
+from lesionprobe.ingest.pictures.picture_files import is_picture
+from lesionprobe.ingest.volumes.volume_names import is_volume
+
+_TABLES = (".csv", ".tsv", ".xlsx")
+
+
+@dataclass
+class Proposal:
+    """`lines` go below `cohort:` in the config, and `account` is for the terminal."""
+
+    lines: list[str] = field(default_factory=list)
+    account: list[str] = field(default_factory=list)
+
+    def set(self, key: str, value: object) -> None:
+        self.lines.append(f"{key}: {quoted(value)}")
+
+    def hint(self, line: str, why: str) -> None:
+        """What only the user can know is left in a comment."""
+        self.lines += [*(f"# {part}" for part in textwrap.wrap(why, 106)), f"# {line}"]
+        self.account.append(f"See `{line.partition(':')[0]}` in the config. {why}")
+
+
+def quoted(value: object) -> str:
+    """JSON is YAML."""
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+
+
+def propose(path: Path) -> Proposal:
+    """For a sheet, or a folder of DICOM files, volumes or pictures. It opens few of the files."""
+    if not path.is_dir():
+        return _of_sheet(path)
+    files = [file for file in list_files(path) if not is_hidden(file.path)]
+    tables = [path / file.path for file in files if file.path.lower().endswith(_TABLES)]
+    tables.sort(key=lambda table: len(table.parts))
+    named = [file.path for file in files if is_picture(file.path) or is_volume(path / file.path)]
+    known = set(named)
+    survey = survey_dicom(path, (file for file in files if file.path not in known))
+    if not survey.segments and (sheet := next(filter(_lists_images, tables[:20]), None)):
+        return _of_sheet(sheet)
+    named = [name for name in named if not name.lower().endswith((".img", ".img.gz"))]
+    layout = None if survey.segments else _layout(named, survey)
+    if layout:
+        with suppress(InputError):  # Patterns that fit nothing are no proposal.
+            return _of_files(path, layout, tables)
+    if named and not survey.modalities:
+        proposal = Proposal(["source: files", f"path: {quoted(path)}"])
+        proposal.lines.append('images: "**/{patient}' + named[0][len(stem_of(named[0])) :] + '"')
+        proposal.hint('masks: "**/{patient}_mask.*"', f"No layout was found in {some_of(named)}. Edit both.")
+        return proposal
+    return _of_dicom(path, files, survey, named, tables)
+
+
+def fill_preset(text: str, folder: Path) -> tuple[str, list[str]]:
+    """A preset's text with the user's download, and an account of what it would read."""
+    cohort, files = yaml.safe_load(text)["cohort"], list_files(folder)
+    text = text.replace("path: your-download", f"path: {quoted(folder)}")
+    if cohort["source"] == "files":
+        account = list(_account_of(match_files(folder, cohort["images"], cohort["masks"])))
+    else:
+        account = [_account_of_dicom(survey_dicom(folder, files), files)]
+    if name := cohort.get("attributes", {}).get("path"):
+        places = [*(folder / file.path for file in files), folder.parent / name]
+        if table := next((place for place in places if place.name == name and place.is_file()), None):
+            text = text.replace(f"path: {name}", f"path: {quoted(table)}")
+        else:
+            text = text.replace("  attributes:", "  # attributes:")
+            account.append(f"{name} is not in or beside the folder, so `attributes` is left as a comment.")
+    return text, account
+
+
+def _account_of(found: Matches) -> Iterator[str]:
+    """What matched and what did not."""
+    entries = found.entries
+    yield _count(entries)
+    shown = next((entry for entry in entries if entry.masks), entries[0])
+    size = f" and {len(shown.slices[shown.image]) - 1} more slices" if shown.image in shown.slices else ""
+    yield f"  Patient {shown.patient!r} has {shown.image}{size}, with {some_of(shown.masks) or 'no mask'}."
+    groups = {
+        "Without a mask": [entry.image for entry in entries if not entry.masks],
+        "Masks that fit no one image": list(found.unpaired),
+        "Matched by no pattern": found.unmatched,
+    }
+    yield from (f"{title} ({len(paths)}): {some_of(paths)}" for title, paths in groups.items() if paths)
+    if problems := [entry.problem for entry in entries if entry.problem]:
+        yield f"To be refused ({len(problems)}), the first because {problems[0]}."
+
+
+def _count(entries: Sequence[Entry]) -> str:
+    patients, drawn = {entry.patient for entry in entries}, sum(bool(entry.masks) for entry in entries)
+    return f"Found {len(entries)} series of {_patients(len(patients))}. Series with a mask: {drawn}."
+
+
+def _patients(count: int) -> str:
+    return f"{count} patient{'s' * (count != 1)}"
+
+
+def _layout(named: Sequence[str], survey: Survey) -> Layout | None:
+    """Volumes come before pictures, which beside them are mostly previews. DICOM needs masks to be paired."""
+    pictures = [name for name in named if is_picture(name)]
+    volumes = [name for name in named if not is_picture(name)]
+    tries = [infer_layout(names, pictures=names is pictures) for names in (volumes, pictures) if names]
+    if volumes and (folders := sorted(survey.folders - {""})):
+        tries.append(infer_layout(volumes, folders, pictures=False))
+    layouts = [layout for layout in tries if layout and (layout.masks or not survey.modalities)]
+    return min(layouts, key=lambda layout: not layout.masks, default=None)
+
+
+def _lists_images(table: Path) -> bool:
+    with suppress(InputError):
+        return any((table.parent / entry.image).exists() for entry in read_entries(table))
+    return False
+
+
+def _of_sheet(sheet: Path) -> Proposal:
+    proposal = Proposal(["source: sheet", f"path: {quoted(sheet)}"])
+    try:
+        entries = read_entries(sheet)
+    except InputError as error:
+        proposal.account.append(f"The sheet needs mending before the run: {error}")
+        return proposal
+    proposal.account.append(f"{sheet.name}: {_count(entries)}")
+    names = [name for entry in entries for name in (entry.image, *entry.masks, *entry.organs)]
+    if lost := [name for name in names if not (sheet.parent / name).exists()]:
+        proposal.account.append(f"Not found from the sheet's folder ({len(lost)}): {some_of(lost)}")
+    _hint_channel(proposal, sheet.parent, entries)
+    return proposal
+
+
+def _of_files(folder: Path, layout: Layout, tables: Sequence[Path]) -> Proposal:
+    found = match_files(folder, layout.images, layout.masks)
+    proposal = Proposal(["source: files", f"path: {quoted(folder)}"])
+    for key, pattern in layout._asdict().items():
+        if pattern:
+            proposal.set(key, pattern)
+            proposal.account.append(proposal.lines[-1])
+    proposal.account += _account_of(found)
+    if not layout.masks:
+        proposal.hint('masks: "masks/{patient}.*"', "No file is named like a mask. Give their pattern.")
+    elif "*" in layout.masks and len(kinds := _kinds_of_mask(found.entries)) > 1:
+        why = f"All kinds of mask are united as lesion: {some_of(kinds, 8)}. `ignore` leaves a kind out."
+        proposal.hint(f'ignore: ["*{kinds[-1].split()[0]}*"]', why)
+    _hint_channel(proposal, folder, found.entries)
+    if layout.masks and not is_picture(layout.masks):
+        why = "Every label but 0 counts as lesion. If some are organs, name those that are lesions."
+        proposal.hint('lesion_segments: ["2"]', why)
+    _hint_attributes(proposal, folder, tables, [(entry.patient, entry.image) for entry in found.entries])
+    return proposal
+
+
+def _of_dicom(
+    folder: Path, files: Sequence[File], survey: Survey, named: Sequence[str], tables: Sequence[Path]
+) -> Proposal:
+    proposal = Proposal(["source: folder", f"path: {quoted(folder)}"], [_account_of_dicom(survey, files)])
+    if named:
+        proposal.account.append(f"Not read, since `folder` takes only DICOM ({len(named)}): {some_of(named)}")
+    if labels := sorted(survey.segments, key=lambda label: (-survey.segments[label], label)):
+        must = "The run stops until you name the lesions" if survey.several_structures else "All are lesions"
+        likely = [label for label in labels if re.search("gtv|tumou?r|lesion|nodule|mass", label, re.I)]
+        listed = ", ".join(map(quoted, labels[:30])) + (" and more" if labels[30:] else "")
+        proposal.hint(f"lesion_segments: {quoted((likely or labels)[:3])}", f"Outlines: {listed}. {must}.")
+    _hint_attributes(proposal, folder, tables, [(patient, "") for patient in sorted(survey.patients)])
+    return proposal
+
+
+def _account_of_dicom(survey: Survey, files: Sequence[File]) -> str:
+    if not survey.modalities:
+        return f"Found no scans. The folder holds {some_of([file.path for file in files]) or 'no files'}."
+    kinds = ", ".join(f"{count} {name}" for name, count in survey.modalities.most_common())
+    seen = f"{survey.looked_at} of the {len(files)} files"
+    return f"Found DICOM of {_patients(len(survey.patients))}. Among {seen} are {kinds}."
+
+
+def _kinds_of_mask(entries: Iterable[Entry]) -> list[str]:
+    """The words that masks add to their images' names, the commonest first."""
+    added = Counter(
+        " ".join(word for word in words_of(stem_of(mask)) if word.isalpha() and word not in image)
+        for entry in entries
+        for image in [words_of(entry.image)]
+        for mask in entry.masks
+    )
+    return [f"{words} ({count})" for words, count in added.most_common() if words]
+
+
+def _hint_channel(proposal: Proposal, folder: Path, entries: Sequence[Entry]) -> None:
+    for entry in entries[:: len(entries) // 8 + 1]:
+        stack = entry.slices.get(entry.image, [entry.image])
+        name = stack[len(stack) // 2] or entry.image
+        # A picture that cannot be opened is left for the run to refuse.
+        with (
+            suppress(OSError, ValueError, Image.DecompressionBombError),
+            Image.open(folder / name) as picture,
+        ):
+            red, green, blue = picture.convert("RGB").split()
+            if ImageChops.difference(red, green).getbbox() or ImageChops.difference(red, blue).getbbox():
+                why = f"The channels of {name} differ, and are blended. If they are sequences, choose one."
+                return proposal.hint("channel: green", why)
+
+
+def _hint_attributes(
+    proposal: Proposal, folder: Path, tables: Sequence[Path], series: Sequence[tuple[str, str]]
+) -> None:
+    """A download often keeps its table beside the folder of images."""
+    beside = sorted(path for ending in _TABLES for path in folder.parent.glob(f"[!.~]*{ending}"))
+    for table in [*tables, *beside][:10]:
+        fits: Counter[str] = Counter()
+        with suppress(InputError, OSError):
+            for column in _first_columns(table):
+                with suppress(InputError):
+                    found = find_attributes({"path": str(table), "match": column}, folder, series)
+                    fits[column] = sum(bool(row.values) for row in found)
+        for column, count in fits.most_common(1):
+            if count and 2 * count >= len(series):
+                line = f"attributes: {{path: {quoted(table)}, match: {quoted(column)}}}"
+                return proposal.hint(line, f"{table.name} has a row for {count} of {len(series)}.")
+
+
+def _first_columns(table: Path) -> list[str]:
+    """Where tables keep their ids."""
+    if table.suffix.lower() == ".xlsx":
+        cells = next((rows[0].cells for rows in workbook_rows(table).values() if rows), [])
+    else:
+        with table.open(encoding="utf-8-sig", errors="replace") as text:
+            cells = [cell.strip('" \n') for cell in re.split("[,;\t]", text.readline(1 << 16))]
+    return [cell for cell in cells[:4] if cell]
