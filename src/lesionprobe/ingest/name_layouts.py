@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import takewhile
 from statistics import median
 from typing import NamedTuple, TypeVar
 
@@ -51,7 +51,7 @@ def infer_layout(paths: Sequence[str], folders: Sequence[str] = (), *, pictures:
         >>> infer_layout(["a1.png", "a1_mask.png", "b2.png", "b2_mask.png"], pictures=True)
         Layout(images='{patient}.png', masks='{patient}_mask.png')
     """
-    root = commonprefix([*paths, *folders]).rpartition("/")[0]
+    root = "/".join(_shared_start([path.split("/")[:-1] for path in (*paths, *folders)]))
     below = [path.removeprefix(root).lstrip("/") for path in paths]
     masks = _masks_among(below, every=bool(folders))
     images = [f"{folder.removeprefix(root).lstrip('/')}/" for folder in folders]
@@ -259,6 +259,10 @@ def _marked(text: str, values: dict[str, str]) -> str:
 def _shared_ends(texts: Sequence[str]) -> tuple[str, str]:
     """The words with which all the texts begin, and those with which they end."""
     tokens = [_TOKEN.findall(text) for text in texts]
-    start = commonprefix(tokens)
-    end = commonprefix([own[len(start) :][::-1] for own in tokens])
+    start = _shared_start(tokens)
+    end = _shared_start([own[len(start) :][::-1] for own in tokens])
     return "".join(start), "".join(reversed(end))
+
+
+def _shared_start(rows: Sequence[Sequence[str]]) -> list[str]:
+    return [same[0] for same in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))]
