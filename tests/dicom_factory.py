@@ -290,7 +290,7 @@ def ingest(folder, results, missing_mask="unlabelled", ignore=(), exclude=None, 
     if folder.is_file():
         scan_sheet(folder, index, modality, exclude)
     else:
-        scan_cohort(folder, index, ignore, exclude, settings.tolerance_mm)
+        scan_cohort(folder, index, ignore, exclude, settings.tolerance_mm, modality=modality)
     keys = [entry["series"] for entry in json.loads(index.read_text())["series"]]
     images, masks = ([results / key / f"{kind}.zarr" for key in keys] for kind in ("image", "mask"))
     for key, image, mask in zip(keys, images, masks, strict=True):

@@ -25,6 +25,6 @@ with job(snakemake.log[0]):
         write_entries(found.entries, path, index, origin=path, exclude=exclude, rows=found.rows(), **reading)
     else:
         only = received_files(snakemake.input.receipts) if source == "idc" else None
-        scan_cohort(path, index, ignore, exclude, settings["tolerance_mm"], only)
+        scan_cohort(path, index, ignore, exclude, settings["tolerance_mm"], only, settings["modality"])
         add_attributes(index, settings["attributes"], path)
     write_work(index, snakemake.output.work)

@@ -44,6 +44,8 @@ class DicomExport:
     def __init__(self, image: Image, traits: Traits = Chest.traits) -> None:
         if "frames" not in image.source:
             raise InputError("the source is not DICOM")
+        if not image.source.get("placed", True):
+            raise InputError("the source has no position in the patient")
         self._image, self._traits = image, traits
         names = dict(zip(image.source["files"], image.sop_instance_uids, strict=True))
         self._sources = [

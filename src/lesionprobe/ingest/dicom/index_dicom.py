@@ -55,12 +55,14 @@ def scan_cohort(
     exclude: Mapping[str, str] | None = None,
     tolerance_mm: float = 0.1,
     only: Sequence[File] | None = None,
+    modality: str = "auto",
 ) -> None:
     """Write the index to `output`, and beside it `<series>.image.json` and `<series>.mask.json`.
 
     The index has `series` (an entry per store), `rows` (finished rows of the series table for everything
     else) and `blocking` (damaged files that may be the SEG of any series). A manifest that has not changed
-    is not touched. With `only`, just those files of the folder are read.
+    is not touched. With `only`, just those files of the folder are read. Beside CT or MR, a series of
+    another kind is read only if it has a mask or is of `modality`.
     """
     scan = _Scan(Path(folder), tolerance_mm)
     files = list_files(folder) if only is None else only
@@ -71,6 +73,7 @@ def scan_cohort(
     for seg in scan.segs:
         scan.pair(seg)
     scan.doubt()
+    scan.skip_bystanders(modality)
     scan.write(Path(output))
 
 
@@ -280,6 +283,18 @@ class _Scan:
             else:  # A mask in another format is taken to be of the series in the nearest folder.
                 parents = PurePosixPath(header.file.path).parents
                 self._doubt(header, next((below[parent] for parent in parents if parent in below), []))
+
+    def skip_bystanders(self, wanted: str) -> None:
+        """The radiographs or the PET that come along with a study's CT would enter its bank unasked."""
+        kinds = {name: series.headers[0].modality for name, series in self.series.items()}
+        if {"CT", "MR"}.isdisjoint(kinds.values()):
+            return
+        for name, kind in kinds.items():
+            if kind not in ("CT", "MR", wanted) and not self.series[name].segs:
+                reason = (
+                    f"it is {kind} without a mask, beside CT or MR. To read it, set cohort.modality: {kind}"
+                )
+                self._list(self.series.pop(name).headers[0], "skipped", reason)
 
     def _doubt(self, mask: Header, names: Sequence[str]) -> None:
         for name in names:
