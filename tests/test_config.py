@@ -85,11 +85,12 @@ def test_a_mistake_names_itself(given, message):
         ("cohort:\n  images: {patient}.png\n", "line 2.*Put a pattern in quotes"),
         ("cohort:\n  masks: */{patient}.png\n", "line 2.*Put a pattern in quotes"),
         ("cohort: {images: case{patient}.png}", "line 1.*Put a pattern in quotes"),
+        ("depth:\n  k:\xa03\n  rank: 8", "Line 2 has a no-break space"),
         ("seeds:[0]", "a space after the colon"),
     ],
 )
 def test_a_fault_in_the_file_names_its_line(tmp_path, text, message):
-    (tmp_path / "config.yaml").write_text(text)
+    (tmp_path / "config.yaml").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         holds_settings(tmp_path / "config.yaml")
 
@@ -99,7 +100,7 @@ def test_a_fault_in_the_file_names_its_line(tmp_path, text, message):
     [("", False), ("# seeds: [1]\n", False), ("---\n", False), ("a: &a {k: 1}\nb: {<<: *a, k: 2}", True)],
 )
 def test_a_file_may_be_empty_or_repeat_a_merged_key(tmp_path, text, filled):
-    (tmp_path / "config.yaml").write_text(text)
+    (tmp_path / "config.yaml").write_text(text, encoding="utf-8")
     assert holds_settings(tmp_path / "config.yaml") is filled
 
 

@@ -44,6 +44,9 @@ def _explain(path: str | Path, text: str, error: yaml.MarkedYAMLError) -> str:
         cure = QUOTE_PATTERN
     elif re.search(r"[:\[,-] *\*", line):
         cure = "Put a value that starts with * in quotes."
+    elif (at := text.find("\N{NO-BREAK SPACE}")) >= 0:
+        number = text.count("\n", 0, at) + 1
+        cure = f"Line {number} has a no-break space, as text from a web page does. Type it again."
     else:
         cure = "Indent with spaces, and put a path with backslashes in single quotes."
     return f"{path}{f', line {mark.line + 1}' if mark else ''}: {error.problem}. {cure}"
