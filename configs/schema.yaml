@@ -63,7 +63,7 @@ properties:
         maximum: 1
         default: 0.5
       repair_orientation:
-        description: Place SEG frames that have lost their orientation by their source slice.
+        description: Place SEG frames that have lost their orientation by their source slice. Lay a label map that has lost its header voxel for voxel.
         type: boolean
         default: false
       tolerance_mm:
@@ -72,7 +72,7 @@ properties:
         exclusiveMinimum: 0
         default: 0.1
       modality:
-        description: Of volumes and pictures, whose files do not say. `auto` takes an image with air below −800 for CT.
+        description: Of volumes and pictures, whose files do not say. `auto` takes an image with air below −800 for CT. In a DICOM folder, a modality to read beside CT and MR.
         enum: [auto, CT, MR, US, PT, CR, DX, MG, OT]
         default: auto
       anatomy:

@@ -35,6 +35,13 @@ def test_a_colour_cine_is_grey_with_the_pixel_size_of_its_region(study):
     assert found.image().grid.spacing == (0.2, 0.1) and "blended to grey" in found.row().reason
 
 
+def test_beside_ct_another_modality_needs_a_mask_or_a_request(study, scan):
+    study.add(scan)
+    save(flat(np.eye(4), "MG", "MONOCHROME2"), study.folder / "view")
+    statuses = [study.ingest(modality=one).series.set_index("modality").status for one in ("auto", "MG")]
+    assert [one.to_dict() for one in statuses] == [{"CT": "ok", "MG": "skipped"}, {"CT": "ok", "MG": "ok"}]
+
+
 def test_a_palette_is_looked_up(study):
     dataset = flat(np.array([[0, 1], [2, 1]]), "US", "PALETTE COLOR")
     for colour in ("Red", "Green", "Blue"):
