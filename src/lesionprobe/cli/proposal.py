@@ -159,7 +159,7 @@ def _of_files(folder: Path, layout: Layout, tables: Sequence[Path]) -> Proposal:
             proposal.account.append(proposal.lines[-1])
     proposal.account += _account_of(found)
     if not layout.masks:
-        proposal.hint('masks: "masks/{patient}.*"', "No file is named like a mask. Give their pattern.")
+        proposal.hint('masks: "masks/{patient}.*"', "No names set masks apart. Give their pattern.")
     elif "*" in layout.masks and len(kinds := _kinds_of_mask(found.entries)) > 1:
         why = f"All kinds of mask are united as lesion: {some_of(kinds, 8)}. `ignore` leaves a kind out."
         proposal.hint(f'ignore: ["*{kinds[-1].split()[0]}*"]', why)
