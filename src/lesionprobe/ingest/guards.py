@@ -23,7 +23,7 @@ _LEAST_SHADES = 16  # Slices of air or padding are alike in all patients.
 def own_warnings(image: Image, lesion_voxels: Sequence[int], scaling: Scaling) -> Iterator[str]:
     """`lesion_voxels` has a count for each slice."""
     low, high = scaling.limits(image)
-    if np.ptp(np.clip(image.intensity_range, *sorted((low, high)))) < _LEAST_CONTRAST * abs(high - low):
+    if np.ptp(np.clip(image.intensity_range, low, high)) < _LEAST_CONTRAST * (high - low):
         yield (
             "the image is blank after scaling, since 99% of its values lie from {:g} to {:g} and "
             "{:g} to {:g} is shown (see cohort.modality and input.window)"
