@@ -31,6 +31,7 @@ def weights_of(tmp_path_factory):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a run go to one worker, so that the run is made once. Any run is slow."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")  # Short tests then fill the end.
     for item in items:
         if item.path.parent.name == "workflow":
             item.add_marker(pytest.mark.slow)

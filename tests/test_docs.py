@@ -10,7 +10,7 @@ import lesionprobe as lp
 WITH_EXAMPLES = sorted(
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
     for path in ROOT.glob("src/**/*.py")
-    if ">>>" in path.read_text(encoding="utf-8")
+    if re.search(r">>> (?!.*\+SKIP)", path.read_text(encoding="utf-8"))
 )
 
 

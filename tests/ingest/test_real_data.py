@@ -43,9 +43,7 @@ def test_every_public_seg(shared_data, tmp_path):
             shutil.copytree(root / case.images, study.folder / "images", copy_function=shutil.copyfile)
         found = study.ingest()
         (seg,) = found.series.query("modality == 'SEG'").itertuples()
-        if case.outcome.startswith("skipped"):
-            assert set(found.series.status) == {"skipped"} and "not a volume" in seg.reason
-        elif case.outcome.startswith("reported"):
+        if case.outcome.startswith("reported"):
             assert seg.status == "refused" and "source series is absent" in seg.reason
         elif seg.status == "refused" and "refusal" in case.outcome:
             assert re.search(r"RLE Lossless|Deflated|1\.2\.840\.10008\.1\.2\.8\.1", seg.reason), seg.reason

@@ -1,11 +1,14 @@
-"""A killed run resumes to the same tables."""
+"""A killed run resumes to the same tables and scores."""
 
 import os
 import signal
 import subprocess
 import time
 
+import numpy as np
 from workdir import TINY, Workdir
+
+from lesionprobe.scoring.scores import Scores
 
 CONFIG = {
     "cohort": {"phantom": {"patients": 3, "slices": 24, "size": 96}},
@@ -13,7 +16,7 @@ CONFIG = {
     "input": {"size": 96},
     "depth": {"rank": 8, "regions": []},
 }
-TARGET = "results/parts/tiny/crossfit/auroc.tsv"
+TARGET = "results/scores/tiny/crossfit-0.evaluation.zarr"
 
 
 def kill_while_writing(workdir, pattern, sent):
@@ -48,8 +51,9 @@ def test_a_run_killed_in_ingest_and_in_embedding_resumes_and_a_lost_chunk_is_rep
         for sent in (signal.SIGTERM, signal.SIGKILL):
             kill_while_writing(killed, pattern, sent)
     killed.run(TARGET)
-    for name in ("results/tables/series.tsv", "results/tables/slices.tsv", TARGET):
+    for name in ("results/tables/series.tsv", "results/tables/slices.tsv"):
         assert (killed.path / name).read_text() == (calm.path / name).read_text()
+    np.testing.assert_equal(*(Scores.open(run.path / TARGET).maps for run in (killed, calm)))
     assert not list(killed.path.rglob("*.partial"))
 
     (calm.path / "results/embeddings/tiny/pool000.zarr/tokens/c/1/2/0/0").unlink()
