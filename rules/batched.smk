@@ -19,11 +19,6 @@ def scanned():
     return path, os.stat(path).st_mtime_ns
 
 
-def each_series(pattern):
-    """A path for every series, refused ones too, in the order of the index."""
-    return lambda wildcards: [pattern.format(series) for series in read_work(*scanned())]
-
-
 class Batched:
     """The inputs, output and parameters of a rule that works on batches of series. See files/batches.py.
 

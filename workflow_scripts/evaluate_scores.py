@@ -24,5 +24,6 @@ with job(snakemake.log[0]):
     write_table(patient_table(study), output.patients)
     write_table(subgroup_table(study, read_table(given.series)), output.subgroups)
     write_table(notes_table(study, labels), output.notes)
+    slices = read_table(given.slices)
     for (_, truth, scores), path in zip(study.runs(), output.patches, strict=True):
-        patch_table(truth, scores, read_table(given.slices)).to_parquet(path, index=False)
+        patch_table(truth, scores, slices).to_parquet(path, index=False)

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from lesionprobe.anatomy.checks import limits_of
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
-from lesionprobe.anatomy.choice import Choice, choose_anatomy, read_anatomy
+from lesionprobe.anatomy.choice import Choice, choose_anatomy
 from lesionprobe.anatomy.generic import Generic
 from lesionprobe.anatomy.implanted import implanted_pictures
 from lesionprobe.anatomy.loading import load_anatomy
@@ -110,7 +110,7 @@ def test_the_choice_is_the_same_file_for_a_larger_cohort_and_a_name_needs_no_ima
     assert choose_anatomy("auto", [LUNGS]) == choose_anatomy("auto", [LUNGS, MR, LUNGS])
     choose_anatomy("generic", map(pytest.fail, ["an image was opened"])).save(tmp_path / "choice.json")
     assert not Choice.open(tmp_path / "choice.json").auto
-    assert type(read_anatomy(tmp_path / "choice.json")) is Generic
+    assert type(load_anatomy(Choice.open(tmp_path / "choice.json").name)) is Generic
 
 
 def test_generic_implants_change_their_own_pixels_and_never_the_padding():

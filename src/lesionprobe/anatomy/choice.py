@@ -11,7 +11,6 @@ import numpy as np
 
 from lesionprobe.anatomy.chest.lung_test import shows_lung
 from lesionprobe.anatomy.loading import load_anatomy
-from lesionprobe.anatomy.protocol import Anatomy
 from lesionprobe.anatomy.slices import Series
 from lesionprobe.base.jobs import log
 
@@ -53,8 +52,3 @@ def choose_anatomy(setting: str, images: Iterable[Series]) -> Choice:
     return Choice(
         "generic", True, "The anatomy is generic, chosen because few or no series are CT of the lungs."
     )
-
-
-def read_anatomy(path: str | Path) -> Anatomy:
-    """The anatomy that a saved `Choice` names. If that is a user's, their module is imported."""
-    return load_anatomy(Choice.open(path).name)

@@ -8,6 +8,9 @@ from typing import Any, Literal, NotRequired, TypedDict
 from lesionprobe.files.listing import File, write_if_changed
 from lesionprobe.files.paths import MANIFESTS
 
+# Ends the refusal of a structure set whose lesions the config must name. The summary stops the run at it.
+CHOOSE = "Choose the lesions among them with cohort.lesion_segments"
+
 
 class ListedRow(TypedDict, total=False):
     """A row of `series.tsv` for something without stores: a mask file, or what was skipped or refused."""

@@ -11,9 +11,8 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.masks import matches, segment_roles
 from lesionprobe.ingest.cohort_tables import SEPARATOR
 from lesionprobe.ingest.guards import WARNING, warnings_in
-from lesionprobe.ingest.manifests import read_index
+from lesionprobe.ingest.manifests import CHOOSE, read_index
 
-_CHOOSE = "Choose the lesions among them with cohort.lesion_segments"  # as the reader of RTSTRUCT says it
 _SHOWN = 12  # Lines of one kind. The table has them all.
 
 
@@ -39,7 +38,7 @@ def check_cohort(
             "SEG could pass as free of lesions. Replace them, or name them in cohort.ignore:\n"
             + "\n".join(_shorten(index["blocking"]))
         )
-    undecided = table[table.reason.str.contains(_CHOOSE, regex=False) & (table.modality != "SEG")]
+    undecided = table[table.reason.str.contains(CHOOSE, regex=False) & (table.modality != "SEG")]
     if len(undecided):
         opening = "A structure set also outlines the body and the organs, so it cannot be taken whole:"
         raise InputError("\n".join([opening, *_shorten(_reasons(undecided))]))

@@ -11,8 +11,8 @@ from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.masks import MaskSettings, Outline, segment_roles
 from lesionprobe.ingest.dicom.contours import fill_contours
 from lesionprobe.ingest.dicom.headers import named_slices, text
+from lesionprobe.ingest.manifests import CHOOSE
 
-CHOOSE = "Choose the lesions among them with cohort.lesion_segments"
 _XOR = "CLOSEDPLANAR_XOR"
 _NO_AREA = {"POINT", "OPEN_PLANAR", "OPEN_NONPLANAR"}
 _NEVER_LESIONS = {"EXTERNAL", "SUPPORT"}  # The body and the couch.
