@@ -1,0 +1,16 @@
+# The depth study of docs/papers.md on the cohort of the preset `breast`.
+cohort:  # BrEaST: breast ultrasound of 256 patients. Pawłowska et al., doi 10.1038/s41597-024-02984-z.
+  source: files
+  path: your-download
+  images: "**/case{patient}.png"
+  masks: "**/case{patient}_*.png"  # `tumor`, and `other1` and so on for further lesions
+  modality: US
+  missing_mask: negative  # The four cases without a mask are normal.
+  attributes: {path: BrEaST-Lesions-USG-clinical-data-Dec-15-2023.xlsx, match: Image_filename}
+backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
+depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+  pool_slices: 256
+  probe_slices: 32
+  implant_slices: 64
+  search: approximate
+  scorer_folds: 4

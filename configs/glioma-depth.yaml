@@ -1,0 +1,16 @@
+# The depth study of docs/papers.md on the cohort of the preset `glioma`.
+cohort:  # TCGA-LGG: brain MRI of lower-grade glioma. Buda et al., doi 10.1016/j.compbiomed.2019.05.002.
+  source: files
+  path: your-download
+  images: "**/{patient}/{patient}_{slice}.tif"
+  masks: "**/{patient}/{patient}_{slice}_mask.tif"
+  channel: green  # The channels are three sequences, and the masks were drawn on this one, FLAIR.
+  modality: MR
+  attributes: {path: data.csv, match: Patient}
+backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
+depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+  pool_slices: 256
+  probe_slices: 32
+  implant_slices: 64
+  search: approximate
+  scorer_folds: 4

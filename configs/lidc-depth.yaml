@@ -1,0 +1,12 @@
+# The depth study of docs/papers.md on whole scans of LIDC-IDRI, from a folder with their CT and SEG files.
+cohort:
+  source: folder
+  path: your-download
+  missing_mask: negative  # A scan without a SEG has no nodule of 3 mm or more.
+backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
+depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+  pool_slices: 192
+  probe_slices: 32
+  implant_slices: 64
+  search: approximate
+  scorer_folds: 4

@@ -1,0 +1,14 @@
+# The depth study of docs/papers.md on the cohort of the preset `sarcoma`.
+# Soft-tissue sarcoma: CT, MR and PET with RTSTRUCT, as prepared for the Image Biomarker Standardisation
+# Initiative. Vallières et al., doi 10.7937/K9/TCIA.2015.7GO2GSKS.
+cohort:
+  source: folder
+  path: your-download
+  lesion_segments: ["GTV_Mass*"]
+backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
+depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+  pool_slices: 256
+  probe_slices: 32
+  implant_slices: 64
+  search: approximate
+  scorer_folds: 4
