@@ -4,13 +4,20 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from lesionprobe.anatomy.brain.brain_anatomy import Brain
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.generic import Generic
 from lesionprobe.anatomy.protocol import Anatomy, Traits
+from lesionprobe.anatomy.ultrasound.ultrasound_anatomy import Ultrasound
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import blamed_on, is_reference, load_reference
 
-BUILT_IN: dict[str, Callable[[], Anatomy]] = {"chest": Chest, "generic": Generic}
+BUILT_IN: dict[str, Callable[[], Anatomy]] = {
+    "chest": Chest,
+    "generic": Generic,
+    "brain": Brain,
+    "ultrasound": Ultrasound,
+}
 
 
 def load_anatomy(anatomy: str | Anatomy | Callable[[], Anatomy]) -> Anatomy:

@@ -26,6 +26,9 @@ class Traits:
             An outline is then trimmed to what is well above it. None leaves it as the detector drew it.
         lesion_code: the value, coding scheme and meaning of the lesion in a DICOM export.
         organ_code: the same for the organ.
+        control: `bright`, `dark` or `centre`: the control that every cohort has, and that is this anatomy's
+            bar in place of its first own control.
+        polarity: +1 where lesions are usually brighter than their place, -1 where darker, and 0 for either.
 
     >>> Traits(noun="cyst", organ="kidney").in_3d
     False
@@ -39,6 +42,8 @@ class Traits:
     background: float | None = None
     lesion_code: Sequence[str] = ("52988006", "SCT", "Lesion")
     organ_code: Sequence[str] = ("38266002", "SCT", "Entire body")
+    control: str | None = None
+    polarity: int = 0
 
 
 class Anatomy(Protocol):

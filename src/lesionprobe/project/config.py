@@ -25,8 +25,8 @@ from lesionprobe.scoring.scorer_names import name_scorers
 Config = dict[str, Any]
 
 # Named here, because the anatomies themselves load numeric libraries.
-_ANATOMIES = ("auto", "chest", "generic")
-_REGIONS = ("body", "lung", "organ")
+_ANATOMIES = ("auto", "chest", "generic", "brain", "ultrasound")
+_REGIONS = ("body", "lung", "head", "brain", "field", "organ")
 
 # JSON Schema takes 10.0 for an integer, but a seed or a count of 10.0 fails far from its cause.
 _Validator = validators.extend(

@@ -32,6 +32,7 @@ class Chest:
         background=-850,
         lesion_code=("27925004", "SCT", "Nodule"),
         organ_code=("39607008", "SCT", "Lung"),
+        polarity=1,
     )
 
     def __init__(self, implants: ImplantSettings | None = None) -> None:

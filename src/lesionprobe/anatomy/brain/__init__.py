@@ -1,0 +1,1 @@
+"""MRI of the brain: the head, the brain in it, and synthetic gliomas."""

@@ -1,0 +1,1 @@
+"""B-mode ultrasound: the insonified field, and synthetic masses."""
