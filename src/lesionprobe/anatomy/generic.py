@@ -85,9 +85,7 @@ class Generic:
         pictures, labels = scan.pictures.copy(), np.zeros(scan.pictures.shape, bool)
         cell = SIZE // ORGAN_SIZE
         for picture, taken, organ in zip(pictures, labels, scan.organ, strict=True):
-            # Where the organ is the whole picture, its black background would take most of the lesions.
-            lit = ndimage.uniform_filter(picture[::cell, ::cell].astype(np.float32), 5) > _BLACK
-            places = np.argwhere(organ & lit if (organ & lit).any() else organ)
+            places = self._places(picture.astype(np.float32), organ)
             for _ in range(self.lesions_a_slice if len(places) else 0):
                 row, column = (cell * places[rng.integers(len(places))] + rng.integers(cell, size=2)).tolist()
                 new, mask = checked_lesion(
@@ -97,3 +95,10 @@ class Generic:
                     picture[scan.inside] = new[scan.inside]
                     taken |= mask & scan.inside
         return replace(scan, pictures=pictures), labels
+
+    def _places(self, picture: np.ndarray, organ: np.ndarray) -> np.ndarray:
+        """int (places, 2): the row and column of each cell of `organ` that may be a lesion's centre."""
+        cell = SIZE // ORGAN_SIZE
+        # Where the organ is the whole picture, its black background would take most of the lesions.
+        lit = ndimage.uniform_filter(picture[::cell, ::cell], 5) > _BLACK
+        return np.argwhere(organ & lit if (organ & lit).any() else organ)
