@@ -8,9 +8,12 @@ cohort:  # BrEaST: breast ultrasound of 256 patients. Pawłowska et al., doi 10.
   missing_mask: negative  # The four cases without a mask are normal.
   attributes: {path: BrEaST-Lesions-USG-clinical-data-Dec-15-2023.xlsx, match: Image_filename}
 backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
-depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+depth:
+  strata: [size, contrast, Classification]
+  # The rest fits the run to two cores. Without these lines, it takes more slices and searches exactly.
   pool_slices: 256
   probe_slices: 32
   implant_slices: 64
+  sweep_slices: 48
   search: approximate
   scorer_folds: 4

@@ -6,11 +6,16 @@ cohort:  # TCGA-LGG: brain MRI of lower-grade glioma. Buda et al., doi 10.1016/j
   masks: "**/{patient}/{patient}_{slice}_mask.tif"
   channel: green  # The channels are three sequences, and the masks were drawn on this one, FLAIR.
   modality: MR
+  anatomy: brain
   attributes: {path: data.csv, match: Patient}
 backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
-depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+depth:
+  strata: [size, contrast]
+  # The rest fits the run to two cores. Without these lines, it takes more slices and searches exactly.
   pool_slices: 256
+  beyond_pool: false
   probe_slices: 32
   implant_slices: 64
+  sweep_slices: 48
   search: approximate
   scorer_folds: 4

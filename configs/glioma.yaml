@@ -5,4 +5,5 @@ cohort:  # TCGA-LGG: brain MRI of lower-grade glioma. Buda et al., doi 10.1016/j
   masks: "**/{patient}/{patient}_{slice}_mask.tif"
   channel: green  # The channels are three sequences, and the masks were drawn on this one, FLAIR.
   modality: MR
+  anatomy: brain
   attributes: {path: data.csv, match: Patient}

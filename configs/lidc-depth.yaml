@@ -4,9 +4,12 @@ cohort:
   path: your-download
   missing_mask: negative  # A scan without a SEG has no nodule of 3 mm or more.
 backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
-depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+depth:
+  strata: [size, contrast]
+  # The rest fits the run to two cores. Without these lines, it takes more slices and searches exactly.
   pool_slices: 192
   probe_slices: 32
   implant_slices: 64
+  sweep_slices: 48
   search: approximate
   scorer_folds: 4

@@ -6,9 +6,13 @@ cohort:
   path: your-download
   lesion_segments: ["GTV_Mass*"]
 backbones: [dinov2-base, vit-base, mae-base, resnet50, vit-base-untrained]
-depth:  # Sized for two cores. Without these lines, a run takes more slices and searches exactly.
+depth:
+  strata: [size, contrast, modality]
+  # The rest fits the run to two cores. Without these lines, it takes more slices and searches exactly.
   pool_slices: 256
+  beyond_pool: false
   probe_slices: 32
   implant_slices: 64
+  sweep_slices: 48
   search: approximate
   scorer_folds: 4

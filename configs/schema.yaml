@@ -206,7 +206,18 @@ properties:
       bank_tokens: {description: The most tokens in a bank., type: integer, minimum: 256, default: 32768}
       selector_slices: {description: Slices that a selector sees., type: integer, minimum: 1, default: 64}
       probe_slices: {description: "Slices for invariance, position and globalization.", type: integer, minimum: 2, default: 64}
-      implant_slices: {description: Slices that the `implant` scorer is fitted on., type: integer, minimum: 2, default: 128}
+      implant_slices: {description: "Slices with the anatomy's synthetic lesions, for the scorer `implant` and the default selector.", type: integer, minimum: 2, default: 128}
+      sweep_slices: {description: Slices with blobs of set sizes and contrasts. 0 leaves that sweep out., type: integer, minimum: 0, default: 96}
+      beyond_pool:
+        description: Also evaluate lesion slices that the pool missed. With false, no mask decides which slices are embedded.
+        type: boolean
+        default: true
+      strata:
+        description: "What `strata.tsv` splits by: a lesion's `size` or `contrast`, a series' `modality`, `scanner` or `thickness_mm`, or any attribute."
+        type: array
+        items: {type: string}
+        uniqueItems: true
+        default: [size]
       cause_block: {description: The block that the test of cause changes., type: integer, minimum: 1, default: 2}
       lesion_slices:
         description: The most lesion slices to evaluate. As many are drawn from those without.
@@ -221,7 +232,7 @@ properties:
         uniqueItems: true
         default: [knn, residual]
       scorer_folds:
-        description: The most times that a scorer of your own is fitted for a block, each time without some of the patients.
+        description: The most times that a scorer other than `knn` is fitted for a block, each time without some of the patients.
         type: integer
         minimum: 2
         default: 32

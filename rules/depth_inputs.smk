@@ -34,8 +34,11 @@ def gathered(parts):
 
 
 # Tables that are wanted together are joined by one job.
-SCORE_TABLES = ["auroc", "depth", "patients", "subgroups", "notes"]
-CHOICE_TABLES = ["selection", "selectors", "gate1", "dice", "roc", "variants"]
+SCORE_TABLES = ["auroc", "depth", "patients", "subgroups", "strata", "notes"]
+CHOICE_TABLES = [
+    *("selection", "selectors", "curves", "sweep"),
+    *("gate1", "dice", "roc", "variants", "rarest", "pruning"),
+]
 SCORE_PARTS = parts_of(SCORE_TABLES, SOURCES)
 CHOICE_PARTS = {
     **parts_of(["selector_values", *CHOICE_TABLES], BACKBONES),
@@ -49,7 +52,7 @@ MECHANISM_PARTS = {
 FINDING_PARTS = parts_of(["findings"], SOURCES, DEPTH["splits"][:1])
 SEARCH_PARTS = parts_of(["search_error"], SOURCES)
 LOCALIZE = [
-    *tables(*SCORE_TABLES, "selector_values", "selection", "selectors"),
+    *tables(*SCORE_TABLES, "selector_values", *CHOICE_TABLES),
     *expand(
         RESULTS / "patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
     ),
@@ -59,7 +62,7 @@ LOCALIZE = [
 DEPTH_FIGURES = [
     *("fig1_layer_ablation", "fig2_gate1_roc", "fig3_selectors", "fig4_mechanism"),
     *(f"fig5_heat_maps_{backbone}" for backbone in BACKBONES),
-    *("fig6_cross_objective", "fig7_cause"),
+    *("fig6_cross_objective", "fig7_cause", "fig10_sweep", "fig11_pruning", "fig12_rarest"),
 ]
 
 
@@ -83,8 +86,8 @@ def sample(name):
     return path
 
 
-def evaluation_samples(wildcards):
-    return [sample(f"{{split}}-{seed}.evaluation")(wildcards) for seed in SEEDS]
+def seed_samples(purpose):
+    return lambda wildcards: [sample(f"{{split}}-{seed}.{purpose}")(wildcards) for seed in SEEDS]
 
 
 def anatomy_name(wildcards):
@@ -121,10 +124,20 @@ def scorer_scores(purpose="evaluation", more=()):
 
     def paths(wildcards):
         source = wildcards.get("source") or wildcards.backbone
-        others = [] if source == NO_BACKBONE else [*(f"{purpose}.{name}" for name in OWN_SCORERS), *more]
+        others = [*(f"{purpose}.{name}" for name in OWN_SCORERS), *more]
+        others = [kind for kind in others if source != NO_BACKBONE or kind == "supervised"]
         return [path.format(**wildcards) for kind in [purpose, *others] for path in seed_scores(source, kind)]
 
     return paths
+
+
+def implanted_tokens(wildcards):
+    """A selector sees the implanted slices too."""
+    return [IMPLANTED.format(**wildcards)] if wildcards.purpose == "selector" else []
+
+
+def backbone_embeddings(wildcards):
+    return [] if wildcards.source == NO_BACKBONE else embeddings("{source}")(wildcards)
 
 
 def of_first_split(path):
@@ -171,6 +184,9 @@ def factory_trial(wildcards):
 # Makes a job wait for the image stores. Its list of slices has their checksums, so nothing else reruns it.
 INGESTED = ancient(COHORT["series"])
 
+IMPLANTED = EMBEDDINGS / "{backbone}/{split}.implanted.zarr"
+
 # What any job needs to judge scores.
+CONTROL_SCORES = [*seed_scores(NO_BACKBONE), *seed_scores(NO_BACKBONE, "supervised")]
 TRUTH = {"patch_masks": RESULTS / "patch_masks.zarr", "plain": embeddings(NO_BACKBONE)}
 JUDGING = {"regions": DEPTH["regions"], "seeds": SEEDS, "scorers": list(SCORERS)}

@@ -23,8 +23,11 @@ checkpoint sample_slices:
             "selector_slices",
             "probe_slices",
             "implant_slices",
+            "sweep_slices",
             "lesion_slices",
+            "beyond_pool",
         ),
+        strata=DEPTH["strata"],
         seeds=SEEDS,
     script:
         "../workflow_scripts/sample_slices.py"

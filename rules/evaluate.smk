@@ -17,15 +17,37 @@ rule patch_masks:
     params:
         grid=GRID,
         settings=pick("depth", "min_overlap", "min_readers"),
+        scaling=depth_scaling,
+        anatomy_code=ANATOMY_CODE,
     script:
         "../workflow_scripts/patch_masks.py"
 
 
-rule evaluate_scores:
-    """AUROC of every scorer, block and region of one source, also by patient and kind of scan."""
+rule score_supervised:
+    """Learn from other patients' real masks: a linear probe at every block, or without a model, position."""
     input:
         **TRUTH,
-        scores=scorer_scores(more=["implant"]),
+        teaching=sample("{split}.teaching"),
+        slices=seed_samples("evaluation"),
+        tokens=backbone_embeddings,
+    output:
+        [directory(path) for path in seed_scores("{source}", "supervised")],
+    log:
+        LOGS / "score_supervised/{source}/{split}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(1500, tokens=0.002),
+    script:
+        "../workflow_scripts/score_supervised.py"
+
+
+rule evaluate_scores:
+    """AUROC of every scorer, block and region of one source, also by patient, kind of scan and stratum."""
+    input:
+        **TRUTH,
+        scores=scorer_scores(more=["implant", "supervised"]),
+        controls=CONTROL_SCORES,
         series=COHORT["series"],
         slices=COHORT["slices"],
     output:
@@ -39,16 +61,19 @@ rule evaluate_scores:
         mem_mb=memory(1500, scores=6),
     params:
         **JUDGING,
+        strata=DEPTH["strata"],
     script:
         "../workflow_scripts/evaluate_scores.py"
 
 
 rule evaluate_choices:
-    """The regret of each selector, and Gate 1 at the last and at the label-free block."""
+    """Where each curve peaks, the regret of each selector, and the gates of the post-mortem."""
     input:
         **TRUTH,
-        scores=scorer_scores(more=["implant"]),
-        controls=seed_scores(NO_BACKBONE),
+        scores=scorer_scores(more=["implant", "supervised"]),
+        controls=CONTROL_SCORES,
+        selector_scores=scorer_scores("selector"),
+        implanted=IMPLANTED,
         variants=of_first_split(SCORES / "{backbone}/{split}.variants.zarr"),
         choices=PARTS / "{backbone}/{split}/selector_values.tsv",
         tokens=embeddings("{backbone}"),

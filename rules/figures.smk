@@ -18,12 +18,15 @@ rule plot_depth:
 
 
 rule plot_choices:
-    """ROC curves of Gate 1, and each selector's statistic and regret."""
+    """The post-mortem's gates, each selector's statistic and regret, and the best block by kind of lesion."""
     input:
-        tables("roc", "selector_values", "selectors"),
+        tables("roc", "selector_values", "selectors", "sweep", "pruning", "rarest"),
     output:
         gate=figure("fig2_gate1_roc"),
         selectors=figure("fig3_selectors"),
+        sweep=figure("fig10_sweep"),
+        pruning=figure("fig11_pruning"),
+        rarest=figure("fig12_rarest"),
     log:
         LOGS / "plot_choices.log",
     conda:
@@ -56,6 +59,7 @@ rule plot_heat_maps:
     """A backbone's scores by block over a few slices, with the outline."""
     input:
         scores=first_scorer_scores,
+        plain=embeddings(NO_BACKBONE),
         slices=COHORT["slices"],
         series=COHORT["series"],
     output:

@@ -21,6 +21,7 @@ rule probe_blocks:
         slices=sample("probe"),
         tokens=embeddings("{source}", blind=True),
         mirrored=mirrored_embeddings,
+        plain=embeddings(NO_BACKBONE, blind=True),
     output:
         mechanism=PARTS / "{source}/mechanism.tsv",
         by_slice=PARTS / "{source}/probes.tsv",
@@ -44,6 +45,8 @@ rule intervene:
         probe=sample("probe"),
         tokens=embeddings("{backbone}"),
         mirrored=EMBEDDINGS / "{backbone}/mirrored.zarr",
+        implanted=IMPLANTED,
+        plain=embeddings(NO_BACKBONE),
     output:
         scores=directory(SCORES / "{backbone}/{split}.intervention.zarr"),
         removals=PARTS / "{backbone}/{split}/removals.tsv",
@@ -67,7 +70,7 @@ rule evaluate_mechanism:
     input:
         **TRUTH,
         scores=scorer_scores(),
-        controls=seed_scores(NO_BACKBONE),
+        controls=CONTROL_SCORES,
         probes=PARTS / "{backbone}/probes.tsv",
         intervention=of_first_split(SCORES / "{backbone}/{split}.intervention.zarr"),
         removals=of_first_split(PARTS / "{backbone}/{split}/removals.tsv"),

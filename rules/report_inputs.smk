@@ -4,6 +4,7 @@ REPORTED_TABLES = {
     "depth": [
         *("series", "auroc", "depth", "patients", "subgroups", "notes", "selection", "selectors"),
         *("gate1", "dice", "variants", "mechanism", "cross_objective", "cause"),
+        *("curves", "strata", "sweep", "rarest", "pruning"),
         *(["search_error"] if DEPTH["search"] == "approximate" else []),
     ],
     "detect": ["series", "candidates", "candidate_series", *DETECTION_TABLES],

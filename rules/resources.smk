@@ -42,7 +42,7 @@ def put_embedding_last():
     order = list(BACKBONES)[::-1]
     for one in workflow.modifier.rules:
         one.priority = len(order)
-    for one in (rules.embed.rule, rules.embed_mirrored.rule):
+    for one in (rules.embed.rule, rules.embed_mirrored.rule, rules.fit_implants.rule):
         one.priority = lambda wildcards: order.index(wildcards.backbone)
 
 

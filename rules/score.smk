@@ -4,7 +4,8 @@
 rule draw_bank:
     """Name the patches of one seed's bank."""
     input:
-        sample("{split}-{seed}.bank"),
+        slices=sample("{split}-{seed}.bank"),
+        plain=embeddings(NO_BACKBONE, blind=True),
     output:
         directory(BANKS / "{split}-{seed}.zarr"),
     log:
@@ -12,7 +13,7 @@ rule draw_bank:
     conda:
         ENV
     resources:
-        mem_mb=memory(all=100),
+        mem_mb=memory(slices=100),
     params:
         grid=GRID,
         size=DEPTH["bank_tokens"],
@@ -26,6 +27,7 @@ rule score_blocks:
         slices=sample("{split}-{seed}.{purpose}"),
         bank=BANKS / "{split}-{seed}.zarr",
         tokens=embeddings("{backbone}"),
+        implanted=implanted_tokens,
     output:
         directory(SCORES / "{backbone}/{split}-{seed}.{purpose}.zarr"),
     log:
@@ -103,13 +105,15 @@ rule tabulate_search:
 
 
 rule fit_implants:
-    """A linear probe for each block, from synthetic lesions in slices of the bank's patients."""
+    """Embed slices of the bank's patients with synthetic lesions, and fit a linear probe for each block."""
     input:
         slices=sample("{split}.implant"),
+        sweep=sample("{split}.sweep"),
         ingested=INGESTED,
         weights=WEIGHTS / "{backbone}.safetensors",
     output:
-        directory(IMPLANTS / "{backbone}/{split}.zarr"),
+        probes=directory(IMPLANTS / "{backbone}/{split}.zarr"),
+        tokens=token_store(IMPLANTED),
     log:
         LOGS / "fit_implants/{backbone}/{split}.log",
     conda:
@@ -134,7 +138,7 @@ rule fit_implants:
 rule score_implants:
     """Score every seed's slices with those probes."""
     input:
-        slices=evaluation_samples,
+        slices=seed_samples("evaluation"),
         probes=IMPLANTS / "{backbone}/{split}.zarr",
         tokens=embeddings("{backbone}"),
     output:
@@ -152,7 +156,10 @@ rule score_implants:
 rule choose_blocks:
     """Every selector's statistic and choice, from pool slices alone."""
     input:
+        slices=seed_samples("selector"),
         scores=scorer_scores("selector"),
+        plain=embeddings(NO_BACKBONE, blind=True),
+        implanted=IMPLANTED,
         tokens=embeddings("{backbone}", blind=True),
         implants=IMPLANTS / "{backbone}/{split}.zarr",
     output:
@@ -190,7 +197,7 @@ rule score_variants:
         gpu=GPU,
     params:
         seed=SEEDS[0],
-        settings=pick("depth", "k", "rank"),
+        settings=pick("depth", "k", "rank", "scorer_folds"),
         search=SEARCH,
     script:
         "../workflow_scripts/score_variants.py"

@@ -6,19 +6,25 @@ import pandas as pd
 
 from lesionprobe.base.jobs import job
 from lesionprobe.files.shards import Shards
-from lesionprobe.files.tables import write_table
+from lesionprobe.files.tables import read_table, write_table
+from lesionprobe.scoring.described import unpadded
 from lesionprobe.scoring.implant import ImplantProbes
+from lesionprobe.scoring.implant_set import OF_ANATOMY, ImplantSet
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.scoring.selectors import selector_values
+from lesionprobe.scoring.selectors import implant_curves, selector_values
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    tokens = Shards(snakemake.input.tokens)
-    implants = ImplantProbes.open(snakemake.input.implants).auroc.tolist()
-    seeds, parts = snakemake.params.seeds, []
-    for run, seed in enumerate(seeds):
-        scores = Scores.join(snakemake.input.scores[run :: len(seeds)], snakemake.params.scorers)
-        parts.append(selector_values(scores, tokens, implants).assign(seed=seed))
+    given, seeds, parts = snakemake.input, snakemake.params.seeds, []
+    tokens, plain = Shards(given.tokens), Shards(given.plain)
+    probe_auroc = ImplantProbes.open(given.implants).auroc.tolist()
+    implants = ImplantSet.of(Shards([given.implanted]), OF_ANATOMY)
+    for run, (seed, slices) in enumerate(zip(seeds, map(read_table, given.slices), strict=True)):
+        scores = Scores.join(given.scores[run :: len(seeds)], snakemake.params.scorers)
+        inside, curves = unpadded(plain, slices), implant_curves(scores, implants)
+        parts.append(
+            selector_values(scores.of(slices), tokens, probe_auroc, inside, curves).assign(seed=seed)
+        )
     write_table(pd.concat(parts), snakemake.output[0])

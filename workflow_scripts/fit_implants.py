@@ -1,14 +1,19 @@
-"""Write a backbone's implant probes."""
+"""Write a backbone's tokens of implanted slices, and its implant probes."""
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.jobs import job
-from lesionprobe.detection.depth_probes import fit_depth_probes
+from lesionprobe.detection.depth_probes import probes_on
+from lesionprobe.detection.implanting import implant_slices
 from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.embedding import embed_pictures
 from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.files.paths import SeriesStores
+from lesionprobe.files.shards import Shards
 from lesionprobe.files.tables import read_table
+from lesionprobe.scoring.implant_set import OF_ANATOMY, OF_SWEEP, ImplantSet
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -17,6 +22,8 @@ with job(snakemake.log[0]):
     given, params = snakemake.input, snakemake.params
     backbone = Backbone(**params.backbone)
     encoder = FrozenEncoder(backbone, given.weights, params.grid, size=params.size, **params.compute)
-    slices, images = read_table(given.slices), SeriesStores(given.slices, "image")
-    scaling = load_scaling(**params.scaling)
-    fit_depth_probes(encoder, slices, images, scaling, 0, params.anatomy).save(snakemake.output[0])
+    lists = {OF_ANATOMY: read_table(given.slices), OF_SWEEP: read_table(given.sweep)}
+    images, scaling = SeriesStores(given.slices, "image"), load_scaling(**params.scaling)
+    made = implant_slices(load_anatomy(params.anatomy), lists, images, scaling, encoder.grid, encoder.size, 0)
+    embed_pictures(encoder, made.slices, made.pictures, snakemake.output.tokens, maps=made.maps)
+    probes_on(ImplantSet.of(Shards([snakemake.output.tokens]), OF_ANATOMY), 0).save(snakemake.output.probes)

@@ -8,6 +8,7 @@ from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.mechanism.intervention import intervene
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.implant_set import OF_ANATOMY, ImplantSet
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -24,6 +25,8 @@ with job(snakemake.log[0]):
         search=search,
         k=settings["k"],
         cause_block=settings["cause_block"] if tokens.shape("tokens")[0] > 1 else 1,
+        plain=Shards(snakemake.input.plain),
+        implants=ImplantSet.of(Shards([snakemake.input.implanted]), OF_ANATOMY),
     )
     scores.save(snakemake.output.scores)
     write_table(removals, snakemake.output.removals)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.patch_masks import write_patch_masks
 from lesionprobe.files.paths import SeriesStores
@@ -18,5 +19,6 @@ with job(snakemake.log[0]):
         SeriesStores(snakemake.input.slices, "mask"),
         snakemake.params.grid,
         destination=snakemake.output[0],
+        scaling=load_scaling(**snakemake.params.scaling),
         **snakemake.params.settings,
     )

@@ -1,16 +1,21 @@
-"""Draw the figures of Gate 1 and of the selectors."""
+"""Draw the figures of the gates, of the selectors and of the sweep."""
 
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.figures.gate_figure import plot_gate
 from lesionprobe.figures.selector_figure import plot_selectors
+from lesionprobe.figures.sweep_figure import plot_sweep
+from lesionprobe.figures.token_figures import plot_pruning, plot_rarest
 from lesionprobe.files.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    roc, selector_values, selectors = map(read_table, snakemake.input)
+    roc, selector_values, selectors, sweep, pruning, rarest = map(read_table, snakemake.input)
     plot_gate(roc, snakemake.output.gate)
     plot_selectors(selector_values, selectors, snakemake.output.selectors)
+    plot_sweep(sweep, snakemake.output.sweep)
+    plot_pruning(pruning, snakemake.output.pruning)
+    plot_rarest(rarest, snakemake.output.rarest)

@@ -2,13 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.examples import choose_examples, read_examples
 from lesionprobe.figures.heat_maps import plot_heat_maps
 from lesionprobe.files.paths import SeriesStores
+from lesionprobe.files.shards import Shards
 from lesionprobe.files.tables import read_table
+from lesionprobe.scoring.described import unpadded
 from lesionprobe.scoring.scores import Scores
 
 if TYPE_CHECKING:
@@ -20,5 +24,6 @@ with job(snakemake.log[0]):
     images, masks = (SeriesStores(snakemake.input.slices, kind) for kind in ("image", "mask"))
     examples = list(read_examples(shown.slices, images, masks, load_scaling(**snakemake.params.scaling)))
     scorer, cohort = snakemake.params.scorer, cohort_label(slices.patient)
-    maps = {block: shown.maps[scorer, block] for block in shown.blocks(scorer)}
+    inside = unpadded(Shards(snakemake.input.plain), shown.slices)
+    maps = {block: np.where(inside, shown.maps[scorer, block], np.nan) for block in shown.blocks(scorer)}
     plot_heat_maps(examples, maps, snakemake.wildcards.backbone, cohort, snakemake.output, scorer)

@@ -23,6 +23,19 @@ def implanted_pictures(
 ) -> Iterator[Implanted]:
     """Each of those slices that took a lesion. There are none if the anatomy refuses the image."""
     for index in () if refusal_of(anatomy, image) else indices:
-        scan, voxels = implant_in(anatomy, scan_of(anatomy, image, limits, [index]), rng)
-        if voxels.any():
-            yield Implanted(scan.picture(0, limits), voxels[0], scan.organ[0])
+        if (one := with_implants(anatomy, image, index, limits, rng)).lesions.any():
+            yield one
+
+
+def with_implants(
+    anatomy: Anatomy, image: Series, index: int, limits: Limits, rng: np.random.Generator
+) -> Implanted:
+    scan, voxels = implant_in(anatomy, scan_of(anatomy, image, limits, [index]), rng)
+    return Implanted(scan.picture(0, limits), voxels[0], scan.organ[0])
+
+
+def clean_picture(anatomy: Anatomy, image: Series, index: int, limits: Limits) -> Implanted:
+    """One slice as it is, in the same form."""
+    scan = scan_of(anatomy, image, limits, [index])
+    picture = scan.picture(0, limits)
+    return Implanted(picture, np.zeros(picture.shape, bool), scan.organ[0])

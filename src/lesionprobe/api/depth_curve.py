@@ -22,6 +22,7 @@ from lesionprobe.evaluation.auroc_table import auroc_tables
 from lesionprobe.evaluation.notes import notes_table
 from lesionprobe.evaluation.plan import plan_slices
 from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.supervised import score_position, score_supervised
 from lesionprobe.evaluation.truth import Labels
 from lesionprobe.files.shards import Shards
 from lesionprobe.imaging.pictures import Scaling, picture
@@ -29,6 +30,7 @@ from lesionprobe.project.config import Config, resolve_config
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.block_scores import makers_of, score_blocks, score_controls
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.described import unpadded
 from lesionprobe.scoring.model_free import describe
 from lesionprobe.scoring.scorer_names import ATTENTION, DEFAULT_SCORERS
 
@@ -37,7 +39,9 @@ _SECTIONS = {
     **dict.fromkeys(("size", "grid", "scaling", "window"), "input"),
     **dict.fromkeys(("device", "precision"), "compute"),
     **dict.fromkeys(("splits", "holdout_share", "pool_slices", "bank_tokens", "lesion_slices"), "depth"),
-    **dict.fromkeys(("k", "rank", "search", "scorer_folds", "min_overlap", "regions"), "depth"),
+    **dict.fromkeys(
+        ("k", "rank", "search", "scorer_folds", "min_overlap", "regions", "beyond_pool"), "depth"
+    ),
     "modality": "cohort",
 }
 
@@ -113,13 +117,17 @@ def depth_curve(
     for split in depth["splits"]:
         draws = [plan[f"{split}-{seed}.evaluation"] for seed in config["seeds"]]
         truths, model, controls = labels.of_seeds(draws), [], []
-        for seed, slices in zip(config["seeds"], draws, strict=True):
-            bank = Bank.draw(plan[f"{split}-{seed}.bank"], encoder.grid, depth["bank_tokens"], seed)
+        teaching, listed = labels.of(plan[f"{split}.teaching"]), plan[f"{split}-{config['seeds'][0]}.bank"]
+        taught = zip(score_supervised(tokens, teaching, draws), score_position(teaching, draws), strict=True)
+        for seed, slices, (ceiling, position) in zip(config["seeds"], draws, taught, strict=True):
+            bank = Bank.draw(listed, encoder.grid, depth["bank_tokens"], seed, unpadded(plain, listed))
             model.append(score_blocks(tokens, bank, slices, k, rank, search, chosen, depth["scorer_folds"]))
             controls.append(score_controls(plain, bank, slices, k, seed, search))
-        for source, scores in zip(parts, (model, controls), strict=True):
-            study = Study(config["seeds"], scores, truths)
-            parts[source].append(auroc_tables(study)[0].assign(backbone=source, split=split))
+            model[-1].take(ceiling)
+            controls[-1].take(position)
+        studies = [Study(config["seeds"], scores, truths) for scores in (model, controls)]
+        for source, study in zip(parts, studies, strict=True):
+            parts[source].append(auroc_tables(study, studies[1])[0].assign(backbone=source, split=split))
             notes += notes_table(study, labels).note.tolist()
     table = pd.concat([part for own in parts.values() for part in own], ignore_index=True)
     table = table[["backbone", "split", *table.columns[:-2]]].assign(

@@ -17,7 +17,7 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import Image, open_image
 from lesionprobe.imaging.masks import open_mask
 from lesionprobe.imaging.view import View
-from lesionprobe.scoring.scorer_names import IMPLANT
+from lesionprobe.scoring.scorer_names import IMPLANT, SUPERVISED
 
 
 class Results:
@@ -100,9 +100,9 @@ class Results:
         return values
 
     def _score_store(self, run: pd.Series) -> Store:
-        """A user's scorer and the implants have a store each, beside that of the built-in scorers."""
+        """A user's scorer, `implant` and what masks taught each have a store of their own."""
         folder = self.folder / Path(SCORES).name / run.backbone
-        kinds = ["evaluation"] + (
+        kinds = ["evaluation", SUPERVISED] + (
             [] if run.backbone == NO_BACKBONE else [f"evaluation.{run.scorer}", IMPLANT]
         )
         for path in (folder / f"{run.split}-{run.seed}.{kind}.zarr" for kind in kinds):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from lesionprobe.base.errors import stop_on_mistake
-from lesionprobe.cli import check, detect, init, run
+from lesionprobe.cli import check, compare, detect, init, run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     init.add_command(commands.add_parser("init", help="write a commented config into a folder"))
     run.add_command(commands.add_parser("run", help="run the workflow, with Snakemake's arguments"))
     detect.add_command(commands.add_parser("detect", help="find lesions in one scan with a fitted detector"))
+    compare.add_command(commands.add_parser("compare", help="set finished studies side by side"))
     check.add_command(commands.add_parser("check", help="test an encoder or a scorer of your own"))
     options, rest = parser.parse_known_args(arguments)
     if rest and options.run is not run.run:

@@ -3,7 +3,7 @@
 It sees the very pictures and tokens that `knn` does, so that the two curves can be compared.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +11,17 @@ import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 
-from lesionprobe.anatomy.implanted import Implanted, implanted_pictures
 from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.protocol import Anatomy
-from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block
+from lesionprobe.detection.implanting import implant_slices
 from lesionprobe.detection.lessons import Examples
+from lesionprobe.encoders.batches import encode_all
 from lesionprobe.encoders.frozen import FrozenEncoder
-from lesionprobe.imaging.images import open_image
+from lesionprobe.files.shards import Shards
 from lesionprobe.imaging.pictures import Scaling
-from lesionprobe.imaging.view import View, square_coverage
 from lesionprobe.scoring.implant import ImplantProbes
+from lesionprobe.scoring.implant_set import OF_ANATOMY, ImplantSet
 
 
 def fit_depth_probes(
@@ -33,34 +33,26 @@ def fit_depth_probes(
     anatomy: str | Anatomy = "chest",
 ) -> ImplantProbes:
     """From unlabelled `slices`. There are no probes unless two patients take an implant."""
-    tokens, labels, organs, patients = [], [], [], []
-    implanted = _implanted(load_anatomy(anatomy), slices, images, scaling, seed)
-    for patient, one in progress(implanted, "implants"):
-        square = View(one.lesions.shape).picture(one.picture, encoder.size)
-        tokens.append(encoder(square[None]).tokens[:, 0].swapaxes(0, 1))
-        labels.append(square_coverage(one.lesions, encoder.grid).ravel() > 0)
-        organs.append(square_coverage(one.organ, encoder.grid).ravel() > 0)
-        patients += [patient] * encoder.grid**2
-    if len(set(patients)) < 2:
-        log.info("There is no implant score: fewer than two patients of the bank took an implant.")
+    lists = {OF_ANATOMY: slices}
+    made = implant_slices(load_anatomy(anatomy), lists, images, scaling, encoder.grid, encoder.size, seed)
+    arrays = {"tokens": encode_all(encoder, made.pictures, len(made.pictures)).tokens, **made.maps}
+    return probes_on(ImplantSet(Shards.held(made.slices, arrays), made.slices), seed)
+
+
+def probes_on(implants: ImplantSet, seed: int) -> ImplantProbes:
+    """From the tokens of implanted slices, without their padding."""
+    if implants.slices.empty:
         return ImplantProbes.none()
-    truth, judged = np.concatenate(labels), np.concatenate(organs)
-    examples = Examples(
-        torch.from_numpy(np.concatenate(tokens)), torch.from_numpy(truth[:, None]), np.array(patients)
+    inside, (depth, _, width) = implants.inside, implants.shards.shape("tokens")
+    tokens = np.zeros((inside.sum(), depth, width), np.float16)
+    for layer in range(depth):
+        own = implants.shards.read("tokens", implants.slices, layer)[inside]
+        tokens[:, layer, : own.shape[1]] = own
+    truth, judged = implants.lesions[inside], implants.organ[inside]
+    patients = np.repeat(implants.slices.patient.to_numpy(str), inside.sum(axis=1))
+    fitted = fit_by_block(
+        Examples(torch.from_numpy(tokens), torch.from_numpy(truth[:, None]), patients), seed
     )
-    fitted = fit_by_block(examples, seed)
     weights = np.array([[probe.as_linear() for probe in folds] for folds in fitted.probes])
-    judged |= truth[judged].all()  # On a coarse grid, implants can touch every patch of a small organ.
     auroc = [roc_auc_score(truth[judged], column[judged]) for column in fitted.logits.numpy().T]
     return ImplantProbes(weights, fitted.fold_of, np.array(auroc))
-
-
-def _implanted(
-    anatomy: Anatomy, slices: pd.DataFrame, images: Mapping[str, Path], scaling: Scaling, seed: int
-) -> Iterator[tuple[str, Implanted]]:
-    """Each slice that took an implant, with its patient."""
-    rng = np.random.default_rng(seed)
-    for series, rows in slices.groupby("series"):
-        image = open_image(images[series])
-        for one in implanted_pictures(anatomy, image, rows.slice_index, scaling.limits(image), rng):
-            yield image.patient, one

@@ -1,6 +1,6 @@
 """Write the tokens of a list of slices to a store."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +26,26 @@ def embed_slices(
 
     The attribute `widths` gives each block's own width. `mirrored` flips each picture left to right first.
     """
-    log.info("%d slices at %d px on %s in %s", len(slices), encoder.size, encoder.device, encoder.precision)
     pictures = (picture(*source, encoder.size, scaling) for source in each_slice(slices, images))
+    embed_pictures(encoder, slices, pictures, destination, mirrored)
+
+
+def embed_pictures(
+    encoder: FrozenEncoder,
+    slices: pd.DataFrame,
+    pictures: Iterable[np.ndarray],
+    destination: str | Path,
+    mirrored: bool = False,
+    maps: Mapping[str, np.ndarray] | None = None,
+) -> None:
+    """The same for `pictures` that are ready, one for each of `slices`. `maps` are stored beside them."""
+    log.info("%d slices at %d px on %s in %s", len(slices), encoder.size, encoder.device, encoder.precision)
     shape = (encoder.depth, len(slices), encoder.grid**2, encoder.width)
     with write_store(destination, "embeddings") as store:
         store.attrs.update(slices=slice_keys(slices), device=encoder.device.type, precision=encoder.precision)
-        store.attrs["widths"] = list(encoder.widths)
+        store.attrs.update(widths=list(encoder.widths), patients=slices.patient.tolist())
+        for name, values in (maps or {}).items():
+            put_array(store, name, values)
         padded = min(encoder.widths) < encoder.width  # Only the zeros compress.
         tokens = add_array(store, "tokens", shape, np.float16, (1, CHUNK_SLICES, *shape[2:]), compress=padded)
         attention = []

@@ -1,5 +1,6 @@
 """AUROC by seed, and its mean over seeds."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from lesionprobe.evaluation.patch_masks import POSITIVE
 from lesionprobe.evaluation.study import SeedMean, Study
 from lesionprobe.evaluation.truth import Truth
+from lesionprobe.scoring.scorer_names import PIXELS, bar_of
 from lesionprobe.statistics.auroc import Ranking
 
 
@@ -30,25 +32,52 @@ def auroc_row(truth: Truth, ranking: Ranking, region: str) -> dict[str, Any]:
     }
 
 
-def auroc_tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row per scorer, block, region and seed, and a row per scorer, block and region."""
+def auroc_tables(study: Study, controls: Study | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row per scorer, block, region and seed, and a row per scorer, block and region.
+
+    With `controls`, the scores without a model of the same slices, both also give `auroc_matched`.
+    """
+    return auroc_tables_of(study, study.entries(), controls)
+
+
+def auroc_tables_of(
+    study: Study, entries: Iterable[tuple[str, int]], controls: Study | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     by_seed, means = [], []
-    for scorer, block in study.entries():
-        name = {"scorer": scorer, "block": block}
+    matched_on = {region: matching_control(controls, region) for region in study.regions} if controls else {}
+    for scorer, block in entries:
+        name, pairs = {"scorer": scorer, "block": block}, study.pairs(scorer, block)
         for region in study.regions:
-            rankings = []
-            for seed, (truth, values) in zip(study.seeds, study.pairs(scorer, block), strict=True):
-                rankings.append(truth.rank(values, region))
-                by_seed.append({**name, "seed": seed, **auroc_row(truth, rankings[-1], region)})
-            mean = SeedMean(rankings)
-            means.append(
+            mean = SeedMean([truth.rank(values, region) for truth, values in pairs])
+            rows = [
+                {**name, "seed": seed, **auroc_row(truth, ranking, region)}
+                for seed, (truth, _), ranking in zip(study.seeds, pairs, mean.rankings, strict=True)
+            ]
+            rows.append(
                 {
                     **name,
                     "region": region,
                     "grid": study.truths[0].grid,
                     **mean.estimate().columns("auroc"),
                     "sd": pd.Series(mean.by_seed()).std(),
-                    "n_seeds": len(rankings),
+                    "n_seeds": len(pairs),
                 }
             )
+            if controls:
+                matched = [
+                    truth.rank_matched(values, own.maps[matched_on[region], 0], region)
+                    for (truth, values), own in zip(pairs, controls.scores, strict=True)
+                ]
+                estimates = [*(one.over_patients() for one in matched), SeedMean(matched).estimate()]
+                for row, estimate in zip(rows, estimates, strict=True):
+                    row |= estimate.named("auroc_matched") | {"matched_on": matched_on[region]}
+            by_seed += rows[:-1]
+            means.append(rows[-1])
     return pd.DataFrame(by_seed), pd.DataFrame(means)
+
+
+def matching_control(controls: Study, region: str) -> str:
+    """The anatomy's control if every judged patch has it, else raw pixels."""
+    scorer = controls.scores[0].bar or bar_of(name for name, _ in controls.scores[0].maps)
+    lacking = (np.isnan(own.maps[scorer, 0][truth.judged(region)]).any() for _, truth, own in controls.runs())
+    return PIXELS if any(lacking) else scorer

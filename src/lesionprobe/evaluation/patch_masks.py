@@ -10,8 +10,10 @@ from lesionprobe.base.jobs import progress
 from lesionprobe.files.shards import slice_keys
 from lesionprobe.files.storage import put_array, write_store
 from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.lesion_measures import MEASURES, measure_lesions
 from lesionprobe.imaging.masks import open_mask
-from lesionprobe.imaging.view import View
+from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.imaging.view import View, brightness
 
 POSITIVE, NEGATIVE, UNJUDGED = 1, 0, -1
 
@@ -37,20 +39,30 @@ def write_patch_masks(
     min_overlap: float,
     min_readers: int,
     destination: str | Path,
+    scaling: Scaling | None = None,
 ) -> None:
-    """Store `labels` and `organ` (a patch's share; NaN without an organ mask): (1, slices, patches)."""
+    """Store `labels`, `organ` and the arrays of `measure_lesions`, each (1, slices, patches).
+
+    `organ` is a patch's share, and NaN without an organ mask. Contrast is measured under `scaling`.
+    """
     slices = slices.reset_index(drop=True)
     labels = np.full((1, len(slices), grid**2), UNJUDGED, dtype=np.int8)
     organ = np.full(labels.shape, np.nan, dtype=np.float32)
+    measures = {name: organ.copy() for name in MEASURES}
     for series, rows in progress(slices.groupby("series"), "patch masks"):
         image = open_image(images[series])
         mask, view = open_mask(masks[series], image), View.of(image.grid)
         for row, index in rows.slice_index.items():
             if series in labelled:
-                labels[0, row] = patch_labels(mask.readers(index), view, grid, min_overlap, min_readers)
+                readers = mask.readers(index)
+                labels[0, row] = patch_labels(readers, view, grid, min_overlap, min_readers)
+                if readers.any():
+                    picture = brightness(image.read(index), (scaling or Scaling()).limits(image))
+                    for name, values in measure_lesions(picture, readers >= min_readers, view, grid).items():
+                        measures[name][0, row] = values
             if (outline := mask.organ(index)) is not None:
                 organ[0, row] = view.coverage(outline, grid).ravel()
     with write_store(destination, "patch_masks") as store:
         store.attrs.update(slices=slice_keys(slices), min_overlap=min_overlap, min_readers=min_readers)
-        put_array(store, "labels", labels)
-        put_array(store, "organ", organ)
+        for name, values in {"labels": labels, "organ": organ, **measures}.items():
+            put_array(store, name, values)

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from lesionprobe.evaluation.patch_masks import UNJUDGED
 from lesionprobe.evaluation.truth import Truth
 from lesionprobe.scoring.sampling import IDENTITY
 from lesionprobe.scoring.scores import Scores
@@ -12,7 +11,8 @@ from lesionprobe.scoring.scores import Scores
 def patch_table(truth: Truth, scores: Scores, all_slices: pd.DataFrame) -> pd.DataFrame:
     """A row per patch.
 
-    `row` and `column` count from 0 in the upright picture; an unjudged `label` is null.
+    `row` and `column` count from 0 in the upright picture; the `label` of padding, or of an unjudged patch,
+    is null.
     """
     names = scores.slices.merge(
         all_slices[[*IDENTITY, "series_uid", "sop_instance_uid"]], how="left", on=IDENTITY
@@ -22,7 +22,7 @@ def patch_table(truth: Truth, scores: Scores, all_slices: pd.DataFrame) -> pd.Da
     values = {
         "row": rows,
         "column": columns,
-        "label": labels.mask(labels == UNJUDGED),
+        "label": labels.where(truth.judged("all").ravel()),
         **{f"in_{name}": inside.ravel() for name, inside in truth.regions.items() if name != "all"},
         **{
             f"{scorer}_{block}" if block else scorer: maps.ravel()

@@ -28,7 +28,7 @@ def plan_slices(
 ) -> dict[str, pd.DataFrame]:
     """Lists of slices by name.
 
-    They are `pool`, `extra`, both as `sampled`, `probe`, `{split}.implant`, and
+    They are `pool`, `extra`, both as `sampled`, `probe`, `{split}.{implant,sweep,teaching}`, and
     `{split}-{seed}.{bank,selector,evaluation}`.
     `slices` is the table of all ingested slices, and `settings` the config's `depth` section. `given` holds
     each patient's side of the holdout split, where a sheet names it.
@@ -43,6 +43,7 @@ def plan_slices(
             bank_patients, scored_patients = given_split(pool.patient, given)
         # Patients that the pool missed are in no bank, so they can be evaluated under either split.
         scored = ~slices.patient.isin(bank_patients - scored_patients)
+        scored &= pooled | settings.get("beyond_pool", True)
         lesions = draw(slices[scored & (slices.lesion_voxels > 0)], settings["lesion_slices"], "lesions")
         clean = scored & (slices.lesion_voxels == 0)
         top_up = draw(slices[clean & ~pooled], max(len(lesions) - (clean & pooled).sum(), 0), "top-up")
@@ -53,6 +54,10 @@ def plan_slices(
         log.info("%s: %d lesion slices, %d without to draw from, %d unlabelled", split, *counts)
         in_bank = pool[pool.patient.isin(bank_patients)]
         plan[f"{split}.implant"] = draw(in_bank, settings["implant_slices"], "implant")
+        plan[f"{split}.sweep"] = draw(in_bank, settings.get("sweep_slices", 0), "sweep")
+        # Under `holdout`, not even another evaluation patient's mask teaches.
+        teaching = _distinct(pd.concat([pool, lesions, top_up]))
+        plan[f"{split}.teaching"] = teaching if split == "crossfit" else in_bank
         for seed in seeds:
             selector = draw(
                 pool[pool.patient.isin(scored_patients)], settings["selector_slices"], f"see{seed}"
@@ -75,7 +80,7 @@ def write_plan(plan: Mapping[str, pd.DataFrame], checksums: Mapping[str, str], f
     """
     members = []
     for name, slices in plan.items():
-        if name in ("pool", "extra", "probe") or name.endswith(".implant"):
+        if name in ("pool", "extra", "probe") or name.endswith((".implant", ".sweep")):
             for shard, part in _shards(name, slices.assign(checksum=slices.series.map(checksums))):
                 write_if_changed(folder / f"{shard}.tsv", table_text(part))
                 members += [(shard, series) for series in part.series.unique()]

@@ -9,7 +9,7 @@ import pandas as pd
 from lesionprobe.evaluation.curve import DepthCurve, regrets
 from lesionprobe.evaluation.patch_masks import NEGATIVE
 from lesionprobe.evaluation.study import Study
-from lesionprobe.files.shards import Shards
+from lesionprobe.files.shards import Shards, slice_keys
 from lesionprobe.scoring.sampling import draw
 from lesionprobe.scoring.selectors import selector_values
 from lesionprobe.statistics.correlation import spearman
@@ -21,7 +21,8 @@ def lesion_free_choices(study: Study, tokens: Shards, count: int) -> dict[tuple[
     for seed, truth, scores in study.runs():
         clean = draw(scores.slices[(truth.labels == NEGATIVE).all(axis=1)], count, f"clean{seed}")
         if len(clean):
-            for row in selector_values(scores.of(clean), tokens).query("chosen").itertuples():
+            inside = truth.regions["all"][pd.Index(slice_keys(scores.slices)).get_indexer(slice_keys(clean))]
+            for row in selector_values(scores.of(clean), tokens, inside=inside).query("chosen").itertuples():
                 choices[seed, row.scorer, row.selector] = row.block
     return choices
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from lesionprobe.evaluation.truth import Labels, Truth
 from lesionprobe.scoring.scorer_names import BUILT_IN_SCORERS, MIRRORED_SUFFIX
 from lesionprobe.scoring.scores import Scores
-from lesionprobe.statistics.auroc import Ranking
 from lesionprobe.statistics.intervals import Estimate, jackknife
 
 # Not a scorer but a control: `knn` judged against masks flipped left to right. Other scorers have their own.
@@ -21,7 +20,7 @@ MIRRORED = f"knn{MIRRORED_SUFFIX}"
 class SeedMean:
     """The mean AUROC of several seeds. A patient is resampled in all seeds at once."""
 
-    rankings: Sequence[Ranking]
+    rankings: Sequence[Any]  # each a `Ranking` or a `MatchedRanking`
 
     @property
     def sizes(self) -> np.ndarray:
@@ -58,6 +57,10 @@ class Study:
         """
         scores = [Scores.join(stores[run :: len(seeds)], first) for run in range(len(seeds))]
         return cls(seeds, scores, labels.of_seeds([own.slices for own in scores]))
+
+    def judged_by(self, truths: Sequence[Truth]) -> "Study":
+        """The same scores against other truths, such as those of a stratum."""
+        return Study(self.seeds, self.scores, truths)
 
     def runs(self) -> Iterator[tuple[int, Truth, Scores]]:
         return zip(self.seeds, self.truths, self.scores, strict=True)

@@ -1,7 +1,8 @@
 """The labels, regions and patients that go with a set of scored slices."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import isqrt
 from pathlib import Path
 from typing import Self
@@ -12,8 +13,10 @@ import pandas as pd
 from lesionprobe.base.errors import InputError
 from lesionprobe.evaluation.patch_masks import POSITIVE, UNJUDGED
 from lesionprobe.files.shards import Shards
-from lesionprobe.scoring.described import region_arrays
+from lesionprobe.imaging.lesion_measures import MEASURES
+from lesionprobe.scoring.described import region_arrays, unpadded
 from lesionprobe.statistics.auroc import Ranking
+from lesionprobe.statistics.matched import MatchedRanking
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,14 @@ class Truth:
     """`labels` and each of `regions` are (slices, patches), for the rows of `slices`.
 
     `patients` lists everyone who is evaluated under any seed, so that seeds can be resampled together.
+    No region holds padding, not even `all`. `measures` are those of `measure_lesions`, where they are known.
     """
 
     slices: pd.DataFrame
     labels: np.ndarray
     regions: dict[str, np.ndarray]
     patients: list[str]
+    measures: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def grid(self) -> int:
@@ -38,9 +43,23 @@ class Truth:
 
     def rank(self, scores: np.ndarray, region: str = "all") -> Ranking:
         judged = self.judged(region)
-        codes = pd.Index(self.patients).get_indexer(self.slices.patient)
-        patients = np.repeat(codes, judged.sum(axis=1))
-        return Ranking(scores[judged], self.labels[judged] == POSITIVE, patients, max(len(self.patients), 1))
+        return Ranking(scores[judged], *self._cases(judged))
+
+    def rank_matched(self, scores: np.ndarray, control: np.ndarray, region: str = "all") -> MatchedRanking:
+        judged = self.judged(region)
+        return MatchedRanking(scores[judged], *self._cases(judged), control[judged])
+
+    def _cases(self, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        patients = np.repeat(self._codes, judged.sum(axis=1))
+        return self.labels[judged] == POSITIVE, patients, max(len(self.patients), 1)
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return pd.Index(self.patients).get_indexer(self.slices.patient)
+
+    def of_lesions(self, keep: np.ndarray) -> Self:
+        """The same, with only the positives marked in `keep` (slices, patches) judged, and all negatives."""
+        return replace(self, labels=np.where((self.labels == POSITIVE) & ~keep, UNJUDGED, self.labels))
 
     def restricted(self, keep: np.ndarray) -> Self:
         """The same, with only the slices marked in `keep` (slices,) judged."""
@@ -97,17 +116,20 @@ class Labels:
         ]
         patients = sorted(set(pd.concat(judged)))
         return [
-            Truth(slices, own, self._read_regions(slices, own), patients)
+            Truth(slices, own, self._read_regions(slices, own), patients, self._read_measures(slices))
             for slices, own in zip(draws, labels, strict=True)
         ]
 
+    def _read_measures(self, slices: pd.DataFrame) -> dict[str, np.ndarray]:
+        return {name: self._masks.read(name, slices) for name in MEASURES if name in self._masks}
+
     def _read_regions(self, slices: pd.DataFrame, labels: np.ndarray) -> dict[str, np.ndarray]:
-        regions = {"all": np.ones(labels.shape, dtype=bool)}
+        regions = {"all": unpadded(self._plain, slices)}
         for name, array in self._regions.items():
             share = (self._masks if name == "organ" else self._plain).read(array, slices)
             lacking = (np.isnan(share) & (labels != UNJUDGED)).any(axis=1)
             if name == "organ" and lacking.any():
                 patient = slices.patient[lacking].iloc[0]
                 raise InputError(f"depth.regions has 'organ', but patient {patient} has no organ mask.")
-            regions[name] = share > 0
+            regions[name] = (share > 0) & regions["all"]
         return regions

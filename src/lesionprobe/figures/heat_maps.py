@@ -22,7 +22,10 @@ def plot_heat_maps(
     outputs: Iterable[str | Path],
     scorer: str = "knn",
 ) -> None:
-    """`examples` are a patient, a square picture and its outline. `maps[block]` is (examples, patches)."""
+    """`examples` are a patient, a square picture and its outline. `maps[block]` is (examples, patches).
+
+    Padding is NaN there. It is not drawn, and takes no part in the colour scale.
+    """
     blocks = sorted({max(round(share * max(maps)), 1) for share in _SHOWN_DEPTHS})
     side = theme.WIDTH_INCHES / (len(blocks) + 1.3)
     title = (

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
-from lesionprobe.scoring.scorer_names import bar_of
 
 _MEASURES = {
     "flip_invariance": "flip invariance",
@@ -20,12 +19,14 @@ _REMOVED = {
     "flip": "flip differences",
     "leading": "other leading directions",
     "random": "other random directions",
+    "implant": "positive control: implant differences",
+    "shuffled": "positive control: half of the tokens shuffled",
 }
 
 
 def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     depth = theme.first_split(depth)
-    lead, bar = theme.first_scorer(depth), bar_of(depth.scorer[depth.block == 0])
+    lead, controls = theme.first_scorer(depth), depth[depth.block == 0].dropna(subset="auroc")
     points = depth[depth.scorer == lead].merge(mechanism, on=["backbone", "block"])
     backbones, regions = points.backbone.unique(), theme.widest_and_narrowest(depth)
     pixels = mechanism[mechanism.block == 0].position_accuracy.iloc[0]
@@ -42,10 +43,10 @@ def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterab
                     style = theme.numbered_style(number, theme.region_title(region))
                     axes.plot(own[measure], own.auroc, linewidth=0.6, **style)
                     axes.plot(own[measure].iloc[0], own.auroc.iloc[0], "*", ms=8, color=style["color"])
-                    for control in depth[(depth.scorer == bar) & (depth.region == region)].auroc:
-                        label = f"{bar.replace('_', ' ')}, {style['label']}"
+                    for control in controls[controls.region == region].nlargest(1, "auroc").itertuples():
+                        label = f"{control.scorer.replace('_', ' ')}, {style['label']}"
                         axes.axhline(
-                            control, color=style["color"], linestyle="--", linewidth=0.7, label=label
+                            control.auroc, color=style["color"], linestyle="--", linewidth=0.7, label=label
                         )
                 if points.auroc.isna().all():
                     theme.say_empty(axes)
@@ -100,8 +101,8 @@ def plot_cross_objective(
 
 def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     backbones, regions = cause.backbone.unique(), theme.widest_and_narrowest(cause)
-    counts = sorted(set(cause.components) - {0})
-    title = "knn after removing equal variance from a block in three ways. Bars: 95% interval over patients."
+    counts = sorted(set(cause.components))
+    title = "knn after an edit to the tokens of one block. Bars: 95% interval over patients."
     with theme.themed(outputs, 1.2 + 1.5 * len(backbones), title, cause.cohort.iloc[0]) as figure:
         grid = theme.panels(figure, len(backbones), 1 + len(regions), sharex=True)
         for (left, *others), backbone in zip(grid, backbones, strict=True):
@@ -112,7 +113,9 @@ def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
                 style = theme.numbered_style(number, label) | {"linestyle": ""}
                 for axes, region in zip(others, regions, strict=True):
                     rows = own[(own.removed == removed) & (own.region == region)]
-                    places = np.searchsorted(counts, rows.components) + 0.18 * (number - 1)
+                    places = np.searchsorted(counts, rows.components) + 0.16 * (number - 1.5) * (
+                        removed != "shuffled"
+                    )
                     axes.vlines(
                         places, rows.change_low, rows.change_high, color=style["color"], linewidth=0.9
                     )
@@ -125,7 +128,7 @@ def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
                     theme.say_empty(axes)
         for axes in grid[-1]:
             axes.set_xticks(range(len(counts)), counts)
-            axes.set_xlabel("flip components removed")
+            axes.set_xlabel("components removed")
         theme.legend_below(figure, 3)
 
 

@@ -27,13 +27,18 @@ SCORER_STYLES = {
     "residual": (PALETTE[1], "-", "s"),
     "attention": (PALETTE[2], "-", "^"),
     "implant": (PALETTE[3], "-", "D"),
+    "supervised": ("#332288", "-", "*"),
     "knn_mirrored_masks": (PALETTE[7], "-", "x"),
     "lung_fraction": ("black", "--", ""),
     "blob": (PALETTE[4], "-.", ""),
     "pixel_knn": (PALETTE[5], (0, (5, 1)), ""),
     "random": (PALETTE[7], ":", ""),
+    "centre": (PALETTE[9], (0, (3, 1, 1, 1, 1, 1)), ""),
+    "position": ("#882255", "--", ""),
+    "bright": ("#999933", "-.", ""),
+    "dark": ("#117733", (0, (2, 1)), ""),
 }
-_SPARE_COLOURS = (PALETTE[9], "#332288", PALETTE[6], "#882255", "#999933")
+_SPARE_COLOURS = (PALETTE[9], PALETTE[8], PALETTE[6], "#882255", "#999933")
 _SPARE_LINE_COLOURS = ("black", PALETTE[4], "#117733", "#882255")
 _SPARE_LINES = ("--", "-.", (0, (3, 1, 1, 1, 1, 1)))
 
@@ -154,6 +159,9 @@ def draw_outline(axes: Axes, mask: np.ndarray, extent: tuple[float, float, float
 
 
 def auroc_limits(depth: pd.DataFrame) -> tuple[float, float]:
-    """Room for every AUROC of `depth.tsv`, and for the band of the first scorer."""
+    """Room for every curve of `depth.tsv`, and for the band of the first scorer.
+
+    A control far below chance, as `dark` is where lesions are bright, falls outside.
+    """
     band = depth.ci_low[depth.scorer == first_scorer(depth)]
-    return pd.Series([0.45, depth.auroc.min(), band.min()]).min() - 0.03, 1.01
+    return pd.Series([0.45, depth.auroc[depth.block > 0].min(), band.min()]).min() - 0.03, 1.01

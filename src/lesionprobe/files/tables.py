@@ -24,6 +24,8 @@ TEXT_COLUMNS = (
     "file",
     "backbone",
     "modality",
+    "study",
+    "peak_blocks",
 )
 
 # A spreadsheet runs a cell that starts with one of these; a leading apostrophe marks it as text.
@@ -41,10 +43,16 @@ def attribute_columns(columns: Iterable[str]) -> list[str]:
     return names[names.index("mask_checksum") + 1 :] if "mask_checksum" in names else []
 
 
+def _text_columns(columns: Iterable[str]) -> list[str]:
+    names = list(columns)
+    of_strata = ["stratum", "value"] if "stratum" in names else []  # Elsewhere a value is a number.
+    return [*TEXT_COLUMNS, *attribute_columns(names), *of_strata]
+
+
 def table_text(table: pd.DataFrame) -> str:
     """The table as TSV, with text cells that a spreadsheet would run marked by an apostrophe."""
     safe = table.copy()
-    for name in safe.columns.intersection([*TEXT_COLUMNS, *attribute_columns(safe)]):
+    for name in safe.columns.intersection(_text_columns(safe)):
         safe[name] = safe[name].astype("string").fillna("").str.replace(f"^({_ACTIVE})", r"'\1", regex=True)
     return safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n")
 
@@ -56,7 +64,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
 def read_table(path: str | Path) -> pd.DataFrame:
     """The inverse of `write_table`. An empty cell is "" in a text column and NaN elsewhere."""
     with Path(path).open(encoding="utf-8", newline="") as file:
-        text = [*TEXT_COLUMNS, *attribute_columns(next(csv.reader(file, delimiter="\t"), []))]
+        text = _text_columns(next(csv.reader(file, delimiter="\t"), []))
     table = pd.read_csv(path, sep="\t", dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
     for name in table.columns.intersection(text):
         table[name] = table[name].fillna("").str.removeprefix("'")

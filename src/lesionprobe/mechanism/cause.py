@@ -15,7 +15,7 @@ def cause_table(truth: Truth, scores: Scores, removals: pd.DataFrame) -> pd.Data
         rankings = {name: truth.rank(values, region) for (name, _), values in scores.maps.items()}
         for removal in removals.to_dict("records"):
             ranking = rankings[f"{removal['removed']}@{removal['components']}"]
-            is_control = removal["removed"] not in ("none", "flip")
+            is_control = removal["removed"] in ("leading", "random")
             versus = (
                 rankings[f"flip@{removal['components']}"].minus(ranking) if is_control else Estimate(np.nan)
             )

@@ -1,6 +1,8 @@
 """Make a block's tokens more flip-invariant, or spoil them as much in another way, and score again.
 
-Directions are found on one half of the patients and used on the other, with no mask.
+Directions are found on one half of the patients and used on the other, with no mask. Two positive controls
+show what harm the test could see: `implant` removes what implants change in a token, as `flip` removes what a
+flip changes, and `shuffled` makes half of each slice's tokens trade places.
 """
 
 from collections import defaultdict
@@ -18,12 +20,15 @@ from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.comparison import Comparison
+from lesionprobe.scoring.described import unpadded
+from lesionprobe.scoring.implant_set import ImplantSet
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import mapped
 
 COMPONENTS = (2, 8, 32)
 CONTROLS = ("leading", "random")
+POSITIVE_CONTROLS = IMPLANT, SHUFFLED = ("implant", "shuffled")
 
 
 @dataclass(frozen=True)
@@ -46,20 +51,29 @@ class Removal:
         return normalize(flat, copy=False).reshape(tokens.shape)
 
 
-def find_removals(tokens: np.ndarray, mirrored: np.ndarray) -> dict[str, Removal]:
+def find_removals(
+    tokens: np.ndarray,
+    mirrored: np.ndarray,
+    inside: np.ndarray | None = None,
+    implant_changes: np.ndarray | None = None,
+) -> dict[str, Removal]:
     """By `{kind}@{components}`, from tokens (slices, patches, width) of slices and of their mirror images.
 
     `flip` takes the leading components of the flip differences. The controls take the same variance from
     directions orthogonal to those: the `leading` ones, or `random` ones. They are missing if less is left.
+    `inside` (slices, patches) is False for padding. `implant` takes the leading components of
+    `implant_changes` (rows, width), as many as the largest `flip`, if there are more rows than that.
     """
     width = tokens.shape[2]
-    flat = tokens.reshape(-1, width).astype(np.float64)
-    differences = flat - mirror_patches(mirrored).reshape(-1, width)
+    inside = np.ones(tokens.shape[:2], bool) if inside is None else inside
+    flat = tokens[inside].astype(np.float64)
+    differences = flat - mirror_patches(mirrored)[inside]
     mean, covariance = flat.mean(axis=0).astype(np.float32), np.cov(flat, rowvar=False)
     covariance /= covariance.trace()
     axes = _by_variance(differences.T @ differences)
     removals = {"none@0": Removal(mean, axes[:, :0], np.ones(0), 0.0)}
-    for count in (count for count in COMPONENTS if count < width - 1):
+    counts = [count for count in COMPONENTS if count < width - 1]
+    for count in counts:
         flip, rest = axes[:, :count], axes[:, count:]
         share = float((flip.T @ covariance @ flip).trace())
         removals[f"flip@{count}"] = Removal(mean, flip, np.ones(count), share)
@@ -76,7 +90,23 @@ def find_removals(tokens: np.ndarray, mirrored: np.ndarray) -> dict[str, Removal
                 removals[f"{kind}@{count}"] = Removal(
                     mean, others[:, : whole + 1], np.r_[np.ones(whole), part], share
                 )
+    if implant_changes is not None and counts and len(implant_changes) > counts[-1]:
+        own = _by_variance(implant_changes.T @ implant_changes)[:, : counts[-1]]
+        share = float((own.T @ covariance @ own).trace())
+        removals[f"{IMPLANT}@{counts[-1]}"] = Removal(mean, own, np.ones(counts[-1]), share)
     return removals
+
+
+def half_shuffled(inside: np.ndarray) -> np.ndarray:
+    """For each patch of `inside` (slices, patches), in row order, the patch whose token it takes.
+
+    In each slice, a random half of the patches that are no padding pass their tokens round.
+    """
+    rng, sources = np.random.default_rng(0), np.arange(inside.size).reshape(inside.shape)
+    for row, kept in zip(sources, inside, strict=True):
+        moved = rng.permutation(np.flatnonzero(kept))[: kept.sum() // 2]
+        row[moved] = np.roll(row[moved], 1)
+    return sources.ravel()
 
 
 def intervene(
@@ -88,21 +118,35 @@ def intervene(
     cause_block: int,
     k: int,
     search: Search,
+    plain: Shards | None = None,
+    implants: ImplantSet | None = None,
 ) -> tuple[Scores, pd.DataFrame]:
     """`knn` of `slices` after each removal, and a table of what each removal did to the tokens.
 
-    The directions come from `probe_slices`, which `mirror_images` holds flipped.
+    The directions come from `probe_slices`, which `mirror_images` holds flipped, and from `implants`. `plain`
+    says which patches are padding.
     """
     block, depth = cause_block, tokens.shape("tokens")[0]
     if block > depth:
         raise InputError(f"depth.cause_block is {block}, but this backbone has {depth} blocks.")
     comparison = Comparison.read(tokens, bank, slices, block, search)
     probe, mirrored = (shards.read("tokens", probe_slices, block - 1) for shards in (tokens, mirror_images))
+    inside, queried = (
+        np.ones((len(own), probe.shape[1]), bool) if plain is None else unpadded(plain, own)
+        for own in (probe_slices, slices)
+    )
+    changed, changes = _implant_changes(tokens, implants, block)
     patients = probe_slices.patient
-    fold_of = assign_folds(patients)
+    fold_of = assign_folds({*slices.patient, *changed} - {*patients}) | assign_folds(patients)
+    change_folds = pd.Series(changed).map(fold_of).to_numpy()
     folds = patients.map(fold_of).to_numpy()
-    query_folds = pd.Series(comparison.query_patients).map(fold_of).fillna(0).to_numpy()
-    removals = [find_removals(probe[folds != fold], mirrored[folds != fold]) for fold in (0, 1)]
+    query_folds = pd.Series(comparison.query_patients).map(fold_of).to_numpy()
+    removals = [
+        find_removals(
+            *(own[folds != fold] for own in (probe, mirrored, inside)), changes[change_folds != fold]
+        )
+        for fold in (0, 1)
+    ]
     names = [name for name in removals[0] if name in removals[1]]
     log.info("Removals that both halves of the patients allow: %s", ", ".join(names))
     scores = Scores(slices, probe.shape[1], search.checks)
@@ -118,13 +162,27 @@ def intervene(
             pair = removal(probe[folds == fold]), removal(mirrored[folds == fold])
             effects["directions"].append(removal.amounts.sum())
             effects["variance_share"].append(removal.variance_share)
-            effects["flip_invariance"] += flip_invariance(*pair).tolist()
-            effects["flip_invariance_centred"] += flip_invariance(*pair, centred=True).tolist()
+            effects["flip_invariance"] += flip_invariance(*pair, False, inside[folds == fold]).tolist()
+            effects["flip_invariance_centred"] += flip_invariance(*pair, True, inside[folds == fold]).tolist()
         scores.add(name, block, values)
         kind, _, count = name.partition("@")
         means = {effect: np.mean(found) for effect, found in effects.items()}
         rows.append({"block": block, "removed": kind, "components": int(count), **means})
-    return scores, pd.DataFrame(rows)
+    shuffled = comparison.subset(slice(None), half_shuffled(queried))
+    scores.add(f"{SHUFFLED}@0", block, shuffled.knn(k))
+    return scores, pd.DataFrame([*rows, {"block": block, "removed": SHUFFLED, "components": 0}])
+
+
+def _implant_changes(
+    tokens: Shards, implants: ImplantSet | None, block: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each patch with an implant, its patient (rows,) and its token less the clean one (rows, width)."""
+    if implants is None or implants.slices.empty:
+        return np.empty(0, str), np.empty((0, tokens.width(block - 1)))
+    lesions = implants.lesions
+    after = implants.shards.read("tokens", implants.slices, block - 1)[lesions].astype(np.float64)
+    before = tokens.read("tokens", implants.sources, block - 1)[lesions]
+    return np.repeat(implants.slices.patient.to_numpy(str), lesions.sum(axis=1)), after - before
 
 
 def _by_variance(moments: np.ndarray) -> np.ndarray:

@@ -68,12 +68,14 @@ def depth_bytes(config: Config, scans: Scans) -> dict[str, float]:
     depth, backbones = config["depth"], resolve_backbones(config["backbones"]).values()
     patches = common_grid(backbones, config["input"]["size"], config["input"]["grid"]) ** 2
     evaluated = min(2 * depth["lesion_slices"], scans.slices)
-    embedded = min(depth["pool_slices"] + evaluated * len(depth["splits"]), scans.slices)
-    mirrored = min(depth["probe_slices"], embedded)
+    embedded = min(
+        depth["pool_slices"] + evaluated * len(depth["splits"]) * depth["beyond_pool"], scans.slices
+    )
+    changed = sum(min(depth[f"{name}_slices"], embedded) for name in ("probe", "implant", "sweep"))
     shapes = [blocks_and_width(backbone) for backbone in backbones]
-    tokens = [(embedded + mirrored) * patches * blocks * (2 * width + 4) for blocks, width in shapes]
-    # The scorers, attention and implants at each block in float32, in zarr and again in Parquet.
-    kinds = len(depth["scorers"]) + 2
+    tokens = [(embedded + changed) * patches * blocks * (2 * width + 4) for blocks, width in shapes]
+    # The scorers, attention and both probes at each block in float32, in zarr and again in Parquet.
+    kinds = len(depth["scorers"]) + 3
     maps = len(config["seeds"]) * len(depth["splits"]) * sum(kinds * blocks for blocks, _ in shapes)
     return {
         "embeddings": sum(tokens) if config["compute"]["keep_embeddings"] else max(tokens),

@@ -12,7 +12,7 @@ from lesionprobe.figures.theme import region_title
 from lesionprobe.files.markdown import number, with_interval
 from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
 from lesionprobe.ingest.guards import warnings_in
-from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS
+from lesionprobe.scoring.scorer_names import DEFAULT, DEFAULT_SCORERS, IMPLANT, TAIL_GAP
 from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]
@@ -37,7 +37,7 @@ def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
             own = {
                 name: table[(table.backbone == backbone) & (table.split == first.split)]
                 for name, table in tables.items()
-                if name in ("cross_objective", "selectors", "gate1", "depth")
+                if name in ("cross_objective", "selectors", "gate1", "depth", "curves")
             }
             found[f"Where lesions live in {backbone} ({first.cohort})"] = [*_depth(own), *_others(own)]
     if "detection" in tables:
@@ -76,7 +76,7 @@ def _depth(tables: Tables) -> Iterator[str]:
         yield _NO_LESION
         return
     whole = regions.loc["all"]
-    trend = _by_sign(whole, "fall", "falls with depth", "is highest at the end", "shows no certain fall")
+    trend = _trend(whole)
     scorer = whole.get("scorer", "knn")
     subject = "The nearest-neighbour score's AUROC" if scorer == "knn" else f"The AUROC of {scorer}"
     yield (
@@ -91,16 +91,36 @@ def _depth(tables: Tables) -> Iterator[str]:
             f"{number(row.control_auroc)} of {row.control}, which needs no model. The difference is "
             f"{estimate(row, 'peak_minus_control')}."
         )
-    chosen = tables["selectors"].query("scorer == @scorer & selector == 'tail_gap' & region == 'all'").iloc[0]
+    yield from _ceiling(tables)
+    own = tables["selectors"].query("scorer == @scorer & region == 'all'").set_index("selector")
+    chosen = own.loc[DEFAULT if DEFAULT in own.index else TAIL_GAP]
+    rule = "the block that best finds synthetic lesions" if IMPLANT in own.index else "tail gap's choice"
     blocks = " or ".join(dict.fromkeys(str(chosen.blocks).split()))
     anatomy = " It chooses the same on slices without a lesion, so it measures anatomy."
     yield (
-        f"Without labels, tail gap chooses block {blocks}, at a regret of {estimate(chosen, 'regret')}."
+        f"Without labels, the run takes {rule}: block {blocks}, at a regret of {estimate(chosen, 'regret')}."
         + (anatomy if chosen.same_when_lesion_free == 1 else "")
     )
     gate = tables["gate1"].query("region == 'all'")
     last, free = (gate_verdict(gate[gate.block_choice == choice]) for choice in ("last", "label_free"))
     yield f"Gate 1: {last} at the last block, and {free} at the label-free block."
+
+
+def _trend(row: Any) -> str:
+    """Both are against the best of the other blocks, so a curve can rise and then fall."""
+    rises, falls = row.get("rise_low", 0) > 0, row.fall_low > 0
+    if rises:
+        return "rises and then falls with depth" if falls else "rises with depth"
+    return "falls with depth" if falls else "shows no certain rise or fall with depth"
+
+
+def _ceiling(tables: Tables) -> Iterator[str]:
+    if "curves" in tables:
+        for _, row in tables["curves"].query("scorer == 'supervised' & region == 'all'").iterrows():
+            yield (
+                f"A linear probe that learns from other patients' masks reaches {estimate(row, 'peak')} at "
+                f"block {row.peak_block:.0f}, and {estimate(row, 'last')} at the last."
+            )
 
 
 def _others(tables: Tables) -> Iterator[str]:

@@ -108,6 +108,7 @@ def _depth(record: Record, models: str) -> Iterator[str]:
     part = f"more than {100 * depth['min_overlap']:g}%" if depth["min_overlap"] else "any part"
     outlines = f"{depth['min_readers']} or more outlines" if depth["min_readers"] > 1 else "an outline"
     yield f"A patch was positive if {part} of it lay within {outlines}."
+    yield "Patches that held only the padding of a picture to a square were left out throughout."
     judged = ", and in the second analysis over ".join(
         "{n_positive:,} positive and {n_negative:,} negative patches of {n_patients} patients".format(**one)
         for one in sorted(record["judged"], key=lambda one: depth["splits"].index(one["split"]))
@@ -115,6 +116,10 @@ def _depth(record: Record, models: str) -> Iterator[str]:
     yield (
         f"AUROC was computed over {judged}, from slices with a lesion and at most as many without, beside "
         "scorers without a model, with 95% jackknife intervals over patients."
+    )
+    yield (
+        "Only the scorer supervised, a linear discriminant on each block's tokens, and the control position, "
+        "a mean mask, learned from outlines, and never from those of the patient whom they scored."
     )
 
 

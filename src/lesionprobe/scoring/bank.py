@@ -20,12 +20,19 @@ class Bank:
     chosen: np.ndarray
 
     @classmethod
-    def draw(cls, slices: pd.DataFrame, grid: int, size: int, seed: int) -> Self:
-        """`size` patches, uniformly and without replacement, or all if `slices` have no more."""
+    def draw(
+        cls, slices: pd.DataFrame, grid: int, size: int, seed: int, inside: np.ndarray | None = None
+    ) -> Self:
+        """`size` patches, uniformly and without replacement, or all if `slices` have no more.
+
+        `inside`, bool (slices, patches), is False for padding, which is never drawn.
+        """
         chosen = np.zeros((len(slices), grid**2), dtype=bool)
-        if size > chosen.size:
-            log.info("The pool has %d tokens, fewer than %d, so every seed has this bank.", chosen.size, size)
-        chosen.flat[np.random.default_rng(seed).permutation(chosen.size)[:size]] = True
+        order = np.random.default_rng(seed).permutation(chosen.size)
+        order = order if inside is None else order[inside.ravel()[order]]
+        if size > len(order):
+            log.info("The pool has %d tokens, fewer than %d, so every seed has this bank.", len(order), size)
+        chosen.flat[order[:size]] = True
         return cls(slices[IDENTITY], chosen)
 
     @classmethod

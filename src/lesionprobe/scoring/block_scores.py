@@ -1,6 +1,7 @@
 """Score every block of a backbone, and the same patches without a model."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from math import isqrt
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,13 @@ from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.built_in_scorers import Residual, built_in_makers, usable_rank
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.comparison import Comparison
-from lesionprobe.scoring.described import control_arrays
+from lesionprobe.scoring.described import anatomy_control, control_arrays, image_share
 from lesionprobe.scoring.scorer import FOLDS, Maker, count_fits, maker_of, score_apart
 from lesionprobe.scoring.scorer_names import (
     ATTENTION,
+    BRIGHT,
+    CENTRE,
+    DARK,
     DEFAULT_SCORERS,
     PIXELS,
     RANDOM,
@@ -82,7 +86,7 @@ def _notes(
 def score_controls(
     plain: Shards, bank: Bank, slices: pd.DataFrame, k: int, seed: int, search: Search
 ) -> Scores:
-    """The scorers without a model, at block 0: chance, raw pixels, and those of the anatomy.
+    """The scorers without a model, at block 0: chance, raw pixels, place, brightness and the anatomy's own.
 
     A slice that cannot have one of the anatomy's, such as an MR slice among chest CT, has NaN for it.
     """
@@ -92,4 +96,12 @@ def score_controls(
     scores.add(PIXELS, 0, Comparison.read(plain, bank, slices, 0, search).knn(k))
     for name, array in control_arrays(plain).items():
         scores.add(name, 0, plain.read(array, slices))
+    steps = np.arange(isqrt(patches)) - (isqrt(patches) - 1) / 2
+    scores.add(CENTRE, 0, np.tile(-np.hypot(steps[:, None], steps).ravel(), len(slices)))
+    # Padding is 0, and must not make a patch at the image's edge look dark.
+    means = plain.read("tokens", slices).mean(axis=2, dtype=np.float32)
+    brightness = means / np.maximum(image_share(plain, slices), 1e-6)
+    scores.add(BRIGHT, 0, brightness)
+    scores.add(DARK, 0, 1 - brightness)
+    scores.bar = anatomy_control(plain)
     return scores

@@ -25,6 +25,7 @@ class Knn:
     """
 
     k: int = 10
+    needs_no_fit = True  # So each patient is left out alone, however many there are.
 
     def fit(self, bank: np.ndarray) -> None:
         self._bank = bank

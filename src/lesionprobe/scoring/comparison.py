@@ -9,6 +9,7 @@ import pandas as pd
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.streamed import Tokens, select, stored_tokens
 from lesionprobe.scoring.subspace import subspaces_by_patient
 
@@ -42,6 +43,15 @@ class Comparison:
         bank = select(self.bank, bank_rows), self.bank_patients[bank_rows]
         queries = select(self.queries, query_rows), self.query_patients[query_rows]
         return type(self)(*bank, *queries, self.search)
+
+    def grouped(self, count: int) -> Self:
+        """The bank's patients in at most `count` groups, each of which is then left out as one."""
+        fold_of = assign_folds(np.unique(self.bank_patients), count)
+        bank, queries = (
+            pd.Series(patients).map(fold_of).fillna(-1).to_numpy(int)
+            for patients in (self.bank_patients, self.query_patients)
+        )
+        return replace(self, bank_patients=bank, query_patients=queries)
 
     def distances(self, k: int) -> np.ndarray:
         """To the k nearest bank tokens: (queries, k), ascending."""

@@ -1,6 +1,12 @@
 """Which regions and controls the stores of `describe_slices` hold."""
 
+import numpy as np
+import pandas as pd
+
 from lesionprobe.files.shards import Shards
+from lesionprobe.scoring.scorer_names import bar_of
+
+INSIDE = "inside"
 
 # A store that does not list its own is of the chest.
 _CHEST_REGIONS = {"body": "body", "lung": "lung"}
@@ -15,6 +21,23 @@ def region_arrays(plain: Shards) -> dict[str, str]:
 def control_arrays(plain: Shards) -> dict[str, str]:
     """The array of each of the anatomy's controls that some slice has, in the anatomy's order."""
     return _listed(plain, "controls", _CHEST_CONTROLS)
+
+
+def anatomy_control(plain: Shards) -> str:
+    """The control that the anatomy names, else its first own one, else raw pixels."""
+    return next(filter(None, plain.attributes("bar")), None) or bar_of(control_arrays(plain))
+
+
+def image_share(plain: Shards, slices: pd.DataFrame) -> np.ndarray:
+    """(slices, patches): the share of each patch that is image, and not padding."""
+    if INSIDE not in plain:  # An older store does not say.
+        return np.ones((len(slices), plain.shape("tokens")[1]), np.float32)
+    return plain.read(INSIDE, slices)
+
+
+def unpadded(plain: Shards, slices: pd.DataFrame) -> np.ndarray:
+    """bool (slices, patches): False for a patch that holds nothing but the padding to a square."""
+    return image_share(plain, slices) > 0
 
 
 def _listed(plain: Shards, attribute: str, default: dict[str, str]) -> dict[str, str]:

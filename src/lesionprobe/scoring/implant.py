@@ -47,7 +47,10 @@ class ImplantProbes:
         """Logits from the probe that has not seen a slice's patient, or the mean of both if neither has."""
         scores = Scores(slices, tokens.shape("tokens")[1])
         if not len(self.weights):
-            scores.notes.append("Fewer than two patients took an implant, so there are no `implant` rows.")
+            scores.notes.append(
+                "Fewer than two patients took an implant, so there are no `implant` rows, and the default "
+                "selector is tail gap."
+            )
         folds = [self.fold_of.get(patient, 2) for patient in slices.patient]
         for layer, pair in enumerate(self.weights):
             weights = np.vstack([pair, pair.mean(axis=0)])[folds]

@@ -5,7 +5,7 @@ These are stored like a backbone's tokens, with one block, so that the controls 
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from lesionprobe.files.storage import add_array, put_array, write_store
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.pictures import Scaling, each_slice
 from lesionprobe.imaging.view import View, square_coverage
+from lesionprobe.scoring.described import INSIDE
 
 PATCH_PIXELS = 16
 
@@ -31,10 +32,11 @@ class Description(NamedTuple):
     """`arrays` holds `tokens` (1, slices, patches, 256), and each region and control (1, slices, patches).
 
     A slice that lacks a region or a control has NaN there. `attrs` lists both kinds in the anatomy's order.
+    The array `inside` is each patch's share of image, the rest being padding.
     """
 
     arrays: dict[str, np.ndarray]
-    attrs: dict[str, dict[str, str]]
+    attrs: dict[str, Any]
 
 
 def raw_patches(square: np.ndarray, grid: int) -> np.ndarray:
@@ -47,12 +49,14 @@ def describe(
     sources: Iterable[tuple[Image, int]], grid: int, scaling: Scaling, anatomy: Anatomy
 ) -> Description:
     """`sources` are images, each with the index of a slice."""
-    pixels, maps = [], []
+    pixels, inside, maps = [], [], []
     for image, index in sources:
         one = Slice.of(image, index, scaling.limits(image), grid * PATCH_PIXELS)
         pixels.append(raw_patches(one.picture, grid).astype(np.float16))
+        inside.append(raw_patches(one.inside, grid).mean(axis=1, dtype=np.float32))
         maps.append(patch_maps(anatomy, one, grid))
-    found, lacking = Description({"tokens": np.array([pixels])}, {}), np.full((grid, grid), np.nan)
+    arrays = {"tokens": np.array([pixels]), INSIDE: np.array([inside])}
+    found, lacking = Description(arrays, {"bar": anatomy.traits.control}), np.full((grid, grid), np.nan)
     for kind in ("regions", "controls"):
         by_slice = [getattr(one, kind) for one in maps]
         found.attrs[kind] = {name: name for own in sorted(by_slice, key=len, reverse=True) for name in own}

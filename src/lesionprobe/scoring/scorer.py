@@ -7,14 +7,12 @@ from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import blamed_on, load_reference
 from lesionprobe.base.spans import spans
 from lesionprobe.scoring.comparison import Comparison
-from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.streamed import select
 
 FOLDS = 32
@@ -91,8 +89,7 @@ def scored(name: str, scorer: Scorer, tokens: np.ndarray) -> np.ndarray:
 def count_fits(make: Maker, folds: int) -> int | None:
     """The most groups in which patients are left out. None if each is always left out alone."""
     scorer = make()
-    # A subclass may have changed `fit` or `score`, so it does not inherit the shortcut.
-    if "score_apart" in vars(type(scorer)):
+    if vars(type(scorer)).get("needs_no_fit"):
         return None
     return max(min(folds, getattr(scorer, "folds", folds)), 2)
 
@@ -103,13 +100,11 @@ def score_apart(name: str, make: Maker, comparison: Comparison, folds: int = FOL
     The bank's patients are left out in at most `folds` groups. Other patients meet the whole bank.
     """
     count = count_fits(make, folds)
-    if count is None:
-        return make().score_apart(comparison)  # type: ignore[attr-defined]
-    fold_of = assign_folds(np.unique(comparison.bank_patients), count)
-    bank_folds, query_folds = (
-        pd.Series(patients).map(fold_of).fillna(-1).to_numpy()
-        for patients in (comparison.bank_patients, comparison.query_patients)
-    )
+    grouped = comparison if count is None else comparison.grouped(count)
+    # A subclass may have changed `fit` or `score`, so it does not inherit the shortcut.
+    if "score_apart" in vars(type(make())):
+        return make().score_apart(grouped)  # type: ignore[attr-defined]
+    bank_folds, query_folds = grouped.bank_patients, grouped.query_patients
     values = np.empty(len(query_folds), np.float32)
     for fold in np.unique(query_folds):
         kept, rows = bank_folds != fold, np.flatnonzero(query_folds == fold)

@@ -15,15 +15,21 @@ DEFAULT_SCORERS = ("knn", "residual")
 
 # Scores of a backbone that need no bank, and so are not chosen in `depth.scorers`.
 ATTENTION, IMPLANT = "attention", "implant"
+# Learned from other patients' real masks: a backbone's ceiling, and a control.
+SUPERVISED, POSITION = "supervised", "position"
 MIRRORED_SUFFIX = "_mirrored_masks"
 # The controls of every anatomy.
 RANDOM, PIXELS = "random", "pixel_knn"
-_TAKEN = (*BUILT_IN_SCORERS, ATTENTION, IMPLANT, RANDOM, PIXELS)
+CENTRE, BRIGHT, DARK = "centre", "bright", "dark"
+_EVERY_COHORT = (RANDOM, PIXELS, CENTRE, BRIGHT, DARK, POSITION)
+_TAKEN = (*BUILT_IN_SCORERS, ATTENTION, IMPLANT, SUPERVISED, *_EVERY_COHORT)
+# Selectors: the one that the product uses, and the papers'.
+DEFAULT, TAIL_GAP = "default", "tail_gap"
 
 
 def bar_of(controls: Iterable[str]) -> str:
-    """The control that an encoder must beat: the anatomy's first, or raw pixels if it has none."""
-    return next((name for name in controls if name not in (RANDOM, PIXELS)), PIXELS)
+    """The first of the anatomy's own controls, or raw pixels if it has none."""
+    return next((name for name in controls if name not in _EVERY_COHORT), PIXELS)
 
 
 def scorer_name(entry: object) -> str:

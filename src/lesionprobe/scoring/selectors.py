@@ -1,6 +1,6 @@
 """Choose a block without labels: each selector takes the block at which its statistic is largest."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ from scipy import stats
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.files.shards import Shards
-from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS, IMPLANT
+from lesionprobe.scoring.implant_set import ImplantSet
+from lesionprobe.scoring.scorer_names import DEFAULT, DEFAULT_SCORERS, IMPLANT, TAIL_GAP
 from lesionprobe.scoring.scores import Scores
+from lesionprobe.statistics.auroc import Ranking
 
 SELECTED_SCORERS = DEFAULT_SCORERS
 
@@ -34,35 +36,63 @@ def effective_rank(tokens: np.ndarray) -> float:
 
 
 _OF_SCORES: dict[str, Callable[[np.ndarray], float]] = {
-    "tail_gap": tail_gap,
+    TAIL_GAP: tail_gap,
     "bimodality": bimodality,
     "kurtosis": stats.kurtosis,
 }
 
 
-def selector_values(scores: Scores, tokens: Shards, implant_auroc: Sequence[float] = ()) -> pd.DataFrame:
+def implant_curves(scores: Scores, implants: ImplantSet) -> dict[str, list[float]]:
+    """By scorer, its AUROC for the implants at each block. `scores` hold the implanted slices."""
+    if implants.slices.empty:
+        return {}
+    scores, lesions, regions = scores.of(implants.slices), implants.lesions, (implants.inside, implants.organ)
+
+    def auroc(values: np.ndarray) -> float:
+        patient = np.zeros(lesions.shape, int)
+        rankings = (Ranking(values[own], lesions[own], patient[own], 1) for own in regions)
+        return float(np.mean([ranking.over_patients().value for ranking in rankings]))
+
+    return {name: [auroc(scores.maps[name, at]) for at in scores.blocks(name)] for name in scores.scorers}
+
+
+def selector_values(
+    scores: Scores,
+    tokens: Shards,
+    implant_auroc: Sequence[float] = (),
+    inside: np.ndarray | None = None,
+    on_implants: Mapping[str, Sequence[float]] | None = None,
+) -> pd.DataFrame:
     """Columns scorer, selector, block, value and chosen. A fixed choice has one row, without a value.
 
-    A statistic that is undefined at every block chooses none. `implant_auroc` is by block, on held-out
-    implants.
+    A statistic that is undefined at every block chooses none. `implant_auroc` is that of the scorer
+    `implant` by block, on held-out implants. `inside`, bool (slices, patches), is False for padding.
+    `on_implants` are the `implant_curves`. With them there is a selector `default`: `implant` where there
+    are implants, and else `tail_gap`.
     """
     blocks = scores.blocks(scores.scorers[0])
-    ranks = [effective_rank(np.concatenate(tokens.read("tokens", scores.slices, at - 1))) for at in blocks]
+    inside = np.ones((len(scores.slices), scores.patches), bool) if inside is None else inside
+    ranks = [effective_rank(tokens.read("tokens", scores.slices, at - 1)[inside]) for at in blocks]
     rows: list[tuple[Any, ...]] = []
     for scorer in scores.scorers:
-        flat = [scores.maps[scorer, block].ravel().astype(float) for block in blocks]
+        flat = [scores.maps[scorer, block][inside].astype(float) for block in blocks]
         curves = {
             name: [statistic(values) if np.ptp(values) else np.nan for values in flat]
             for name, statistic in _OF_SCORES.items()
         }
-        if scorer == scores.scorers[0] and np.isnan(curves["tail_gap"]).all():
+        curves["effective_rank"] = ranks
+        if on_implants and np.isfinite(on_implants[scorer]).any():
+            curves[IMPLANT] = list(on_implants[scorer])
+        default = curves.get(IMPLANT, curves[TAIL_GAP])
+        if scorer == scores.scorers[0] and np.isnan(default).all():
             raise InputError(
                 f"tail_gap of {scorer} is undefined at every block, so no block can be chosen. Are the "
                 "slices blank, or does the scorer give half of the patches its lowest score?"
             )
-        rows += _rows(scorer, {**curves, "effective_rank": ranks}, blocks)
+        rows += _rows(scorer, curves if on_implants is None else {DEFAULT: default, **curves}, blocks)
     if len(implant_auroc):
-        rows += _rows(IMPLANT, {IMPLANT: list(implant_auroc)}, blocks)
+        names = [IMPLANT] if on_implants is None else [DEFAULT, IMPLANT]
+        rows += _rows(IMPLANT, {name: list(implant_auroc) for name in names}, blocks)
     return pd.DataFrame(rows, columns=["scorer", "selector", "block", "value", "chosen"])
 
 
@@ -75,8 +105,7 @@ def _rows(scorer: str, curves: dict[str, list[float]], blocks: list[int]) -> Ite
 
 
 def label_free_blocks(values: pd.DataFrame) -> dict[int, int]:
-    """By seed, the block that tail gap chose for the first scorer, from `selector_values` with seeds."""
-    chosen = values[
-        values.chosen & (values.scorer == values.scorer.iloc[0]) & (values.selector == "tail_gap")
-    ]
+    """By seed, the block that `default` chose for the first scorer, from `selector_values` with seeds."""
+    selector = DEFAULT if (values.selector == DEFAULT).any() else TAIL_GAP
+    chosen = values[values.chosen & (values.scorer == values.scorer.iloc[0]) & (values.selector == selector)]
     return dict(zip(chosen.seed.tolist(), chosen.block.tolist(), strict=True))

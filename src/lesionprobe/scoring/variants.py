@@ -17,6 +17,7 @@ from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.comparison import Comparison
 from lesionprobe.scoring.described import region_arrays
 from lesionprobe.scoring.sampling import assign_folds
+from lesionprobe.scoring.scorer import FOLDS
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import select
 from lesionprobe.scoring.subspace import fit_subspace, subspaces_by_patient
@@ -38,6 +39,7 @@ def score_variants(
     k: int,
     rank: int,
     search: Search,
+    scorer_folds: int = FOLDS,
 ) -> Scores:
     """Every variant that the cohort is large enough for, at each of `blocks`."""
     depth, patches, _ = tokens.shape("tokens")
@@ -45,7 +47,7 @@ def score_variants(
     for block in progress(sorted(set(blocks)), "variants"):
         comparison = Comparison.read(tokens, bank, slices, block, search)
         own = usable_rank(rank, tokens.width(block - 1))
-        found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison, own))
+        found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison.grouped(scorer_folds), own))
         found |= dict(projection_energy(comparison, k))
         if "attention" in tokens:
             attention = tokens.read("attention", slices, depth - 1).ravel()
@@ -53,7 +55,9 @@ def score_variants(
         if body := region_arrays(plain).get("body"):
             # A slice without that region reads as NaN, and stays whole.
             of_bank, of_queries = (plain.read(body, rows) != 0 for rows in (bank.slices, slices))
-            found |= dict(without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own))
+            found |= dict(
+                without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own, scorer_folds)
+            )
         for name, values in found.items():
             scores.add(name, block, values)
     return scores
@@ -82,7 +86,12 @@ def sweep_ranks(comparison: Comparison, usual: int) -> Variants:
 
 
 def without_air(
-    comparison: Comparison, bank_in_body: np.ndarray, in_body: np.ndarray, k: int, rank: int
+    comparison: Comparison,
+    bank_in_body: np.ndarray,
+    in_body: np.ndarray,
+    k: int,
+    rank: int,
+    folds: int = FOLDS,
 ) -> Variants:
     """Air patches leave the bank.
 
@@ -91,7 +100,7 @@ def without_air(
     kept = comparison.subset(bank_in_body, in_body)
     for name, values in (
         (f"knn_no_air@k={k}", kept.knn(k)),
-        (f"residual_no_air@rank={rank}", kept.residual(rank)),
+        (f"residual_no_air@rank={rank}", kept.grouped(folds).residual(rank)),
     ):
         scores = np.zeros(len(in_body), np.float32)
         scores[in_body] = values

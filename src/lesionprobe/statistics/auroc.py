@@ -1,11 +1,15 @@
 """AUROC, with DeLong's interval over patches and a jackknife interval over patients."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
+from lesionprobe.base.spans import spans
 from lesionprobe.statistics.intervals import Estimate, jackknife
+
+_CELLS_AT_ONCE = 1 << 23
 
 
 class Ranking:
@@ -113,11 +117,37 @@ class Ranking:
     @cached_property
     def _wins(self) -> np.ndarray:
         """Pairs won by the positives of one patient (row) over the negatives of another (column)."""
-        columns = [
-            np.bincount(self._positive_patient, _count_below(own, self._positive), len(self.positives))
-            for own in _by_patient(self._negative, self._negative_patient, self.negatives)
-        ]
-        return np.stack(columns, axis=1)
+        order = np.argsort(self._positive)
+        lost_from = partial(np.searchsorted, self._positive[order], self._negative)
+        steps = [(lost_from("left"), 0.5), (lost_from("right"), 0.5)]
+        return sum_pairs(self._positive_patient[order], self._negative_patient, steps, len(self.positives))
+
+
+def sum_pairs(
+    positive_patient: np.ndarray,
+    negative_patient: np.ndarray,
+    steps: Sequence[tuple[np.ndarray, np.ndarray | float]],
+    patient_count: int,
+) -> np.ndarray:
+    """(patients, patients): the summed weight of the pairs of a positive (row) and a negative (column).
+
+    Each of `steps` gives a place among the positives and an amount, for every negative. From that place
+    on, the negative's pairs weigh that much more.
+    """
+    length, sums = len(positive_patient) + 1, np.zeros((patient_count, patient_count))
+    owners = sparse.csr_array(
+        (np.ones(length - 1), (positive_patient, np.arange(length - 1))), (patient_count, length)
+    )
+    places = np.concatenate([place for place, _ in steps])
+    amounts = np.concatenate([np.broadcast_to(amount, place.shape) for place, amount in steps])
+    columns = np.tile(negative_patient, len(steps))
+    for span in spans(patient_count, max(_CELLS_AT_ONCE // length, 1)):
+        here, width = (span.start <= columns) & (columns < span.stop), span.stop - span.start
+        changes = np.bincount(
+            places[here] * width + columns[here] - span.start, amounts[here], length * width
+        )
+        sums[:, span] = owners @ changes.reshape(length, width).cumsum(axis=0)
+    return sums
 
 
 def _by_patient(scores: np.ndarray, patients: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:

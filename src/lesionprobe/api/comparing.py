@@ -1,0 +1,51 @@
+"""Set several finished studies side by side."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from lesionprobe.api.results import Results
+from lesionprobe.base.errors import InputError
+from lesionprobe.figures.comparison_figure import plot_comparison
+from lesionprobe.files.paths import RESULTS
+from lesionprobe.files.tables import write_table
+from lesionprobe.report.side_by_side import NEEDED, Tables, comparison_table
+
+FILES = ("comparison.tsv", "comparison.png", "comparison.pdf")
+
+
+def compare_studies(folders: Sequence[str | Path], output: str | Path) -> pd.DataFrame:
+    """Write `FILES` into the folder `output`, and return the table. A study is named after its folder."""
+    studies = {name: _tables(folder) for name, folder in _names(folders).items()}
+    table, (tsv, *figures) = comparison_table(studies), (Path(output).expanduser() / name for name in FILES)
+    try:
+        tsv.parent.mkdir(parents=True, exist_ok=True)
+        write_table(table, tsv)
+    except OSError as error:
+        raise InputError(f"Cannot write {tsv}: {error.strerror}. Give another folder.") from error
+    plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures)
+    return table
+
+
+def _names(folders: Sequence[str | Path]) -> Mapping[str, Path]:
+    """Folders of one name are told apart by those above them."""
+    found = [Results(folder).folder.resolve() for folder in folders]
+    if twice := [folder for folder in found if found.count(folder) > 1]:
+        raise InputError(f"{twice[0]} is given twice.")
+    paths = [folder.parent if folder.name == RESULTS else folder for folder in found]
+    names = [path.name for path in paths]
+    if len(set(names)) < len(names):
+        names = [path.relative_to(Path(os.path.commonpath(paths)).parent).as_posix() for path in paths]
+    return dict(zip(names, found, strict=True))
+
+
+def _tables(folder: Path) -> Tables:
+    results = Results(folder)
+    if lacking := [name for name in NEEDED if name not in results.tables]:
+        raise InputError(
+            f"{folder} has no {lacking[0]}.tsv, so its depth study is unfinished, or from an older version. "
+            "Run `lesionprobe run localize` in that study first."
+        )
+    return {name: results.table(name) for name in (*NEEDED, "cross_objective") if name in results.tables}
