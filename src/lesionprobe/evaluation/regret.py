@@ -75,8 +75,8 @@ def _cases(study: Study, values: pd.DataFrame) -> Iterator[tuple[str, str, str, 
 def _summary(curve: DepthCurve, chosen: np.ndarray, statistic: np.ndarray) -> dict[str, Any]:
     return {
         "blocks": " ".join(str(curve.blocks[index]) for index in chosen),
-        **curve.estimate(lambda aurocs: regrets(aurocs, chosen).mean(axis=1)).columns("regret"),
-        **curve.estimate(lambda aurocs: regrets(aurocs, chosen).max(axis=1)).named("regret_max"),
-        **curve.estimate(lambda aurocs: regrets(-aurocs, chosen).mean(axis=1)).named("above_worst"),
-        **curve.estimate(lambda aurocs: spearman(aurocs, statistic).mean(axis=1)).named("rho"),
+        **curve.regret(chosen).columns("regret"),
+        **curve.largest_regret(chosen).named("regret_max"),
+        **curve.above_worst(chosen).named("above_worst"),
+        **curve.correlation(statistic).named("rho"),
     }
