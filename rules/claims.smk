@@ -18,6 +18,7 @@ rule collect_findings:
     params:
         seeds=SEEDS,
         scorers=list(SCORERS),
+        bank_tokens=min(DEPTH["bank_tokens"], DEPTH["pool_slices"] * GRID**2),
     script:
         "../workflow_scripts/collect_findings.py"
 
@@ -43,7 +44,7 @@ rule judge_claims:
 
 
 rule report_gate:
-    """PASS or FAIL, from the numbers."""
+    """PASS, FAIL or UNRESOLVED, from the numbers."""
     input:
         tables("gate1", "dice", "variants"),
     output:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
-from lesionprobe.claims.quantities import backbone_findings, control_findings, findings_table
+from lesionprobe.claims.quantities import backbone_findings, control_findings, findings_table, setting_of
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Labels
 from lesionprobe.files.tables import read_table, write_table
@@ -21,4 +21,5 @@ with job(snakemake.log[0]):
         findings = backbone_findings(study, tables)
     else:
         findings = control_findings(study)
-    write_table(findings_table(findings), snakemake.output[0])
+    setting = setting_of(study, snakemake.params.bank_tokens)
+    write_table(findings_table(findings).assign(**setting), snakemake.output[0])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from lesionprobe.claims.quantities import backbone_findings, control_findings, setting_of
 from lesionprobe.evaluation.curve import DepthCurve, curve_summary
 from lesionprobe.evaluation.study import Study
 from lesionprobe.evaluation.truth import Truth
@@ -67,3 +68,25 @@ def test_lesions_in_too_few_patients_give_no_limits(patients):
     assert row["peak_blocks"] == ("1 2 3" if patients else "")
     others = curve.regret(chosen), curve.largest_regret(chosen), curve.correlation(np.array([[1, 2, 3]]))
     assert all(np.isnan(own[1:]).all() and np.isnan(own.value) != patients for own in others)
+
+
+def test_findings_say_what_a_random_choice_earns_and_in_which_setting():
+    study = study_of({("knn", 1): 9, ("knn", 2): 0, ("attention", 2): 1})
+    cells = {
+        name: 0.5
+        for own in ("regret_max", "above_worst", "rho")
+        for name in (own, f"{own}_low", f"{own}_high")
+    }
+    case = {"scorer": "knn", "region": "all", "ci_low": 0, "ci_high": 1}
+    accuracy = {"position_accuracy": [0.7, 0.8], "position_accuracy_low": [0.6, 0.5]}
+    tables = {
+        "selectors": pd.DataFrame([case | cells | {"selector": "last", "regret": 0.5}]),
+        "cross_objective": pd.DataFrame([case | summary_of([9, 0]) | {"measure": "any", "rho": 0}]),
+        "mechanism": pd.DataFrame(accuracy | {"position_accuracy_high": [0.75, 0.9], "block": [1, 2]}),
+    }
+    found = dict(backbone_findings(study, tables)) | dict(control_findings(study_of({("random", 0): 0})))
+    assert found["last_regret_by_chance"].value == pytest.approx(0.25, abs=0.02)
+    assert found["gate_knn_minus_attention"].high < 0
+    assert found["lowest_position_accuracy"] == (0.7, 0.5, 0.9)
+    assert found["prevalence_percent_grid_8"].value == 25
+    assert setting_of(study, 256) == {"lesion_slices": 30, "grid": 8, "bank_tokens": 256}

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lesionprobe.claims.verdicts import BANDS
+from lesionprobe.claims.verdicts import BANDS, NOT_REPRODUCED
 from lesionprobe.files.markdown import markdown_table, number, with_interval
 
 
@@ -14,8 +14,11 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
         f"Of {len(claims)} claims: {counts}." if len(claims) else "No paper is about this study.",
         f"A value is supported when our 95% interval over patients lies within {BANDS['value']} of it "
         f"({BANDS['correlation']} for a correlation, {BANDS['regret']} for a regret), contradicted when the "
-        "interval lies wholly outside that band, and otherwise unresolved. A claim of direction goes by "
-        "the interval's sign.",
+        "interval lies wholly outside that band, and otherwise unresolved. A band reaches at most halfway "
+        "to the value of chance. A claim of direction goes by the interval's sign, and a claim of no effect "
+        "needs a narrow interval around 0.",
+        f"Where cohort size, split, grid or bank size differ from the paper's, a claim is {NOT_REPRODUCED} "
+        "instead of contradicted, since that difference may be the cause.",
     ]
     for source, rows in claims.groupby("source", sort=False):
         parts += [f"## {source}", f"Cohort: {rows.cohort.iloc[0]}."]
@@ -46,7 +49,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
         parts += [
             "## Lesion or anatomy?",
             "The papers' AUROCs are over all patches, where finding the organ is most of the task. Here is "
-            "each backbone's best block beside a scorer without a model, and within narrower regions.",
+            "each backbone's best block beside the strongest control, and within narrower regions.",
             markdown_table(["backbone", "region", "peak AUROC", "control", "peak minus control"], beside),
         ]
     return "\n\n".join(parts) + "\n"

@@ -1,7 +1,8 @@
 """Judge each claim in `papers.tsv`. Nothing else in the package reads the papers' values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,20 +15,69 @@ PAPERS = Path(__file__).with_name("papers.tsv")
 
 # How far from a paper's value still counts as that value.
 BANDS = {"value": 0.05, "correlation": 0.15, "regret": 0.02}
+# The verdict on what would be contradicted, had it been measured in the paper's setting.
+NOT_REPRODUCED = "not reproduced"
+# A finding with this after its name is what chance earns in the same run.
+CHANCE_SUFFIX = "_by_chance"
+
+# The papers' settings by study: a column of the findings, its name in a sentence, and the papers' value.
+_SETTINGS: dict[str, list[tuple[str, str, str | int]]] = {
+    "depth": [
+        ("lesion_slices", "cohort size in lesion slices", 2338),
+        ("split", "split", "holdout"),
+        ("grid", "grid", 14),
+        ("bank_tokens", "bank size in tokens", 2_100_000),
+    ],
+    "forecast": [("n", "cohort size in audited patients", 87), ("split", "split", "validation")],
+}
+_SIZE_FACTOR = 1.25  # Sizes within this factor of the paper's count as the paper's.
 _COLUMNS = (
     *("claim", "source", "backbone", "rule", "paper_value", "measured", "ci_low", "ci_high"),
     *("verdict", "cohort", "split", "reason"),
 )
 
 
-def judge(rule: str, paper_value: float, ours: Estimate) -> str:
-    """`rule` is one of `BANDS`, or says where the interval lies: `above`, `below` or `around` 0."""
+def band(rule: str, paper_value: float, chance: float | None = None) -> tuple[float, float]:
+    """The values that count as the paper's. The band reaches at most halfway to `chance`.
+
+    `chance` is NaN if the claim is that there is no effect. None stands for the nearer of a Dice's 0 and an
+    AUROC's 0.5, for a correlation's 0, and for none with a regret.
+
+    >>> band("value", 0.02)
+    (0.01, 0.03)
+    """
+    usual = {"value": [0, 0.5], "correlation": [0]}.get(rule, [])
+    distances = [abs(paper_value - own) for own in (usual if chance is None else [chance])]
+    reach = min([BANDS[rule], *(distance / 2 for distance in distances if distance > 0)])
+    return paper_value - reach, paper_value + reach
+
+
+def judge(
+    rule: str,
+    paper_value: float,
+    ours: Estimate,
+    *,
+    chance: float | None = None,
+    measured_chance: float = np.nan,
+    margin: float | None = None,
+) -> str:
+    """`rule` is one of `BANDS`, or says where the interval lies: `above`, `below` or `around` 0.
+
+    `chance` narrows the `band`. `measured_chance` is what chance earns in our own run, and to support a value
+    the whole interval must be nearer to the paper's than to that. To support `around`, it must hold 0 and lie
+    within ± `margin`, by default twice the paper's value, where the paper's own interval must have reached.
+
+    >>> judge("value", 0.023, Estimate(0.0, 0.0, 0.03))
+    'unresolved'
+    """
     _, low, high = ours
     if rule in BANDS:
-        least, most = paper_value - BANDS[rule], paper_value + BANDS[rule]
-        holds, fails = least <= low and high <= most, high < least or low > most
+        least, most = band(rule, paper_value, chance)
+        like_chance = any(abs(end - measured_chance) <= abs(end - paper_value) for end in (low, high))
+        holds, fails = least <= low and high <= most and not like_chance, high < least or low > most
     else:
-        sides = {"above": low > 0, "below": high < 0, "around": low <= 0 <= high}
+        margin = 2 * abs(paper_value) if margin is None else margin
+        sides = {"above": low > 0, "below": high < 0, "around": -margin <= low <= 0 <= high <= margin}
         holds = sides.pop(rule)
         fails = sides.get("above", False) or sides.get("below", False)
     return "supported" if holds else "contradicted" if fails else "unresolved"
@@ -36,7 +86,8 @@ def judge(rule: str, paper_value: float, ours: Estimate) -> str:
 def claims_table(findings: pd.DataFrame, studies: Collection[str]) -> pd.DataFrame:
     """A row per claim of `studies`. `findings` has study, backbone, quantity, cohort and an estimate.
 
-    Where several rows measure one quantity, as two splits do, the first counts.
+    Where several rows measure one quantity, as two splits do, the first counts. Only a run that
+    the findings show to be in the paper's setting can contradict it.
     """
     rows = []
     for claim in read_table(PAPERS).query("study in @studies").itertuples():
@@ -53,6 +104,7 @@ def claims_table(findings: pd.DataFrame, studies: Collection[str]) -> pd.DataFra
         else:
             why_not = "" if found else "this run does not measure it"
         ours = Estimate(np.nan) if why_not else Estimate.read(found[0], "measured")
+        verdict, reason = ("not run", why_not) if why_not else _verdict(claim, found[0], own)
         rows.append(
             {
                 "claim": claim.claim if claim.backbone == "none" else f"{claim.backbone}: {claim.claim}",
@@ -61,10 +113,39 @@ def claims_table(findings: pd.DataFrame, studies: Collection[str]) -> pd.DataFra
                 "rule": claim.rule,
                 "paper_value": claim.paper_value,
                 **ours.columns("measured"),
-                "verdict": "not run" if why_not else judge(claim.rule, claim.paper_value, ours),
+                "verdict": verdict,
                 "cohort": cohort,
                 "split": "" if why_not else found[0]["split"],
-                "reason": why_not,
+                "reason": reason,
             }
         )
     return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _verdict(claim: Any, finding: Mapping[str, Any], others: pd.DataFrame) -> tuple[str, str]:
+    """And its reason. `claim` is a row of `papers.tsv`, and `others` are all findings of its backbone."""
+    chances = others[(others.quantity == claim.quantity + CHANCE_SUFFIX) & (others.split == finding["split"])]
+    measured_chance = next(iter(chances.measured), np.nan)
+    case = claim.rule, claim.paper_value, Estimate.read(finding, "measured")
+    verdict = judge(*case, chance=claim.chance, measured_chance=measured_chance, margin=claim.margin)
+    if verdict == "contradicted" and (differences := "; ".join(_differences(claim, finding))):
+        return NOT_REPRODUCED, differences
+    if verdict != judge(*case, chance=claim.chance, margin=claim.margin):
+        return verdict, f"chance gives {measured_chance:.3f} here"
+    if verdict == "unresolved" and claim.rule == "around":
+        return verdict, f"the interval does not rule out ±{claim.margin:g}"
+    return verdict, ""
+
+
+def _differences(claim: Any, finding: Mapping[str, Any]) -> Iterator[str]:
+    for column, name, theirs in _SETTINGS[claim.study]:
+        ours = finding.get(column, np.nan)
+        if column == "bank_tokens" and claim.backbone == "none":
+            continue
+        if pd.isna(ours):
+            yield f"{name} is not recorded"
+        elif isinstance(theirs, str):
+            if ours != theirs:
+                yield f"{name} is {ours}, not {theirs}"
+        elif ours != theirs and (column == "grid" or not 1 / _SIZE_FACTOR <= ours / theirs <= _SIZE_FACTOR):
+            yield f"{name} is {ours:,.0f}, not {theirs:,}"

@@ -27,8 +27,34 @@ def dice_by_size(pairs: Sequence[tuple[Truth, np.ndarray]], region: str) -> dict
     """For each of `SIZES`, the mean over seeds and lesion slices, and the number of such slices."""
     dice, sizes = np.concatenate([slice_dice(truth, scores, region) for truth, scores in pairs], axis=1)
     patients = np.concatenate([truth.slices.patient for truth, _ in pairs])
-    chosen = {name: (least <= sizes) & (sizes <= most) for name, (least, most) in SIZES.items()}
+    # The patients whom a cohort misses may be found perfectly, which for a small lesion is still a low Dice.
+    flagged = np.concatenate([_flagged(truth, region) for truth, _ in pairs])
+    perfect = 2 * np.minimum(sizes, flagged) / np.maximum(sizes + flagged, 1)
     return {
-        name: (mean_over_patients(dice[rows], patients[rows], share=True), rows.sum() // len(pairs))
-        for name, rows in chosen.items()
+        name: (
+            mean_over_patients(dice[rows], patients[rows], share=True, missed_at=_mean(perfect[rows])),
+            rows.sum() // len(pairs),
+        )
+        for name, rows in _by_size(sizes).items()
     }
+
+
+def dice_by_chance(truths: Sequence[Truth], region: str) -> dict[str, float]:
+    """For each of `SIZES`, about what random scores earn. They flag a tenth of every lesion."""
+    sizes = np.concatenate([(own.judged(region) & (own.labels == POSITIVE)).sum(axis=1) for own in truths])
+    flagged = np.concatenate([_flagged(truth, region) for truth in truths])
+    dice = 2 * (1 - QUANTILE) * sizes / np.maximum(sizes + flagged, 1)
+    return {name: _mean(dice[rows]) for name, rows in _by_size(sizes).items()}
+
+
+def _flagged(truth: Truth, region: str) -> np.ndarray:
+    """(slices,): the patches of each slice that are flagged if all slices score alike."""
+    return (1 - QUANTILE) * truth.judged(region).sum(axis=1)
+
+
+def _by_size(sizes: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: (least <= sizes) & (sizes <= most) for name, (least, most) in SIZES.items()}
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan

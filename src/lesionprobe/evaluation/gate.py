@@ -14,6 +14,7 @@ from lesionprobe.scoring.scorer_names import ATTENTION, DEFAULT_SCORERS
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.statistics.auroc import Ranking
 from lesionprobe.statistics.intervals import Estimate
+from lesionprobe.statistics.maxima import difference
 
 _CURVE_POINTS = 200
 
@@ -103,7 +104,10 @@ class Gate:
         if self._study.blocks(ATTENTION):
             attention = truth.rank(self._study.scores[run].maps[ATTENTION, self._last], region)
             level = corrected_level(len(self._study.scorers))
-            plain, corrected = ranking.minus(attention), ranking.minus(attention, level)
+            plain, corrected = (
+                difference(ranking.weighted, attention.weighted, ranking.positives, own)
+                for own in (0.95, level)
+            )
             delong = ranking.delong(attention)
         return {
             **plain.named("difference"),
@@ -120,8 +124,14 @@ def candidates(rows: pd.DataFrame) -> list[str]:
 
 
 def verdict(rows: pd.DataFrame) -> str:
-    """For one backbone, split, block choice and region: one candidate must pass under every seed."""
+    """For one backbone, split, block choice and region.
+
+    PASS if one candidate is above attention under every seed, FAIL if all are below it under every seed, and
+    otherwise UNRESOLVED. There is NO VERDICT without an interval.
+    """
     rows = rows[rows.scorer.isin(candidates(rows))]
     if rows.corrected_low.isna().any():
         return "NO VERDICT"
-    return "PASS" if rows.groupby("scorer").passes.all().any() else "FAIL"
+    if rows.groupby("scorer").passes.all().any():
+        return "PASS"
+    return "FAIL" if (rows.corrected_high < 0).all() else "UNRESOLVED"

@@ -23,9 +23,10 @@ def gate_page(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) ->
         f"Cohort: {gate.cohort.iloc[0]}.",
         f"A backbone passes when {' or '.join(f'`{name}`' for name in tries)} minus the last block's "
         f"`attention` has a {corrected_level(len(tries)):.1%} interval over patients above 0 under every "
-        "seed. That level is 95%, corrected for the number of scorers that try. Region `all` decides, as in "
-        "the paper; the others show how much of that is anatomy. There is no verdict without attention, or "
-        "with lesions in fewer than two patients.",
+        "seed. It fails when all those intervals are below 0, and is otherwise unresolved. That level is "
+        "95%, corrected for the number of scorers that try. Region `all` decides, as in the paper; the "
+        "others show how much of that is anatomy. There is no verdict without attention, or with lesions in "
+        "fewer than two patients.",
         markdown_table(["backbone", "split", "at", *regions], overview),
     ]
     for (backbone, split, choice), rows in cases:
