@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.statistics.intervals import widened_tail
+from lesionprobe.statistics.intervals import TAIL, critical_t
 
 INTERVALS = ("donors", "paper")
 
@@ -71,7 +71,10 @@ def summarise(
     resamples: int = 10_000,
     seed: int = 0,
 ) -> Audit:
-    """`losses` by condition are (patients, regions), or with a donor (patients, permutations, regions)."""
+    """`losses` by condition are (patients, regions), or with a donor (patients, permutations, regions).
+
+    `resamples` and `seed` serve only the `paper` interval. The `donors` interval draws nothing.
+    """
     if interval not in INTERVALS:
         raise InputError(f"interval must be one of {', '.join(INTERVALS)}, not {interval!r}.")
     rows, tables = [], []
@@ -97,11 +100,11 @@ def summarise(
                 values = (
                     _with_donor_effects(differences, donors, judged) if shared else differences.mean(axis=1)
                 )
-                low, high = (
-                    _bootstrap(values, interval == "donors", resamples, seed)
-                    if judged.sum() > 1
-                    else (np.nan, np.nan)
-                )
+                low = high = np.nan
+                if judged.sum() > 1:
+                    low, high = (
+                        _student(values) if interval == "donors" else _bootstrap(values, resamples, seed)
+                    )
                 estimate = differences.mean() if judged.any() else np.nan
                 rows.append(
                     {
@@ -157,10 +160,15 @@ def _with_donor_effects(differences: np.ndarray, donors: np.ndarray, judged: np.
     return estimate + len(judged) * influence
 
 
-def _bootstrap(values: np.ndarray, widened: bool, resamples: int, seed: int) -> tuple[float, float]:
+def _student(values: np.ndarray) -> tuple[float, float]:
+    reach = critical_t(np.ones(len(values))) * values.std(ddof=1) / np.sqrt(len(values))
+    return values.mean() - reach, values.mean() + reach
+
+
+def _bootstrap(values: np.ndarray, resamples: int, seed: int) -> tuple[float, float]:
+    """The paper's plain percentiles."""
     means = values[np.random.default_rng(seed).integers(len(values), size=(resamples, len(values)))].mean(
         axis=1
     )
-    tail = widened_tail(np.ones(len(values))) if widened else 0.025
-    low, high = np.quantile(means, [tail, 1 - tail])
+    low, high = np.quantile(means, [TAIL, 1 - TAIL])
     return low, high
