@@ -13,7 +13,7 @@ from lesionprobe.evaluation.study import Study
 from lesionprobe.scoring.scorer_names import bar_of
 from lesionprobe.statistics.correlation import Order, rank_correlation
 from lesionprobe.statistics.intervals import Estimate, bootstrap, leave_one_out
-from lesionprobe.statistics.maxima import difference_of_highest, highest, largest_difference
+from lesionprobe.statistics.maxima import difference_of_highest, highest, largest_difference, unbeaten
 
 
 class DepthCurve:
@@ -61,7 +61,7 @@ class DepthCurve:
     @cached_property
     def contenders(self) -> list[int]:
         """The indices of the blocks that no other is shown to beat."""
-        return [index for index in range(len(self.blocks)) if not self.lead(index).high < 0]
+        return np.flatnonzero(unbeaten(self._table, self.sizes)).tolist()
 
     def over(self, rivals: np.ndarray) -> Estimate:
         """The peak less the best of `rivals`, a jackknife table (1 + patients, rivals) of AUROCs."""

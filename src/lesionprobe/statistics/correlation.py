@@ -9,39 +9,39 @@ from lesionprobe.statistics.intervals import ROUNDING, TAIL, Estimate, critical_
 
 
 class Order(NamedTuple):
-    """`values` (blocks,), and `sure` (blocks, blocks): 1 where the row's is surely above the column's, −1
-    where it is surely below, 0 where the cohort cannot tell, and NaN where it is too small to try.
+    """`values` (blocks,), and what is known of their order.
+
+    `likely` (blocks, blocks) is 1 where the 95% interval of the row's value less the column's is above 0, −1
+    where it is below, else 0, and NaN in a cohort too small to give one. `sure` is the same at a level
+    corrected for the number of neighbouring blocks.
     """
 
     values: np.ndarray
+    likely: np.ndarray
     sure: np.ndarray
 
     @classmethod
     def exact(cls, values: np.ndarray) -> Self:
         """Of values without error, such as the blocks' numbers."""
-        return cls(values, np.sign(values[:, None] - values))
+        signs = np.sign(values[:, None] - values)
+        return cls(values, signs, signs)
 
     @classmethod
     def estimated(cls, table: np.ndarray, sizes: np.ndarray) -> Self:
-        """From a jackknife table (1 + patients, blocks).
-
-        An order is right if every pair of neighbours is, so each pair is tested at the level corrected for
-        the number of neighbours.
-        """
+        """From a jackknife table (1 + patients, blocks)."""
         count = table.shape[1]
         if np.count_nonzero(sizes) < 2:
-            return cls(table[0], np.full((count, count), np.nan))
+            return cls(table[0], *np.full((2, count, count), np.nan))
         gaps = table[:, :, None] - table[:, None]
-        reach = critical_t(sizes, TAIL / max(count - 1, 1)) * np.linalg.norm(deviations(gaps[1:]), axis=0)
-        return cls(table[0], np.sign(gaps[0]) * np.heaviside(np.abs(gaps[0]) - reach - ROUNDING, 0))
+        critical = critical_t(sizes, TAIL / np.array([1, max(count - 1, 1)]))
+        reach = critical[:, None, None] * np.linalg.norm(deviations(gaps[1:]), axis=0)
+        return cls(table[0], *np.sign(gaps[0]) * np.heaviside(np.abs(gaps[0]) - reach - ROUNDING, 0))
 
 
 def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """NaN where either is constant or holds a NaN."""
     ranks = [rankdata(values, axis=-1) - (values.shape[-1] + 1) / 2 for values in (first, second)]
-    with np.errstate(invalid="ignore"):
-        spread = np.sqrt(np.square(ranks[0]).sum(axis=-1) * np.square(ranks[1]).sum(axis=-1))
-        return (ranks[0] * ranks[1]).sum(axis=-1) / spread
+    return _cosine(*ranks)
 
 
 def partial_spearman(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -53,22 +53,25 @@ def rank_correlation(first: Order, second: Order) -> Estimate:
     """Spearman's ρ between the population's two curves.
 
     Noise shuffles blocks that lie close, which pulls ρ toward 0 in the cohort and again in each resample, so
-    a bootstrap misses. Here only pairs of blocks that are surely in opposite orders lower the upper limit
-    from 1, and only pairs that are surely in the same order raise the lower limit from −1.
+    a bootstrap misses. Here only pairs of blocks that are likely in opposite orders lower the upper limit
+    from 1, and only pairs that are likely in the same order raise the lower limit from −1. Among so many
+    pairs a few are likely by chance, so a limit moves only if one of its pairs is sure.
 
     >>> rank_correlation(Order.exact(np.array([1, 2, 3])), Order.exact(np.array([1, 3, 2])))
     Estimate(value=0.5, low=0.5, high=0.5)
     """
-    value, count = float(spearman(first.values, second.values)), len(first.values)
-    agreement = first.sure * second.sure
-    if np.isnan(value) or np.isnan(agreement).any():
+    ranks = [Order.exact(own.values).sure.sum(axis=1) for own in (first, second)]
+    value, count = float(_cosine(*ranks)), len(first.values)
+    likely, sure = first.likely * second.likely, first.sure * second.sure
+    if np.isnan(value) or np.isnan(likely).any():
         return Estimate(value)
-    # A block's two ranks differ by the blocks that it passes, less those that pass it.
-    same, opposite = (
-        float(6 * np.square((first.sure * (agreement == sign)).sum(axis=1)).sum() / (count**3 - count))
-        for sign in (1, -1)
-    )
-    return Estimate(value, min(same - 1, value), max(1 - opposite, value))
+
+    def distance(sign: int) -> float:
+        # A block's two ranks differ by the blocks that it passes, less those that pass it.
+        shifts = (first.likely * (likely == sign)).sum(axis=1) * (sure == sign).any()
+        return float(6 * np.square(shifts).sum() / (count**3 - count))
+
+    return Estimate(value, min(distance(1) - 1, value), max(1 - distance(-1), value))
 
 
 def partial_rank_correlation(first: Order, second: Order, given: Order) -> Estimate:
@@ -85,3 +88,9 @@ def partial_rank_correlation(first: Order, second: Order, given: Order) -> Estim
 def _partial(between: np.ndarray, of_first: np.ndarray, of_second: np.ndarray) -> np.ndarray:
     left = (1 - of_first**2) * (1 - of_second**2)
     return np.clip((between - of_first * of_second) / np.sqrt(np.where(left > 1e-12, left, np.nan)), -1, 1)
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        spread = np.sqrt(np.square(first).sum(axis=-1) * np.square(second).sum(axis=-1))
+        return (first * second).sum(axis=-1) / spread

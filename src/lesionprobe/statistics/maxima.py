@@ -61,6 +61,18 @@ def difference_of_highest(first: np.ndarray, second: np.ndarray, sizes: np.ndarr
     return _max_min(first[:, :, None], second[:, None, :], sizes, TAIL)
 
 
+def unbeaten(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(candidates,): whether no other share of `table` is shown to be larger, as none is in a tiny cohort.
+
+    The one that is truly largest is unbeaten in at least 97.5% of cohorts.
+    """
+    count = table.shape[1]
+    if count == 1 or not _enough(table, sizes):
+        return np.ones(count, bool)
+    others = np.nonzero(~np.eye(count, dtype=bool))[1].reshape(count, -1)
+    return (_limits(table[:, :, None], table[:, others], sizes, TAIL)[1] >= 0).all(axis=1)
+
+
 def _max_min(first: np.ndarray, second: np.ndarray, sizes: np.ndarray, tail: float) -> Estimate:
     """The largest over i of the least over j of the gaps `first` − `second`, (1 + patients, i, j).
 
@@ -70,6 +82,13 @@ def _max_min(first: np.ndarray, second: np.ndarray, sizes: np.ndarray, tail: flo
     value = float(gaps[0].min(axis=1).max())
     if not _enough(gaps, sizes):
         return Estimate(value)
+    low, high = _limits(first, second, sizes, tail)
+    return Estimate(value, max(float(low.max(axis=0).min()), -1.0), min(float(high.min(axis=1).max()), 1.0))
+
+
+def _limits(first: np.ndarray, second: np.ndarray, sizes: np.ndarray, tail: float) -> tuple[np.ndarray, ...]:
+    """Of each gap, (i, j). The lower limits of one j hold together, and so do the upper limits of one i."""
+    gaps = first - second
     spread = deviations(gaps[1:])
     errors = np.linalg.norm(spread, axis=0)
     still = errors < ROUNDING
@@ -81,7 +100,7 @@ def _max_min(first: np.ndarray, second: np.ndarray, sizes: np.ndarray, tail: flo
     missed = missed_share(sizes, tail)
     low = gaps[0] - ~same * np.where(still, missed * (1 + gaps[0]), down)
     high = gaps[0] + ~same * np.where(still, missed * (1 - gaps[0]), up)
-    return Estimate(value, max(float(low.max(axis=0).min()), -1.0), min(float(high.min(axis=1).max()), 1.0))
+    return low, high
 
 
 def _shared_tail(spread: np.ndarray, tail: float) -> np.ndarray:
