@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.anatomy.protocol import SHARED_CONTROLS, Anatomy
 from lesionprobe.anatomy.scans import Scan
 from lesionprobe.anatomy.slices import Limits, Series, Slice
 from lesionprobe.base.errors import InputError
@@ -15,6 +15,7 @@ from lesionprobe.base.plugins import blamed_on
 _TAKEN = {
     *("all", "organ", "tokens", "labels", "surrounded"),
     *("random", "pixel_knn", "knn", "residual", "attention", "implant", "default"),
+    *("inside", "position", "supervised", *SHARED_CONTROLS),
 }
 
 

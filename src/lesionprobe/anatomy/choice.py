@@ -45,6 +45,8 @@ def choose_anatomy(setting: str, images: Iterable[Series]) -> Choice:
         load_anatomy(setting)
         return Choice(setting, False, f"The anatomy is {setting}, as the config says.")
     sample = list(islice(images, _MOST_SERIES))
+    if sample and sum(one.modality == "US" for one in sample) > len(sample) / 2:
+        return Choice("ultrasound", True, "The anatomy is ultrasound, chosen because most series are US.")
     lungs = [np.mean(list(shows_lung(one))) >= _LEAST_SLICES for one in sample if one.modality == "CT"]
     log.info("Of %d series looked at, %d are CT and %d show lungs.", len(sample), len(lungs), sum(lungs))
     if lungs and len(lungs) >= _LEAST_CT * len(sample) and 2 * sum(lungs) >= len(lungs):

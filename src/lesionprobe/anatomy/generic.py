@@ -8,12 +8,15 @@ from scipy import ndimage
 
 from lesionprobe.anatomy.body import body_in, upright_hu
 from lesionprobe.anatomy.checks import checked_lesion, regions_of
+from lesionprobe.anatomy.growth import around, clouds, oval, ramp
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.anatomy.scans import ORGAN_SIZE, SIZE, PictureScan, Scan, thickness_of
 from lesionprobe.anatomy.slices import Limits, Series, Slice
 from lesionprobe.imaging.view import square_coverage
 
-_RADII = (0.015, 0.14)  # as shares of the picture's side
+_RADII = (0.02, 0.22)  # as shares of the picture's side
+_CONTRASTS = (0.04, 0.3)
+_BLURS = (1.0, 12.0)  # pixels
 _BLACK = 0.04
 
 
@@ -48,24 +51,28 @@ class Generic:
         """The `picture` with one synthetic lesion around `centre` (row, column), and the lesion's mask.
 
         Both pictures are upright float (512, 512) from 0 to 1, and the mask is bool of that shape. This
-        one is a lumpy blob that is brighter or darker than its place, and keeps some of the texture there.
+        one is a lumpy blob that is brighter or darker than its place, and often faint. It has the picture's
+        own grain and sharpness, and does not grow out into a black background.
         """
         radius = len(picture) * _RADII[0] * (_RADII[1] / _RADII[0]) ** rng.random()
-        box = tuple(np.s_[max(at - int(2.5 * radius), 0) : at + int(2.5 * radius) + 1] for at in centre)
+        box, down, right = around(centre, 2 * radius + 2 * _BLURS[1], len(picture))
         old = picture[box]
-        down, right = np.ix_(
-            *(np.arange(n) + side.start - at for n, side, at in zip(old.shape, box, centre, strict=True))
-        )
-        angle = np.arctan2(down, right)
-        lumps = sum(rng.uniform(0, 0.5 / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 7))
-        depth = 1 + lumps - np.hypot(down, right) / radius  # in radii below the edge
-        share = (0.5 + depth / rng.uniform(0.05, 0.4)).clip(0, 1)
-        level, contrast = float(np.median(old[depth > 0])), rng.uniform(0.1, 0.4)
+        blur = _blur_of(old)
+        smooth = ndimage.gaussian_filter(old, 1.5 * blur)
+        distance = np.abs(oval(down, right, radius, rng.uniform(1, 1.6), rng.uniform(0, np.pi)))
+        lumps = rng.uniform(0.05, 0.2) * clouds(old.shape, radius / 3, radius / 3, rng).clip(-2, 2)
+        depth = (1 + lumps - distance) * radius  # in pixels below the edge
+        level = float(np.median(old[depth > 0]))
+        share = ramp(depth / (1.5 * blur + radius * rng.uniform(0, 0.2)))
+        if level > _BLACK:
+            share *= ramp(5 * smooth / level - 1.5)
+        contrast = _CONTRASTS[0] * (_CONTRASTS[1] / _CONTRASTS[0]) ** rng.random()
         brighter = level < contrast or (level + contrast < 1 and rng.random() < 0.5)
-        texture = rng.uniform(0.3, 1) * (old - ndimage.gaussian_filter(old, radius / 3))
+        uneven = 1 + rng.uniform(0, 0.3) * clouds(old.shape, blur + radius / 6, blur + radius / 6, rng)
+        mass = level + (contrast if brighter else -contrast) * uneven.clip(0.4, 1.6)
+        mass += rng.uniform(0, 0.7) * (smooth - level) + old - smooth
         new, mask = picture.copy(), np.zeros(picture.shape, bool)
-        new[box] += share * (level + (contrast if brighter else -contrast) + texture - old)
-        mask[box] = depth > 0
+        new[box], mask[box] = old + share * (mass - old), share > 0.5
         return new.clip(0, 1), mask
 
     def scan(self, image: Series, limits: Limits, indices: Sequence[int] | None = None) -> Scan:
@@ -102,3 +109,9 @@ class Generic:
         # Where the organ is the whole picture, its black background would take most of the lesions.
         lit = ndimage.uniform_filter(picture[::cell, ::cell], 5) > _BLACK
         return np.argwhere(organ & lit if (organ & lit).any() else organ)
+
+
+def _blur_of(picture: np.ndarray) -> float:
+    """In pixels, the Gaussian blur that would give white noise this ratio of slope to curvature."""
+    slope, bend = (sum(np.abs(np.diff(picture, n, axis)).sum() for axis in (0, 1)) for n in (1, 2))
+    return float(np.clip(1.2 * slope / (bend + 1e-6), *_BLURS))

@@ -7,7 +7,7 @@ from typing import Any
 from lesionprobe.anatomy.brain.brain_anatomy import Brain
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.generic import Generic
-from lesionprobe.anatomy.protocol import Anatomy, Traits
+from lesionprobe.anatomy.protocol import SHARED_CONTROLS, Anatomy, Traits
 from lesionprobe.anatomy.ultrasound.ultrasound_anatomy import Ultrasound
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import blamed_on, is_reference, load_reference
@@ -49,6 +49,10 @@ def _check(anatomy: Any, name: str) -> None:
         )
     if not isinstance(getattr(anatomy, "traits", None), Traits):
         raise InputError(f"{name}.traits must be a lesionprobe.Traits, such as Traits(noun='cyst').")
+    if anatomy.traits.control not in (None, *SHARED_CONTROLS):
+        raise InputError(f"{name}.traits.control must be None or one of {', '.join(SHARED_CONTROLS)}.")
+    if anatomy.traits.polarity not in (-1, 0, 1):
+        raise InputError(f"{name}.traits.polarity must be -1, 0 or 1.")
     for method in [*methods, *(["lesion"] if isinstance(anatomy, Generic) else [])]:
         wanted = list(inspect.signature(getattr(Generic, method)).parameters)[1:]
         try:

@@ -9,6 +9,8 @@ import numpy as np
 from lesionprobe.anatomy.scans import Scan
 from lesionprobe.anatomy.slices import Limits, Series, Slice
 
+SHARED_CONTROLS = ("centre", "bright", "dark")
+
 
 @dataclass(frozen=True)
 class Traits:

@@ -11,6 +11,7 @@ from lesionprobe.anatomy.scans import ORGAN_SIZE
 # The least, the likeliest and the most. Radii are shares of the head's, since a TIFF has no pixel size.
 _RADII = (0.05, 0.33, 0.6)
 _BRIGHTNESS = (1.25, 1.65, 2.4)  # times that of the brain
+_ONE_SIDED = 0.8  # the share of tumours that halt at the midline
 
 
 def add_glioma(
@@ -47,6 +48,10 @@ def add_glioma(
         0.8 - relative
     ).clip(0)
     depth -= (distance - 1.3).clip(0)
+    if rng.random() < _ONE_SIDED:
+        midline = cell * (np.nonzero(head)[1].mean() + 0.5) - centre[1]
+        beyond = (right - midline) * np.sign(midline) + 4 * waves(12)
+        depth = np.minimum(depth, (6 - beyond) / radius * 2)
     softness = (1.5 + radius * rng.uniform(0.03, 0.3)) * np.exp(0.5 * waves(0.6 * radius).clip(-2, 2))
     edge = ramp(depth * radius / softness) * ramp(4 * (1.6 - distance))
     swollen = ramp(3 * depth - 1) * rng.uniform(0.3, 1)  # Deep in the tumour, sulci are effaced.

@@ -8,7 +8,7 @@ from lesionprobe.anatomy.morphology import shrunk
 from lesionprobe.anatomy.ultrasound.field import FIELD_SIZE, field_in
 
 _RADII = (0.045, 0.26)  # as shares of the side of a square with the field's area
-_ECHO = (0.15, 0.45, 0.8)  # the least, likeliest and most of a solid mass, as shares of the tissue's
+_ECHO = (0.2, 0.5, 0.85)  # the least, likeliest and most of a solid mass, as shares of the tissue's
 _CYSTS, _IRREGULAR = 0.1, 0.5
 
 
@@ -27,7 +27,7 @@ def add_mass(
     aspect = rng.uniform(0.7, 1.8) if irregular else rng.uniform(1.1, 2.6)
     # A large mass lies deeper, so that its top stays below the skin.
     skin, height = int(field[:, centre[1]].argmax()), radius / aspect**0.5
-    centre = min(max(centre[0], int(skin + 1.1 * height + 12)), len(picture) - 1), centre[1]
+    centre = min(max(centre[0], int(skin + 1.25 * height + 12)), len(picture) - 1), centre[1]
     box, down, right = around(centre, 2 * radius * max(aspect, 1 / aspect) ** 0.5 + 6, len(picture))
     place = oval(down, right, radius, aspect, rng.normal(0, 0.4 if irregular else 0.15))
     distance = np.abs(place)
@@ -35,7 +35,7 @@ def add_mass(
     within = ramp(4 * ndimage.uniform_filter(field[box].astype(np.float32), 9) - 3)
 
     # A benign mass pushes the layers aside, where a cancer grows through them.
-    push = rng.uniform(0, 0.35) if irregular else rng.uniform(0.3, 0.8)
+    push = rng.uniform(0.1, 0.5) if irregular else rng.uniform(0.3, 0.8)
     free = ramp((down + centre[0] - skin) / 25 - 1) * ramp(
         4 * ndimage.uniform_filter(field[box].astype(np.float32), 41) - 3
     )
@@ -43,23 +43,23 @@ def add_mass(
     old = pushed(picture[box], shift * down, 0.3 * shift * right).clip(0, 1)
 
     # An edge along the beam is less sharp than one across it, and parts of a cancer's are indistinct.
-    softness = rng.uniform(2, 4 + 0.2 * radius) if irregular else rng.uniform(1.5, 5)
+    softness = rng.uniform(3, 6 + 0.2 * radius) if irregular else rng.uniform(2, 5 + 0.08 * radius)
     softness *= np.exp(0.45 * clouds(old.shape, radius / 2, radius / 2, rng).clip(-2, 2))
     share = ramp(depth * height / softness)
     share = ndimage.gaussian_filter(share, (0.6, rng.uniform(1, 3))) * within
-    outline = share > 0.5
+    outline = share > 0.25  # Readers draw along the outer side of the wall.
     if not outline.any():
         return new, mask
     near = (distance < 1.6) & field[box]
     level = float(np.median(old[near])) * (rng.uniform(0.02, 0.2) if cyst else rng.triangular(*_ECHO))
     echoes = _echoes(picture[box], level, radius, rng)
     if irregular:  # an echogenic halo
-        rim = np.exp(-(((depth + 0.2) / 0.25) ** 2)) * rng.uniform(-0.3, 0.45)
+        rim = np.exp(-(((depth + 0.2) / 0.25) ** 2)) * rng.uniform(-0.1, 0.9)
     else:  # a capsule, which reflects where the beam meets it squarely
         rim = (
             np.exp(-(((depth * height + 3) / 2.5) ** 2))
             * np.sin(np.angle(place)) ** 2
-            * rng.uniform(-0.2, 0.8)
+            * rng.uniform(0.2, 1.8)
         )
     old *= 1 + within * rim.clip(0) * (1 + 0.6 * clouds(old.shape, radius / 3, radius / 3, rng)).clip(0) * (
         1 - old
@@ -89,13 +89,14 @@ def _echoes(tissue: np.ndarray, level: float, radius: float, rng: np.random.Gene
     detail = tissue - ndimage.gaussian_filter(tissue, (2.5, 4))
     detail -= 0.8 * ndimage.gaussian_filter1d(detail, 8, axis=1)
     speckle = detail / (np.sqrt(ndimage.gaussian_filter(detail**2, 4)) + 0.003)
-    uneven = rng.uniform(0.15, 0.5) * clouds(tissue.shape, 0.2 * radius, 0.25 * radius, rng)
-    uneven += rng.uniform(0.1, 0.35) * clouds(tissue.shape, rng.uniform(1.5, 3), rng.uniform(3, 7), rng)
+    uneven = rng.uniform(0.2, 0.6) * clouds(tissue.shape, 0.2 * radius, 0.25 * radius, rng)
+    uneven += rng.uniform(0.05, 0.2) * clouds(tissue.shape, rng.uniform(1.2, 2.5), rng.uniform(4, 9), rng)
     # Septa and strands: the tissue's own, mirrored so that they do not run on through the wall.
-    strands = ndimage.gaussian_filter(tissue[:, ::-1], 1) + 0.05
-    uneven += rng.uniform(0.1, 1) * np.log(strands / ndimage.uniform_filter(strands, 25))
-    mean = level * np.exp(uneven)
-    strength = float(detail.std() / np.sqrt(tissue.mean() + 0.01)) * rng.uniform(0.8, 1.3)
+    strands = tissue[:, ::-1] + 0.05
+    kept = rng.uniform(0.6, 1.5)
+    uneven += kept * np.log(strands / ndimage.uniform_filter(strands, 31))
+    mean = level * np.exp(uneven.clip(max=1.3))
+    strength = float(detail.std() / np.sqrt(tissue.mean() + 0.01)) * rng.uniform(0.6, 1.1)
     echoes = mean + strength * np.sqrt(mean) * speckle
     if rng.random() < 0.15:  # calcifications or debris
         echoes += 0.6 * (clouds(tissue.shape, 1.5, 2.5, rng) - rng.uniform(2, 2.8)).clip(0, 1)
@@ -110,7 +111,7 @@ def _posterior(mask: np.ndarray, cyst: bool, irregular: bool, rng: np.random.Gen
     if cyst or draw < (0.15 if irregular else 0.4):
         strength = rng.uniform(0.1, 0.45)
     else:
-        strength = -rng.uniform(0.3, 1.4) if draw > (0.5 if irregular else 0.88) else 0.0
+        strength = -rng.uniform(0.3, 1.4) if draw > (0.65 if irregular else 0.92) else 0.0
     streaks = (1 + (0.4 if strength < 0 else 0.15) * clouds((1, len(mask)), 1, rng.uniform(5, 20), rng)).clip(
         0
     )

@@ -46,5 +46,5 @@ class Ultrasound(Generic):
             inner &= (depths > _DEPTHS[0]) & (depths < _DEPTHS[1])
         if not inner.any():
             return np.argwhere(organ)
-        echo = ndimage.uniform_filter(shrunk(picture, ORGAN_SIZE), 13)
-        return np.argwhere(inner & (echo >= np.quantile(echo[inner], 0.4)))
+        echo = ndimage.minimum_filter(ndimage.uniform_filter(shrunk(picture, ORGAN_SIZE), 9), 13)
+        return np.argwhere(inner & (echo >= np.quantile(echo[inner], 0.5)))
