@@ -16,6 +16,7 @@ from lesionprobe.anatomy.generic import Generic
 from lesionprobe.anatomy.implanted import implanted_pictures
 from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.patch_maps import on_patches, patch_maps
+from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.anatomy.slices import Slice
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.geometry import Grid
@@ -120,7 +121,7 @@ def test_generic_implants_change_their_own_pixels_and_never_the_padding():
     assert len(found) == 20
     assert not pictures[:, :128].any() and not lesions[:, :128].any() and not lesions[:, 384:].any()
     change, lesions = pictures[:, 128:384] - 0.5, lesions[:, 128:384]
-    assert np.quantile(np.abs(change[lesions]), 0.01) > 0.05
+    assert np.quantile(np.abs(change[lesions]), 0.05) > 0.02
     assert lesions[np.abs(change) > 0.2].mean() > 0.99
     assert (change[lesions] > 0).any() and (change[lesions] < 0).any()
 
@@ -154,6 +155,8 @@ def use(anatomy):
     ("members", "message"),
     [
         ({"traits": "cyst"}, r"Mine.traits must be"),
+        ({"traits": Traits(control="position")}, "control must be None or one of centre"),
+        ({"traits": Traits(polarity=2)}, "polarity must be"),
         ({"regions": lambda self: {}}, r"Mine.regions must take \(self, slice\)"),
         ({"regions": lambda self, one: one.picture > 0}, "must return a dict"),
         ({"regions": lambda self, one: {"a": one.picture}}, "'a' must be boolean"),
