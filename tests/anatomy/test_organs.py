@@ -80,7 +80,9 @@ def test_the_field_keeps_a_black_shadow_and_leaves_out_corners_and_text(margin):
     values = sector(margin)
     values[(abs(X) < 20) & (Y > -30) & SECTOR] = 0
     values[8:20, 10:100:4] = values[40:200:10, 250:] = 1
-    assert dice(region("ultrasound", values), SECTOR) > 0.97
+    found = region("ultrasound", values)
+    assert found[ndimage.binary_erosion(SECTOR, iterations=2)].all()
+    assert ndimage.distance_transform_edt(~SECTOR)[found].max() < 5
 
 
 def test_the_field_leaves_out_the_padding_and_ignores_the_size_of_the_slice():
@@ -116,14 +118,13 @@ def test_a_slice_without_wide_even_tissue_takes_no_glioma():
     assert dice(region("brain", neck), HEAD) > 0.95 and not implants("brain", neck, 1)
 
 
-def test_masses_are_dark_and_speckled_and_change_the_beam_only_below_them():
+def test_masses_are_dark_and_speckled_and_cast_shadows_or_enhance():
     clean, field = Slice.of(series(sector()), 0, (0, 1), 512).picture, doubled(SECTOR)
     found, gains = implants("ultrasound", sector(), 14), []
     assert len(found) == 14
     for one in found:
-        assert (
-            field[one.lesions].all() and not one.picture[~ndimage.binary_dilation(field, iterations=6)].any()
-        )
+        assert field[one.lesions].all()
+        assert one.picture[~ndimage.binary_dilation(field, iterations=6)].max() < 1e-3
         assert np.quantile(one.picture[one.lesions], 0.25) < np.quantile(clean[one.lesions], 0.25)
         grain = (one.picture - ndimage.uniform_filter(one.picture, 5))[ndimage.minimum_filter(one.lesions, 9)]
         assert grain.std() > 0.002

@@ -24,7 +24,7 @@ class Ultrasound(Generic):
     'dark'
     """
 
-    traits = Traits(noun="mass", lesion_code=("4147007", "SCT", "Mass"), control="dark", polarity=-1)
+    traits = Traits(lesion_code=("4147007", "SCT", "Mass"), control="dark", polarity=-1)
     lesions_a_slice = 1
 
     def regions(self, slice: Slice) -> Mapping[str, np.ndarray]:
