@@ -9,6 +9,7 @@ from lesionprobe.anatomy.ultrasound.field import FIELD_SIZE, field_in
 
 _RADII = (0.045, 0.26)  # as shares of the side of a square with the field's area
 _ECHO = (0.2, 0.5, 0.85)  # the least, likeliest and most of a solid mass, as shares of the tissue's
+_SKIN = 10  # pixels
 _CYSTS, _IRREGULAR = 0.1, 0.5
 
 
@@ -32,13 +33,13 @@ def add_mass(
     place = oval(down, right, radius, aspect, rng.normal(0, 0.4 if irregular else 0.15))
     distance = np.abs(place)
     depth = _depth(place, radius, irregular, rng)
-    within = ramp(4 * ndimage.uniform_filter(field[box].astype(np.float32), 9) - 3)
+    within = ramp(6 * ndimage.uniform_filter(field[box].astype(np.float32), 21) - 5)
+    under_skin = down + centre[0] - skin - _SKIN
+    within *= ramp(under_skin / 6 - 1)
 
     # A benign mass pushes the layers aside, where a cancer grows through them.
     push = rng.uniform(0.1, 0.5) if irregular else rng.uniform(0.3, 0.8)
-    free = ramp((down + centre[0] - skin) / 25 - 1) * ramp(
-        4 * ndimage.uniform_filter(field[box].astype(np.float32), 41) - 3
-    )
+    free = ramp(under_skin / 25 - 1) * ramp(4 * ndimage.uniform_filter(field[box].astype(np.float32), 41) - 3)
     shift = push * ramp(1 - distance) * free
     old = pushed(picture[box], shift * down, 0.3 * shift * right).clip(0, 1)
 
