@@ -27,7 +27,7 @@ def test_the_interval_covers_with_ten_patients_of_whom_three_hold_most_lesions(s
         covered.append([low <= truth <= high for _, low, high in (ranking.over_patients(), ranking.delong())])
         widths.append(np.ptp(ranking.over_patients()))
     over_patients, delong = np.mean(covered, axis=0)
-    assert over_patients >= 0.93 and np.median(widths) < 0.35
+    assert over_patients >= 0.93 and np.median(widths) < 0.45
     assert delong < 0.8
 
 

@@ -157,12 +157,18 @@ def _with_donor_effects(differences: np.ndarray, donors: np.ndarray, judged: np.
         / differences.size
     )
     influence[judged] += (received - estimate) / judged.sum()
-    return estimate + len(judged) * influence
+    count = len(judged)
+    # A patient's pairs are with only the others, which shrinks the influence. This is the jackknife's factor.
+    return estimate + count * influence * (count - 1) / max(count - 2, 1)
 
 
 def _student(values: np.ndarray) -> tuple[float, float]:
-    reach = critical_t(np.ones(len(values))) * values.std(ddof=1) / np.sqrt(len(values))
-    return values.mean() - reach, values.mean() + reach
+    """Student's interval, which falls short on the side of a long tail, so Johnson's term is added there."""
+    count, mean, spread = len(values), values.mean(), values.std(ddof=1)
+    critical = critical_t(np.ones(count))
+    skew = np.mean(((values - mean) / spread) ** 3) if spread else 0.0
+    shift, error = skew * (2 * critical**2 + 1) / (6 * np.sqrt(count)), spread / np.sqrt(count)
+    return mean - (critical - min(shift, 0)) * error, mean + (critical + max(shift, 0)) * error
 
 
 def _bootstrap(values: np.ndarray, resamples: int, seed: int) -> tuple[float, float]:
