@@ -14,8 +14,9 @@ depth:
   # The rest fits the run to two cores. Without these lines, it takes more slices and searches exactly.
   pool_slices: 256
   beyond_pool: false
+  bank_tokens: 8192
   probe_slices: 32
-  implant_slices: 64
-  sweep_slices: 48
+  implant_slices: 72  # Slices of the face, the neck and the crown take none.
+  sweep_slices: 36
   search: approximate
   scorer_folds: 4

@@ -8,8 +8,9 @@ depth:
   strata: [size, contrast]
   # The rest fits the run to two cores. Without these lines, it takes more slices and searches exactly.
   pool_slices: 192
+  bank_tokens: 8192
   probe_slices: 32
-  implant_slices: 64
-  sweep_slices: 48
+  implant_slices: 48
+  sweep_slices: 36
   search: approximate
   scorer_folds: 4

@@ -43,6 +43,25 @@ def test_only_the_evaluation_depends_on_masks_and_nothing_on_the_order_of_rows()
         for name in plan
         if not plan[name].reset_index(drop=True).equals(other[name].reset_index(drop=True))
     }
-    assert differing == {"extra", "sampled", "crossfit-0.evaluation", "holdout-0.evaluation"}
+    assert differing == {
+        "extra",
+        "sampled",
+        "crossfit.teaching",
+        "crossfit-0.evaluation",
+        "holdout-0.evaluation",
+    }
     shuffled = plan_slices(SLICES.sample(frac=1, random_state=0), SETTINGS, [0])
     assert all(plan[name].equals(shuffled[name]) for name in plan)
+
+
+def test_within_the_pool_no_mask_decides_what_is_embedded():
+    plan = plan_slices(SLICES, SETTINGS | {"beyond_pool": False}, [0])
+    assert plan["extra"].empty and len(plan_slices(SLICES, SETTINGS, [0])["extra"])
+    assert plan["crossfit-0.evaluation"].merge(SLICES).lesion_voxels.mean() == 0.5
+
+
+def test_under_holdout_no_evaluation_patient_teaches_or_takes_an_implant():
+    plan = plan_slices(SLICES, SETTINGS, [0])
+    for name in ("teaching", "implant", "sweep"):
+        assert len(plan[f"holdout.{name}"])
+        assert not set(plan[f"holdout.{name}"].patient) & set(plan["holdout-0.evaluation"].patient)

@@ -13,12 +13,22 @@ from lesionprobe.mechanism.intervention import intervene
 from lesionprobe.mechanism.probes import mirror_patches
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.implant_set import OF_ANATOMY, ImplantSet
 
 NAMES = list("ABCDEFGH")
 SLICES = pd.DataFrame(
     {"patient": np.repeat(NAMES, 4), "series": np.repeat(NAMES, 4), "slice_index": [*range(4)] * 8}
 )
 LABELS = np.random.default_rng(0).random((32, 36)) < 0.02
+
+
+def implants_in(tokens, axes):
+    """Other patches, moved along the lesions' axes."""
+    rng, slices = np.random.default_rng(2), SLICES.assign(series=SLICES.series + OF_ANATOMY)
+    lesions, moved = rng.random(LABELS.shape) < 0.05, tokens.copy()
+    moved[..., axes] += lesions[..., None] * rng.normal(0, 0.1, (*LABELS.shape, 2))
+    arrays = {"tokens": moved[None], "lesion": np.where(lesions, 0, np.nan)[None]}
+    return ImplantSet(Shards.held(slices, arrays), slices)
 
 
 def table_of(lesion_axes):
@@ -33,7 +43,10 @@ def table_of(lesion_axes):
     tokens = (tokens / np.linalg.norm(tokens, axis=2, keepdims=True)).astype(np.float32)
     mirrored = mirror_patches(tokens) * np.r_[-1, -1, np.ones(14)].astype(np.float32)
     shards = (Shards.held(SLICES, {"tokens": one[None]}) for one in (tokens, mirrored))
-    scores, removals = intervene(*shards, SLICES, Bank.draw(SLICES, 6, 10**6, 0), SLICES, 1, 5, Search())
+    bank = Bank.draw(SLICES, 6, 10**6, 0)
+    scores, removals = intervene(
+        *shards, SLICES, bank, SLICES, 1, 5, Search(), None, implants_in(tokens, lesion_axes)
+    )
     truth = Truth(SLICES, LABELS.astype(np.int8), {"all": np.ones(LABELS.shape, bool)}, NAMES)
     return tokens.reshape(-1, 16), cause_table(truth, scores, removals).set_index(["removed", "components"])
 
@@ -63,3 +76,8 @@ def test_lesions_elsewhere_survive_the_flip_removal():
     tokens, table = table_of([6, 7])
     assert table.auroc["flip", 2] == pytest.approx(knn_auroc(tokens[:, 2:]), abs=5e-3)
     assert table.change["flip", 2] == pytest.approx(0, abs=0.02)
+    # The positive controls hurt where that edit does not. Half of the lesions lose their token.
+    assert (
+        table.change["shuffled", 0] == pytest.approx(-0.25, abs=0.1) and table.change_high["shuffled", 0] < 0
+    )
+    assert table.auroc["implant", 8] < 0.65 and table.change_high["implant", 8] < 0

@@ -6,7 +6,8 @@ SMALL = {
     "backbones": ["dinov2-small"],
     "seeds": [0, 1],
     "input": {"size": 112},
-    "depth": {"pool_slices": 20, "bank_tokens": 1024, "selector_slices": 8, "probe_slices": 8, "rank": 16},
+    "depth": {"pool_slices": 20, "bank_tokens": 1024, "selector_slices": 8, "probe_slices": 8, "rank": 16}
+    | {"implant_slices": 8, "sweep_slices": 6, "strata": ["size", "scanner"]},
 }
 
 

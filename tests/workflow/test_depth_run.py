@@ -9,7 +9,9 @@ from released.columns import assert_released_columns
 from sklearn.metrics import roc_auc_score
 from workdir import ROOT
 
+from lesionprobe.cli import main
 from lesionprobe.files.shards import Shards
+from lesionprobe.files.tables import read_table
 from lesionprobe.scoring.scores import Scores
 
 
@@ -55,6 +57,52 @@ def test_the_planted_nodules_lie_in_the_lung(finished):
     auroc = finished.table("auroc")
     assert (auroc.query("scorer == 'knn'").n_positive_outside == 0).all()
     assert np.all(auroc.query("scorer == 'lung_fraction' & region == 'all'").auroc > 0.8)
+
+
+def test_every_cohort_has_its_controls_a_ceiling_and_strata(finished):
+    auroc = finished.table("auroc").query("region == 'lung' & seed == 0")
+    controls = auroc.query("block == 0").set_index("scorer")
+    assert {"centre", "bright", "dark", "position"} < set(controls.index)
+    assert set(auroc.matched_on) == {"lung_fraction"}
+    assert controls.auroc_matched["lung_fraction"] == pytest.approx(0.5, abs=0.1)
+    assert auroc.query("scorer == 'supervised'").block.tolist() == list(range(1, 13))
+    strata = finished.table("strata").query("region == 'lung' & seed == 0 & scorer == 'knn' & block == 3")
+    whole = auroc.query("scorer == 'knn' & block == 3")
+    assert list(strata.columns.drop(["stratum", "value"])) == list(auroc)
+    # Every lesion patch is in one class of size, so the classes' AUROCs average to the whole's.
+    sizes = strata.query("stratum == 'size' & n_positive > 0")
+    assert np.average(sizes.auroc, weights=sizes.n_positive) == pytest.approx(whole.auroc.item())
+    assert set(finished.table("sweep").lesions) == {"real", "implanted"}
+    columns = {"backbone", "block", "policy", "kept", "size", "miss_rate", "ci_low", "ci_high", "n"}
+    assert columns < set(finished.table("pruning"))
+
+
+def test_compare_sets_studies_side_by_side(finished, tmp_path, capsys):
+    studies = [tmp_path / "=site/study", tmp_path / "other/study"]
+    for study in studies:
+        shutil.copytree(finished.path / "results/tables", study / "results/tables")
+    (studies[1] / "results/tables/cross_objective.tsv").unlink()
+    main(["compare", *map(str, studies), "--out", str(tmp_path / "out")])
+    table = read_table(tmp_path / "out/comparison.tsv").query("scorer == 'knn' & region == 'lung'")
+    assert [name.split("/", 1)[1] for name in table.study] == ["=site/study", "other/study"]
+    curve = finished.table("depth").query("scorer == 'knn' & region == 'lung'").set_index("block")
+    regrets = (
+        finished.table("selectors").query("scorer == 'knn' & region == 'lung'").set_index("selector").regret
+    )
+    best = curve.auroc.idxmax()
+    assert table.iloc[0][["peak_block", "peak", "auroc_matched", "regret_default"]].tolist() == pytest.approx(
+        [best, curve.auroc[best], curve.auroc_matched[best], regrets["default"]]
+    )
+    assert table.rho_invariance.isna().tolist() == [False, True]
+    assert (tmp_path / "out/comparison.png").is_file() and "dinov2-small" in capsys.readouterr().out
+    (studies[1] / "results/tables/curves.tsv").unlink()
+    for given, message in [
+        (studies, "unfinished"),
+        (studies[:1] * 2, "given twice"),
+        ([tmp_path], "no results"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            main(["compare", *map(str, given), "--out", str(tmp_path / "out")])
 
 
 def test_a_second_run_does_nothing(finished):

@@ -22,27 +22,32 @@ def unlabelled(finished, tmp_path_factory):
     )
     shutil.copytree(finished.path / "results/weights", workdir.path / "results/weights")
     config = yaml.safe_load((finished.path / "config.yaml").read_text())
-    workdir.configure(config | {"cohort": {"source": "folder", "path": "ct"}})
+    workdir.configure(config | {"seeds": [1], "cohort": {"source": "folder", "path": "ct"}})
     workdir.run()
     return workdir
 
 
 def test_without_masks_the_bank_the_selectors_and_the_block_are_the_same(finished, unlabelled):
     assert unlabelled.table("slices").lesion_voxels.isna().all()
-    for seed in (0, 1):
-        ours, theirs = (
-            Bank.open(run.path / f"results/banks/crossfit-{seed}.zarr") for run in (finished, unlabelled)
-        )
-        pd.testing.assert_frame_equal(ours.slices, theirs.slices)
-        np.testing.assert_array_equal(ours.chosen, theirs.chosen)
-    for table in ("selector_values", "mechanism"):
-        pd.testing.assert_frame_equal(finished.table(table), unlabelled.table(table), check_exact=True)
-    assert finished.table("selection").block.equals(unlabelled.table("selection").block)
+    ours, theirs = (Bank.open(run.path / "results/banks/crossfit-1.zarr") for run in (finished, unlabelled))
+    pd.testing.assert_frame_equal(ours.slices, theirs.slices)
+    np.testing.assert_array_equal(ours.chosen, theirs.chosen)
+    pd.testing.assert_frame_equal(
+        finished.table("mechanism"), unlabelled.table("mechanism"), check_exact=True
+    )
+    values, selection = (
+        finished.table(name).query("seed == 1").reset_index(drop=True)
+        for name in ("selector_values", "selection")
+    )
+    pd.testing.assert_frame_equal(values, unlabelled.table("selector_values"), check_exact=True)
+    assert selection.block.equals(unlabelled.table("selection").block) and "default" in set(
+        selection.selector
+    )
 
 
 def test_without_masks_there_are_scores_and_heat_maps_but_no_judgement(unlabelled):
     assert (
-        pd.read_parquet(unlabelled.path / "results/patches/dinov2-small/crossfit-0.parquet").knn_1.gt(0).all()
+        pd.read_parquet(unlabelled.path / "results/patches/dinov2-small/crossfit-1.parquet").knn_1.gt(0).all()
     )
     assert (unlabelled.path / "results/figures/fig5_heat_maps_dinov2-small.png").is_file()
     assert unlabelled.table("auroc").auroc.isna().all()

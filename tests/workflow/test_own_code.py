@@ -14,7 +14,12 @@ CONFIG = {
     "studies": ["depth", "detect"],
     "backbones": [{"name": "pixels", "factory": "mine:make_encoder"}],
     "input": {"size": 160},
-    "depth": {"scorers": ["mine:FromTheMean", "knn"], "selector_slices": 4, "implant_slices": 12},
+    "depth": {
+        "scorers": ["mine:FromTheMean", "knn"],
+        "selector_slices": 4,
+        "implant_slices": 12,
+        "sweep_slices": 0,
+    },
     "detect": {"backbone": "pixels", "planes": 24, "scans": 2},
 }
 # Two blocks of different widths, and no attention.
@@ -90,7 +95,7 @@ def test_the_report_speaks_of_cysts_and_not_of_the_chest(study):
 def test_tables_and_report_follow_the_encoder_and_the_scorers(study):
     blocks = study.table("auroc").query("backbone == 'pixels'").groupby("scorer").block.max()
     assert blocks.to_dict() == dict.fromkeys(
-        ["FromTheMean", "FromTheMean_mirrored_masks", "implant", "knn", "knn_mirrored_masks"], 2
+        ["FromTheMean", "FromTheMean_mirrored_masks", "implant", "knn", "knn_mirrored_masks", "supervised"], 2
     )
     assert set(study.table("cross_objective").scorer) == {"FromTheMean"}
     assert set(study.table("selectors").scorer) == {"FromTheMean", "knn", "implant"}

@@ -20,7 +20,13 @@ LEAN = {
     "cohort": {"phantom": {"patients": 4, "slices": 8, "size": 128}},
     "backbones": [TINY, TINY | {"name": "second"}],
     "input": {"size": 320},
-    "depth": {"rank": 8, "search": "approximate", "selector_slices": 4, "implant_slices": 8},
+    "depth": {
+        "rank": 8,
+        "search": "approximate",
+        "selector_slices": 4,
+        "implant_slices": 4,
+        "sweep_slices": 0,
+    },
     "compute": {"keep_embeddings": False},
 }
 TARGETS = [f"results/tables/{name}.tsv" for name in ("auroc", "search_error")]

@@ -85,8 +85,19 @@ class Shards:
         for number in np.unique(places[:, 0]):
             here = places[:, 0] == number
             store = self._stores[number]
-            values[here] = store[name][layer, places[here, 1]] if name in store else np.nan
+            values[here] = _rows(store[name], layer, places[here, 1]) if name in store else np.nan
         return values[..., : self.width(layer)] if name == "tokens" else values
 
     def _array(self, name: str) -> Any:
         return next((store for store in self._stores if name in store), self._stores[0])[name]
+
+
+def _rows(array: Any, layer: int, rows: np.ndarray) -> np.ndarray:
+    """`array[layer, rows]`. Zarr reads a run of chunks five times as fast as a list of their rows."""
+    if isinstance(array, np.ndarray):
+        return array[layer, rows]
+    order, values = np.argsort(rows), np.empty((len(rows), *array.shape[2:]), array.dtype)
+    for run in np.split(order, np.flatnonzero(np.diff(rows[order] // array.chunks[1]) > 1) + 1):
+        first, last = rows[run[0]], rows[run[-1]]
+        values[run] = array[layer, first : last + 1][rows[run] - first]
+    return values

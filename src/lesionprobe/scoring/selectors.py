@@ -43,15 +43,14 @@ _OF_SCORES: dict[str, Callable[[np.ndarray], float]] = {
 
 
 def implant_curves(scores: Scores, implants: ImplantSet) -> dict[str, list[float]]:
-    """By scorer, its AUROC for the implants at each block. `scores` hold the implanted slices."""
+    """By scorer, its AUROC in the organ for the implants, at each block. `scores` hold their slices."""
     if implants.slices.empty:
         return {}
-    scores, lesions, regions = scores.of(implants.slices), implants.lesions, (implants.inside, implants.organ)
+    scores, organ = scores.of(implants.slices), implants.organ
+    lesions = implants.lesions[organ]
 
     def auroc(values: np.ndarray) -> float:
-        patient = np.zeros(lesions.shape, int)
-        rankings = (Ranking(values[own], lesions[own], patient[own], 1) for own in regions)
-        return float(np.mean([ranking.over_patients().value for ranking in rankings]))
+        return Ranking(values[organ], lesions, np.zeros(len(lesions), int), 1).over_patients().value
 
     return {name: [auroc(scores.maps[name, at]) for at in scores.blocks(name)] for name in scores.scorers}
 

@@ -1,0 +1,72 @@
+"""The padding to a square is in no bank and no metric, and the simple controls find what they should."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lesionprobe.anatomy.generic import Generic
+from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.api.held_cohort import HeldCohort
+from lesionprobe.evaluation.auroc_table import auroc_tables
+from lesionprobe.evaluation.patch_table import patch_table
+from lesionprobe.evaluation.study import Study
+from lesionprobe.evaluation.truth import Labels
+from lesionprobe.files.shards import Shards
+from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.mechanism.probes import probe_slices
+from lesionprobe.scoring.bank import Bank
+from lesionprobe.scoring.block_scores import score_controls
+from lesionprobe.scoring.checked_search import Search
+from lesionprobe.scoring.described import unpadded
+from lesionprobe.scoring.model_free import describe
+from lesionprobe.scoring.scores import Scores
+from lesionprobe.scoring.selectors import selector_values
+
+
+class Dark(Generic):
+    traits = Traits(control="dark")
+
+
+def wide_cohort():
+    """Pictures of 72 × 128 on a grid of 8: the first and last row are padding, and the next mostly so."""
+    masks = np.zeros((6, 72, 128), bool)
+    masks[:, 20:52, 48:80] = True
+    pictures = np.random.default_rng(0).uniform(0.5, 0.7, masks.shape) - 0.2 * masks
+    cohort = HeldCohort.of(pictures, masks, range(6), None, "OT", 1)
+    arrays, attrs = describe(cohort.sources(cohort.slices), 8, Scaling("window", (0, 1)), Dark())
+    return cohort, Shards.held(cohort.slices, arrays, **attrs)
+
+
+COHORT, PLAIN = wide_cohort()
+SLICES, INSIDE = COHORT.slices, unpadded(PLAIN, COHORT.slices)
+
+
+def test_padding_is_neither_in_the_bank_nor_healthy_tissue():
+    assert (INSIDE.reshape(6, 8, 8) == np.isin(np.arange(8), range(1, 7))[:, None]).all()
+    bank = Bank.draw(SLICES, 8, 200, 0, INSIDE)
+    assert bank.chosen.sum() == 200 and not bank.chosen[~INSIDE].any()
+    truth = Labels(COHORT.patch_masks(SLICES, 8, 0), PLAIN, None).of(SLICES)
+    study = Study([0], [score_controls(PLAIN, bank, SLICES, 3, 0, Search())], [truth])
+    table = auroc_tables(study, study)[0].set_index("scorer")
+    assert (table.n_positive == 6 * 4).all() and (table.n_negative == 6 * 44).all()
+    # Were black padding counted, the rows that are three quarters padding would be darker than the lesion.
+    assert table.auroc[["dark", "bright", "centre"]].tolist() == [1, 0, 1]
+    assert set(table.matched_on) == {"dark"}
+    patches = patch_table(truth, study.scores[0], SLICES.assign(series_uid="", sop_instance_uid=""))
+    assert patches.label.isna().equals(patches.row.isin([0, 7]))
+
+
+@pytest.mark.parametrize("measure", ["probes", "selectors"])
+def test_what_the_padding_holds_changes_no_label_free_measure(measure):
+    def measured(fill):
+        values = np.random.default_rng(0).normal(size=(2, 2, 6, 64, 12)).astype(np.float32)
+        values[:, :, ~INSIDE] *= fill
+        tokens, mirrored = (Shards.held(SLICES, {"tokens": own}) for own in values)
+        if measure == "probes":
+            return probe_slices(tokens, mirrored, SLICES, INSIDE)
+        scores = Scores(SLICES, 64)
+        for layer in (0, 1):
+            scores.add("knn", layer + 1, values[0, layer, ..., 0])
+        return selector_values(scores, tokens, inside=INSIDE)
+
+    pd.testing.assert_frame_equal(measured(1), measured(50))
