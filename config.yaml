@@ -8,7 +8,7 @@ cohort:
   source: phantom
   # path: my-study            # a folder or a sheet, relative to the working directory
   # missing_mask: unlabelled  # or negative, if a scan without a mask is known to be free of lesions
-  # anatomy: auto             # chest where it finds lungs, else generic; or yours as "my_module:name"
+  # anatomy: auto             # or chest, brain, ultrasound, generic, or yours as "my_module:name"
 
 # depth: where lesions live in each backbone. detect: lesion candidates without annotation.
 # forecast: Cancer JEPA and its audit, on the separate cohort under `forecast`.

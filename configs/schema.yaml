@@ -76,7 +76,7 @@ properties:
         enum: [auto, CT, MR, US, PT, CR, DX, MG, OT]
         default: auto
       anatomy:
-        description: "`chest`, `generic`, or your own as `my_module:name`. `auto` takes `chest` where it finds lungs, and else `generic`."
+        description: "`chest`, `brain`, `ultrasound`, `generic`, or your own as `my_module:name`. `auto` takes `chest` where it finds lungs, `ultrasound` for that modality, and else `generic`."
         type: string
         default: auto
       idc:
@@ -388,7 +388,7 @@ properties:
           patterns_per_share: {description: Fixed occlusion patterns for each share., type: integer, minimum: 1, default: 2}
           average: {description: What is averaged over those patterns., enum: [predictions, errors], default: predictions}
           interval: {description: "`donors` allows for shared donors; `paper` resamples recipients alone.", enum: [donors, paper], default: donors}
-          resamples: {description: Of the bootstrap., type: integer, minimum: 100, default: 10000}
+          resamples: {description: "Of the bootstrap of `interval: paper`.", type: integer, minimum: 100, default: 10000}
 $defs:
   texts: {type: array, items: {type: string, minLength: 1}}
   channels: {type: array, items: {type: number}, minItems: 3, maxItems: 3}

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from lesionprobe import _aliases
 
 if TYPE_CHECKING:
+    from lesionprobe.anatomy.brain.brain_anatomy import Brain as Brain
     from lesionprobe.anatomy.chest.chest_anatomy import Chest as Chest
     from lesionprobe.anatomy.generic import Generic as Generic
     from lesionprobe.anatomy.loading import load_anatomy as load_anatomy
     from lesionprobe.anatomy.protocol import Anatomy as Anatomy
     from lesionprobe.anatomy.protocol import Traits as Traits
     from lesionprobe.anatomy.slices import Slice as Slice
+    from lesionprobe.anatomy.ultrasound.ultrasound_anatomy import Ultrasound as Ultrasound
     from lesionprobe.api.depth_curve import depth_curve as depth_curve
     from lesionprobe.api.detector import Detection as Detection
     from lesionprobe.api.detector import Detector as Detector
@@ -32,6 +34,7 @@ _aliases.install()
 
 _HOMES = {
     "Anatomy": "anatomy.protocol",
+    "Brain": "anatomy.brain.brain_anatomy",
     "Chest": "anatomy.chest.chest_anatomy",
     "Detection": "api.detector",
     "Detector": "api.detector",
@@ -45,6 +48,7 @@ _HOMES = {
     "Scorer": "scoring.scorer",
     "Slice": "anatomy.slices",
     "Traits": "anatomy.protocol",
+    "Ultrasound": "anatomy.ultrasound.ultrasound_anatomy",
     "check_encoder": "encoders.encoder_check",
     "check_scorer": "scoring.scorer_check",
     "depth_curve": "api.depth_curve",

@@ -39,7 +39,7 @@ def auroc(seed, block, rows=slice(None)):
     return roc_auc_score(LABELS[rows].ravel(), STUDY.scores[seed].maps["knn", block][rows].ravel())
 
 
-@pytest.mark.parametrize(("label_free", "expected"), [({0: 2, 1: 1}, "PASS"), ({0: 2, 1: 3}, "FAIL")])
+@pytest.mark.parametrize(("label_free", "expected"), [({0: 2, 1: 1}, "PASS"), ({0: 2, 1: 3}, "UNRESOLVED")])
 def test_the_gate_passes_only_where_every_seed_beats_attention(label_free, expected):
     table = Gate(STUDY, CONTROLS, label_free).table()
     assert {choice: verdict(rows) for choice, rows in table.groupby("block_choice")} == {

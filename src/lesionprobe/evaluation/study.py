@@ -11,6 +11,7 @@ from lesionprobe.evaluation.truth import Labels, Truth
 from lesionprobe.scoring.scorer_names import BUILT_IN_SCORERS, MIRRORED_SUFFIX
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.statistics.intervals import Estimate, jackknife
+from lesionprobe.statistics.maxima import difference
 
 # Not a scorer but a control: `knn` judged against masks flipped left to right. Other scorers have their own.
 MIRRORED = f"knn{MIRRORED_SUFFIX}"
@@ -37,7 +38,7 @@ class SeedMean:
 
     def minus(self, other: "SeedMean") -> Estimate:
         """The paired difference."""
-        return jackknife(lambda weights: self(weights) - other(weights), self.sizes)
+        return difference(self, other, self.sizes)
 
 
 class Study:

@@ -88,7 +88,7 @@ def _depth(tables: Tables) -> Iterator[str]:
         relation = _by_sign(row, "peak_minus_control", "beats", "is below", "cannot be told from")
         yield (
             f"{_within(region)}, the best block's {estimate(row, 'peak')} {relation} the "
-            f"{number(row.control_auroc)} of {row.control}, which needs no model. The difference is "
+            f"{number(row.control_auroc)} of {row.control}, the strongest control. The difference is "
             f"{estimate(row, 'peak_minus_control')}."
         )
     yield from _ceiling(tables)
@@ -180,6 +180,7 @@ def _claims(claims: pd.DataFrame) -> Iterator[str]:
     yield f"Of {len(claims)} claims: {counts}."
     if (claims.verdict == "not run").all():
         yield "A claim is judged only when that very model has run on the paper's collection."
-    for _, row in claims[claims.verdict == "contradicted"].iterrows():
+    for _, row in claims[claims.verdict.isin(["contradicted", "not reproduced"])].iterrows():
         paper = "" if pd.isna(row.paper_value) else f" The paper has {row.paper_value:g}."
-        yield f"Contradicted: {row.claim}.{paper} Measured: {estimate(row, 'measured')}."
+        unlike = f" Unlike in the paper, {row.reason}." if row.verdict == "not reproduced" else ""
+        yield f"{row.verdict.capitalize()}: {row.claim}.{paper} Measured: {estimate(row, 'measured')}.{unlike}"

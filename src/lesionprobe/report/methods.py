@@ -115,7 +115,8 @@ def _depth(record: Record, models: str) -> Iterator[str]:
     )
     yield (
         f"AUROC was computed over {judged}, from slices with a lesion and at most as many without, beside "
-        "scorers without a model, with 95% jackknife intervals over patients."
+        "scorers without a model, with 95% jackknife intervals over patients, which allow for the choice of "
+        "the best block and of the strongest control."
     )
     yield (
         "Only the scorer supervised, a linear discriminant on each block's tokens, and the control position, "
@@ -159,11 +160,14 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
         f"A reduced-rank baseline and a neural correction ({forecast['correction']['epochs']} epochs) were "
         f"fitted on {counts['train']} patients to forecast the latent of {last}."
     )
-    roles = "as recipients and as donors" if audit["interval"] == "donors" else "as recipients"
+    source = (
+        "Student's t on each patient's influence as recipient and as donor"
+        if audit["interval"] == "donors"
+        else f"{audit['resamples']:,} bootstrap resamples of patients as recipients"
+    )
     yield (
         f"The Patient, Place, Prior audit ran on {counts[audited]} {audited} patients with "
-        f"{audit['permutations']} donor permutations; 95% intervals come from {audit['resamples']:,} "
-        f"bootstrap resamples of patients {roles}."
+        f"{audit['permutations']} donor permutations; 95% intervals come from {source}."
     )
 
 

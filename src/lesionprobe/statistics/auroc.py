@@ -8,6 +8,7 @@ from scipy import sparse, special
 
 from lesionprobe.base.spans import spans
 from lesionprobe.statistics.intervals import Estimate, jackknife
+from lesionprobe.statistics.maxima import difference
 
 _CELLS_AT_ONCE = 1 << 23
 
@@ -41,9 +42,7 @@ class Ranking:
 
     def minus(self, other: "Ranking", level: float = 0.95) -> Estimate:
         """The paired difference from another scorer on the same patches, with its interval over patients."""
-        return jackknife(
-            lambda weights: self.weighted(weights) - other.weighted(weights), self.positives, level
-        )
+        return difference(self.weighted, other.weighted, self.positives, level)
 
     def within_patients(self) -> np.ndarray:
         """Each patient's own AUROC, (patients,)."""

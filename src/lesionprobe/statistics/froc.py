@@ -54,7 +54,7 @@ class Froc:
             return np.average(found, axis=1, weights=weights[:, self._owner[among]])
 
         sizes = np.bincount(self._owner[among], minlength=len(self._scans))
-        estimate = bootstrap(statistic, sizes)
+        estimate = bootstrap(statistic, sizes, within=(0, 1))
         # Resampling cannot vary all or none, so those take the exact binomial limit, a patient a trial.
         limit = 0.025 ** (1 / np.count_nonzero(sizes))
         if estimate.value == 1:
