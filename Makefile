@@ -12,8 +12,10 @@ install: $(INSTALLED)
 
 $(INSTALLED): envs/requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement envs/requirements.txt
+	$(BIN)/pip install --quiet --no-compile --requirement envs/requirements.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@# pip would compile on one core, and the libraries' own tests too.
+	-$(BIN)/python -m compileall -qq -j0 -x '/(tests?|testing/_internal)/' .venv/lib
 	touch $@
 
 run: install
@@ -21,6 +23,7 @@ run: install
 
 # pytest also dry-runs every preset, and runs the workflow on a small phantom with real weights.
 test: lint
+	$(BIN)/python -m compileall -q src  # or each job of the workflow may compile it anew
 	$(PYTEST)
 
 quick: lint

@@ -183,4 +183,5 @@ def _claims(claims: pd.DataFrame) -> Iterator[str]:
     for _, row in claims[claims.verdict.isin(["contradicted", "not reproduced"])].iterrows():
         paper = "" if pd.isna(row.paper_value) else f" The paper has {row.paper_value:g}."
         unlike = f" Unlike in the paper, {row.reason}." if row.verdict == "not reproduced" else ""
-        yield f"{row.verdict.capitalize()}: {row.claim}.{paper} Measured: {estimate(row, 'measured')}.{unlike}"
+        measured = f"Measured: {estimate(row, 'measured')}."
+        yield f"{row.verdict.capitalize()}: {row.claim}.{paper} {measured}{unlike}"
