@@ -46,7 +46,7 @@ def band(rule: str, paper_value: float, chance: float | None = None) -> tuple[fl
     >>> band("value", 0.02)
     (0.01, 0.03)
     """
-    usual = {"value": [0, 0.5], "correlation": [0]}.get(rule, [])
+    usual = {"value": [0.0, 0.5], "correlation": [0.0]}.get(rule, [])
     distances = [abs(paper_value - own) for own in (usual if chance is None else [chance])]
     reach = min([BANDS[rule], *(distance / 2 for distance in distances if distance > 0)])
     return paper_value - reach, paper_value + reach

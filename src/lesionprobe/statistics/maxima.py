@@ -70,7 +70,7 @@ def unbeaten(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     if count == 1 or not _enough(table, sizes):
         return np.ones(count, bool)
     others = np.nonzero(~np.eye(count, dtype=bool))[1].reshape(count, -1)
-    return (_limits(table[:, :, None], table[:, others], sizes, TAIL)[1] >= 0).all(axis=1)
+    return _limits(table[:, :, None], table[:, others], sizes, TAIL)[1].min(axis=1) >= 0
 
 
 def _max_min(first: np.ndarray, second: np.ndarray, sizes: np.ndarray, tail: float) -> Estimate:
@@ -125,4 +125,4 @@ def _shared_tail(spread: np.ndarray, tail: float) -> np.ndarray:
 
 
 def _enough(table: np.ndarray, sizes: np.ndarray) -> bool:
-    return np.count_nonzero(sizes) > 1 and bool(np.isfinite(table).all())
+    return bool(np.count_nonzero(sizes) > 1 and np.isfinite(table).all())
