@@ -1,6 +1,6 @@
 """How often each interval holds the population's value, in simulated cohorts.
 
-    python benchmarks/coverage.py [--cohorts 1000] [--patients 10 30 100]
+    python benchmarks/coverage.py [--cohorts 1000] [--patients 10 30 100] [--cases cases.tsv]
 
 Everything here is synthetic. Scores are normal, so a population's AUROCs are known exactly. Its Dice,
 prevalence and forecast contrasts are taken from one cohort of 40,000 patients.
