@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
+from lesionprobe.scoring.scorer_names import DEFAULT
 
 
 def plot_selectors(values: pd.DataFrame, selectors: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
@@ -17,7 +18,7 @@ def plot_selectors(values: pd.DataFrame, selectors: pd.DataFrame, outputs: Itera
         f"Label-free choice of the block for {lead} ({values.split.iloc[0]}). "
         "Bars: 95% interval over patients."
     )
-    with theme.themed(outputs, 1.2 + 1.7 * len(backbones), title, values.cohort.iloc[0]) as figure:
+    with theme.themed(outputs, 1.2 + 1.8 * len(backbones), title, values.cohort.iloc[0]) as figure:
         grid = theme.panels(
             figure, len(backbones), 1 + len(regions), sharex="col", width_ratios=[1.4, *[1] * len(regions)]
         )
@@ -45,6 +46,9 @@ def plot_selectors(values: pd.DataFrame, selectors: pd.DataFrame, outputs: Itera
 
 
 def _draw_statistics(axes: Axes, values: pd.DataFrame) -> None:
+    if values.block.nunique() < 2:
+        theme.say_empty(axes, "one block,\nso nothing to choose")
+    values = values[values.selector != DEFAULT]  # It repeats another.
     for number, (selector, rows) in enumerate(values.groupby("selector", sort=False)):
         mean = rows.groupby("block").value.mean()
         scaled = (mean - mean.min()) / (mean.max() - mean.min())
