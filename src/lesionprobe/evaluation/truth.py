@@ -90,8 +90,8 @@ class Labels:
         arrays |= {"organ": "organ"}
         self._regions = {name: arrays[name] for name in wanted if name in arrays}
         self._absent = [name for name in wanted if name not in arrays]
-        # One config may serve CT and MR, so asking for the regions of CT is no mistake.
-        if unknown := [name for name in self._absent if name not in ("body", "lung")]:
+        # One config may serve several cohorts, so asking for another built-in anatomy's region is no mistake.
+        if unknown := [name for name in self._absent if name not in ("body", "lung", "head", "field")]:
             raise InputError(f"depth.regions has {unknown[0]!r}, but there are only {', '.join(arrays)}.")
 
     def notes(self, slices: pd.DataFrame) -> Iterator[str]:

@@ -52,7 +52,7 @@ def score_variants(
         if "attention" in tokens:
             attention = tokens.read("attention", slices, depth - 1).ravel()
             found[f"residual_x_attention@rank={own}"] = found[f"residual@rank={own}"] * attention
-        if body := region_arrays(plain).get("body"):
+        if body := next(iter(region_arrays(plain).values()), None):  # the widest, such as the head
             # A slice without that region reads as NaN, and stays whole.
             of_bank, of_queries = (plain.read(body, rows) != 0 for rows in (bank.slices, slices))
             found |= dict(

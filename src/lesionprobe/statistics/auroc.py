@@ -1,7 +1,7 @@
 """AUROC, with DeLong's interval over patches and a jackknife interval over patients."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
@@ -117,8 +117,9 @@ class Ranking:
     def _wins(self) -> np.ndarray:
         """Pairs won by the positives of one patient (row) over the negatives of another (column)."""
         order = np.argsort(self._positive)
-        lost_from = partial(np.searchsorted, self._positive[order], self._negative)
-        steps = [(lost_from("left"), 0.5), (lost_from("right"), 0.5)]
+        ordered = self._positive[order]
+        places = ordered.searchsorted(self._negative, "left"), ordered.searchsorted(self._negative, "right")
+        steps = [(own, 0.5) for own in places]
         return sum_pairs(self._positive_patient[order], self._negative_patient, steps, len(self.positives))
 
 
