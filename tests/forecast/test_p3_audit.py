@@ -97,7 +97,7 @@ def test_no_patient_is_their_own_donor(count):
 
 @pytest.mark.parametrize(("count", "uneven"), [(87, 0.0), (87, 0.6), (30, 0.3)])
 @pytest.mark.slow
-def test_without_information_the_patient_interval_excludes_zero_one_time_in_twenty(count, uneven):
+def test_without_information_the_patient_interval_excludes_zero_at_most_one_time_in_twenty(count, uneven):
     """The forecast is the history, which is noise. If `uneven`, some histories mislead more than others."""
     rng, excluded = np.random.default_rng(0), {"donors": [], "paper": []}
     for cohort in range(600):
@@ -111,7 +111,7 @@ def test_without_information_the_patient_interval_excludes_zero_one_time_in_twen
         for interval, outcomes in excluded.items():
             row = summarise(losses, donors, range(count), ["all"], interval, 500).contrasts.iloc[0]
             outcomes.append(not row.ci_low <= 0 <= row.ci_high)
-    assert 0.025 <= np.mean(excluded["donors"]) <= 0.08
+    assert 0.015 <= np.mean(excluded["donors"]) <= 0.06
     assert np.mean(excluded["paper"]) < np.mean(excluded["donors"])
 
 

@@ -77,6 +77,9 @@ def test_the_detector_finds_the_cysts_and_a_refusal_stops_no_other_series(study)
     assert list(rows.index) == ["default", "knn", "darkness"]
     assert rows.ci_low["default"] > 0.5 and rows.n_nodules["default"] == 4
     assert rows.auroc["darkness"] == rows.cpm["darkness"] == 1  # Only the cysts are dark.
+    whole = study.table("detection").query("region == 'all'")
+    # A slice of 64 × 80 fills 14 of the 16 rows of patches, and the other two are padding.
+    assert set((whole.n_positive + whole.n_negative) % (14 * 16)) == {0}
     series = study.table("candidate_series").set_index("patient")
     assert series.status.tolist() == ["ok"] * 4 + ["refused"]
     assert series.reason["p4"] == "no kidney was found in it"

@@ -19,6 +19,7 @@ from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.imaging.view import View
 from lesionprobe.scoring.neighbours import knn_distance
 
 GRID = 16
@@ -38,7 +39,7 @@ class AnatomyMaps(NamedTuple):
 
 
 class Controls:
-    """`knn` is taken at block 1, which tail gap chooses on the chest for each trained backbone tried."""
+    """`knn` is taken at block 1, which is the best on chest CT. It is a weak control in other organs."""
 
     def __init__(
         self,
@@ -81,11 +82,13 @@ class Controls:
         return {"knn": self.knn(image, bank), **regions, **controls}
 
     def knn(self, image: Image, bank: str | Path) -> np.ndarray:
-        """(slices, 16, 16), against the bank's tokens of other patients."""
+        """(slices, 16, 16), against the bank's tokens of other patients. Padding gets the median."""
         store, indices = Store(bank, _KIND), np.arange(image.grid.shape[0])
         others = np.repeat(store.attrs["patients"], store.attrs["counts"]) != image.patient
         knn = knn_distance(store.load("tokens")[others], self._tokens(image, indices), device=self._device)
-        return knn.reshape(-1, GRID, GRID)
+        maps = np.full((len(indices), GRID, GRID), np.median(knn))
+        maps[:, View.of(image.grid).unpadded(GRID)] = knn.reshape(len(indices), -1)
+        return maps
 
     def anatomy_maps(self, image: Image, indices: Sequence[int]) -> AnatomyMaps:
         found = AnatomyMaps({}, {})
@@ -108,6 +111,5 @@ class Controls:
             np.stack([self._slice(image, index, self._encoder.size).picture for index in part])
             for part in np.array_split(indices, -(-len(indices) // 8))
         )
-        return np.concatenate(
-            [self._encoder(batch).tokens.reshape(-1, self._encoder.width) for batch in batches]
-        )
+        tokens = np.concatenate([self._encoder(batch).tokens[0] for batch in batches])
+        return tokens[:, View.of(image.grid).unpadded(GRID).ravel()].reshape(-1, self._encoder.width)

@@ -9,7 +9,7 @@ from lesionprobe.detection import maps
 from lesionprobe.detection.candidates import POSITION, TABLE, find_candidates
 from lesionprobe.detection.controls import GRID, Controls
 from lesionprobe.evaluation.nodules import find_nodules
-from lesionprobe.evaluation.patch_masks import patch_labels
+from lesionprobe.evaluation.patch_masks import UNJUDGED, patch_labels
 from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging import masks
@@ -54,6 +54,7 @@ def judge_series(
     labels = np.zeros((count, GRID**2), np.int8)
     for index in mask.lesion_slices:
         labels[index] = patch_labels(mask.readers(index), view, GRID)
+    labels[:, ~view.unpadded(GRID).ravel()] = UNJUDGED
     with write_store(output, KIND) as store:
         store.attrs.update(
             status="ok",

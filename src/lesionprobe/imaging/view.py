@@ -70,6 +70,15 @@ class View:
         covered = turned[np.ix_(rows, columns)].astype(np.float64)
         return self._overlap(0, grid, rows) @ covered @ self._overlap(1, grid, columns).T
 
+    def unpadded(self, grid: int) -> np.ndarray:
+        """bool (grid, grid): False for a patch that holds nothing but padding.
+
+        >>> View((2, 4)).unpadded(4)[:, 0].tolist()
+        [False, True, True, False]
+        """
+        down, right = (self._overlap(axis, grid, np.arange(self.shape[axis])).any(axis=1) for axis in (0, 1))
+        return np.outer(down, right)
+
     def restore(self, square: np.ndarray, smooth: bool = True) -> np.ndarray:
         """An upright square back on the source slice (rows, columns): bilinear, or by the nearest cell."""
         for axis in (0, 1):
