@@ -43,7 +43,9 @@ def embed_pictures(
     shape = (encoder.depth, len(slices), encoder.grid**2, encoder.width)
     with write_store(destination, "embeddings") as store:
         store.attrs.update(slices=slice_keys(slices), device=encoder.device.type, precision=encoder.precision)
-        store.attrs.update(widths=list(encoder.widths), patients=slices.patient.tolist())
+        store.attrs.update(widths=list(encoder.widths))
+        if "patient" in slices:
+            store.attrs["patients"] = slices.patient.tolist()
         for name, values in (maps or {}).items():
             put_array(store, name, values)
         padded = min(encoder.widths) < encoder.width  # Only the zeros compress.

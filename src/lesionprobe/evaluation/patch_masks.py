@@ -58,8 +58,8 @@ def write_patch_masks(
                 labels[0, row] = patch_labels(readers, view, grid, min_overlap, min_readers)
                 if readers.any():
                     picture = brightness(image.read(index), (scaling or Scaling()).limits(image))
-                    for name, values in measure_lesions(picture, readers >= min_readers, view, grid).items():
-                        measures[name][0, row] = values
+                    for name, found in measure_lesions(picture, readers >= min_readers, view, grid).items():
+                        measures[name][0, row] = found
             if (outline := mask.organ(index)) is not None:
                 organ[0, row] = view.coverage(outline, grid).ravel()
     with write_store(destination, "patch_masks") as store:

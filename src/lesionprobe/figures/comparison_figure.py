@@ -45,7 +45,7 @@ def _draw_panel(axes: Axes, depth: pd.DataFrame, summary: pd.DataFrame) -> None:
     lead, last = theme.first_scorer(depth), depth.block.max()
     theme.block_axis(axes, last)
     axes.set_xticks(range(1, last + 1) if last < 7 else [1, *range(last // 3, last + 1, last // 3)])
-    axes.axhline(0.5, **theme.ZERO_LINE | {"color": "0.8"})
+    axes.axhline(0.5, color="0.8", linewidth=0.6, zorder=0)
     regions = zip(theme.widest_and_narrowest(depth), (_LEAD, _NARROW), ("all patches", "organ"), strict=False)
     for region, colour, where in regions:
         curve = depth[(depth.scorer == lead) & (depth.region == region)]

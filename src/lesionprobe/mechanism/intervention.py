@@ -141,12 +141,12 @@ def intervene(
     change_folds = pd.Series(changed).map(fold_of).to_numpy()
     folds = patients.map(fold_of).to_numpy()
     query_folds = pd.Series(comparison.query_patients).map(fold_of).to_numpy()
-    removals = [
-        find_removals(
-            *(own[folds != fold] for own in (probe, mirrored, inside)), changes[change_folds != fold]
+    removals = []
+    for fold in (0, 1):
+        rows = folds != fold
+        removals.append(
+            find_removals(probe[rows], mirrored[rows], inside[rows], changes[change_folds != fold])
         )
-        for fold in (0, 1)
-    ]
     names = [name for name in removals[0] if name in removals[1]]
     log.info("Removals that both halves of the patients allow: %s", ", ".join(names))
     scores = Scores(slices, probe.shape[1], search.checks)
