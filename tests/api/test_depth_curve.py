@@ -37,7 +37,8 @@ def test_the_curve_is_what_a_few_lines_of_numpy_give():
         "knn_mirrored_masks": roc_auc_score(labels[:, :, ::-1].ravel(), knn),
     }
     assert table.set_index("scorer").auroc[list(expected)].to_dict() == pytest.approx(expected, abs=1e-3)
-    assert table.query("backbone == 'none'").scorer.tolist() == ["random", "pixel_knn"]
+    controls = {"random", "pixel_knn", "centre", "bright", "dark", "position"}
+    assert set(table.query("backbone == 'none'").scorer) == controls
     assert (table.n_positive == labels.sum()).all() and (table.n_patients == 5).all()
     assert any("no class attention" in note for note in table.attrs["notes"])
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.evaluation.auroc_table import auroc_tables
+from lesionprobe.evaluation.auroc_table import auroc_tables, matching_control
 from lesionprobe.evaluation.gate import Gate
 from lesionprobe.evaluation.groups import subgroup_table
 from lesionprobe.evaluation.notes import notes_table
@@ -48,6 +48,10 @@ def studies(folder, anatomy, shards, regions=None):
 
 
 def bars(study, controls):
+    return {region: matching_control(controls, region) for region in study.regions}
+
+
+def strongest(study, controls):
     probes = pd.DataFrame({"patient": "A", "block": [1, 2], **dict.fromkeys(MEASURES, (1, 2))})
     return coupling_table(study, controls, probes, "made up").set_index("region").control.to_dict()
 
@@ -60,6 +64,9 @@ def test_one_mr_series_leaves_the_ct_its_regions_and_controls(tmp_path, shards):
     lung = controls.scores[0].maps["lung_fraction", 0][:3].ravel()
     assert rows.auroc["lung_fraction", "all"] == pytest.approx(roc_auc_score(LABELS[:3].ravel(), lung))
     assert bars(study, controls) == {"all": "pixel_knn", "body": "lung_fraction", "lung": "lung_fraction"}
+    # A control that the MR lacks is no rival over all patches.
+    rivals = rows.xs("all", level="region").query("n_patients == 4").auroc
+    assert strongest(study, controls)["all"] == rivals.idxmax()
     assert notes_table(controls, labels).note.str.contains("leaves out 1 of 4 series").tolist() == [True] * 4
 
     gate = Gate(study, controls, {0: 1}).table().query("scorer == 'lung_fraction' & region == 'all'").iloc[0]
@@ -74,7 +81,7 @@ def test_one_mr_series_leaves_the_ct_its_regions_and_controls(tmp_path, shards):
 
 def test_ct_that_is_no_chest_has_no_lung_control(tmp_path):
     study, controls, labels = studies(tmp_path, "generic", [[0, 1, 2, 3]], ["body", "lung"])
-    assert [name for name, _ in controls.scores[0].maps] == ["random", "pixel_knn"]
+    assert [name for name, _ in controls.scores[0].maps] == ["random", "pixel_knn", "centre", "bright", "dark"]
     assert bars(study, controls) == {"all": "pixel_knn", "body": "pixel_knn"}
     assert "no region `lung`" in notes_table(controls, labels).note[0]
 
