@@ -57,10 +57,15 @@ rule mechanism:
         provenance("depth"),
 
 
+rule outline:
+    input:
+        OUTLINE_RESULTS,
+
+
 rule detect:
     input:
         DETECT_RESULTS,
-        figure("fig9_detection"),
+        [figure(name) for name in DETECT_FIGURES],
         provenance("detect"),
 
 

@@ -257,8 +257,18 @@ properties:
     additionalProperties: false
     properties:
       backbone: {description: "A built-in backbone, or one from `backbones`.", type: string, default: dinov2-small}
-      seed: {description: "Of the implants, the probes and the evaluation's negative slices.", type: integer, minimum: 0, default: 0}
-      scans: {description: The most patients to fit on., type: integer, minimum: 2, default: 24}
+      seed: {description: "Of the implants, the probes, the draw of labelled patients and the evaluation's negative slices.", type: integer, minimum: 0, default: 0}
+      labelled:
+        description: "Whose outlines it may learn from: 0 for nobody's, a number of patients to draw, a list of ids, or `all`."
+        type: [integer, array, string]
+        minimum: 0
+        items: {type: string}
+        pattern: ^all$
+        default: 0
+      rounds: {description: "Of self-training on the cohort's own lesions. With 0 there is none, as in the chest.", type: integer, minimum: 0, default: 3}
+      steps: {description: "Training steps of the outliner without labels. With labels it takes up to five times as many.", type: integer, minimum: 10, default: 120}
+      draws: {description: Draws of patients at each point of the label curve., type: integer, minimum: 1, default: 5}
+      scans: {description: The most patients who get implants., type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
       folds: {description: A patient who was fitted on is scored by a probe of the other folds., type: integer, minimum: 2, default: 3}
       views:
@@ -266,7 +276,7 @@ properties:
         enum: [[axial], [axial, coronal], [axial, sagittal], [axial, coronal, sagittal]]
         default: [axial, coronal, sagittal]
       blocks:
-        description: The blocks that the probe reads. Empty means that held-out implants choose.
+        description: The blocks that the probe reads. Empty means that held-out implants choose in the chest, and three later blocks elsewhere.
         type: array
         items: {type: integer, minimum: 1}
         uniqueItems: true

@@ -14,6 +14,7 @@ from lesionprobe.files.paths import (
     IMPLANTS,
     LOGS,
     MANIFESTS,
+    OUTLINES,
     OVERLAY,
     PARTS,
     PROVENANCE,

@@ -1,22 +1,22 @@
-# The detector. No rule before `judge_series` has a mask among its inputs.
+# The detector. Unless `detect.labelled` is set, no rule before `judge_series` has a mask among its inputs.
 
 
 include: "detect_inputs.smk"
 
 
-rule fit_detector:
-    """Fit the probes on implants in the cohort's own scans."""
+rule fit_first_probe:
+    """Fit the first probes, on implants in the cohort's own scans."""
     input:
         images=IMAGES.receipts,
         weights=DETECT_WEIGHTS,
         anatomy=ANATOMY,
     output:
-        detector=directory(RESULTS / "detector"),
+        detector=directory(FIRST_PROBE),
         held_out=DETECTION / "held_out.safetensors",
         bank=directory(DETECTION / "bank.zarr"),
         compute=PROVENANCE / "jobs/detect/fit.json",
     log:
-        LOGS / "fit_detector.log",
+        LOGS / "fit_first_probe.log",
     conda:
         ENV
     threads: MOST_THREADS
@@ -33,29 +33,74 @@ rule fit_detector:
         compute=pick("compute", "device", "precision"),
         user_code=DETECT_CODE,
     script:
+        "../workflow_scripts/fit_first_probe.py"
+
+
+rule read_series:
+    """Run the backbone on a batch of series, each with a first probe that has not seen its patient."""
+    input:
+        images=READ.after(IMAGES),
+        detector=FIRST_PROBE,
+        held_out=DETECTION / "held_out.safetensors",
+    output:
+        READ.receipt,
+    log:
+        LOGS / "read_series/{batch}.log",
+    conda:
+        ENV
+    threads: detect_threads
+    resources:
+        mem_mb=READ.memory(2000, image=8),
+        gpu=GPU,
+    params:
+        batch=READ.batch,
+        compute=pick("compute", "device", "precision"),
+        user_code=DETECT_CODE,
+    script:
+        "../workflow_scripts/read_series.py"
+
+
+rule fit_detector:
+    """Fit the outliner, on the detector's own guesses and on the outlines that `detect.labelled` allows."""
+    input:
+        **LEARNT_FROM,
+        masks=MASKS.receipts if config["detect"]["labelled"] else [],
+    output:
+        detector=directory(RESULTS / "detector"),
+        outliners=DETECTION / "outliners.safetensors",
+        taught=TABLES / "taught.tsv",
+    log:
+        LOGS / "fit_detector.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(3000),
+    params:
+        settings=OUTLINING,
+        labelled=config["detect"]["labelled"],
+        missing_mask=config["cohort"]["missing_mask"],
+        files={key: config["cohort"].get(key) for key in ("channel", "images", "masks")},
+    script:
         "../workflow_scripts/fit_detector.py"
 
 
 rule detect_series:
-    """Score every slice of a batch of series, each with a probe that has not seen its patient."""
+    """Score every slice of a batch of series, each with an outliner that has not seen its patient's mask."""
     input:
         images=DETECTED.after(IMAGES),
+        readings=DETECTED.after(READ),
         detector=RESULTS / "detector",
-        held_out=DETECTION / "held_out.safetensors",
+        outliners=DETECTION / "outliners.safetensors",
     output:
         DETECTED.receipt,
     log:
         LOGS / "detect_series/{batch}.log",
     conda:
         ENV
-    threads: detect_threads
     resources:
-        mem_mb=DETECTED.memory(2000, image=6),
-        gpu=GPU,
+        mem_mb=DETECTED.memory(image=8),
     params:
         batch=DETECTED.batch,
-        compute=pick("compute", "device", "precision"),
-        user_code=DETECT_CODE,
     script:
         "../workflow_scripts/detect_series.py"
 
@@ -81,12 +126,15 @@ rule export_candidates:
 
 
 rule gather_candidates:
-    """Join the candidates of all series."""
+    """Join the candidates and the outlines of all series, and suggest whom to outline next."""
     input:
         cohort=MANIFESTS / "cohort.json",
         exports=EXPORTED.receipts,
+        detected=DETECTED.receipts,
+        taught=TABLES / "taught.tsv",
     output:
-        tables("candidates", "candidate_series"),
+        tables=tables("candidates", "candidate_series", "suggested"),
+        outlines=directory(OUTLINES),
     log:
         LOGS / "gather_candidates.log",
     conda:
@@ -104,7 +152,7 @@ rule judge_series:
         masks=JUDGED.after(MASKS),
         exports=JUDGED.after(EXPORTED),
         bank=DETECTION / "bank.zarr",
-        detector=RESULTS / "detector",
+        detector=FIRST_PROBE,
     output:
         JUDGED.receipt,
     log:
@@ -125,9 +173,10 @@ rule judge_series:
 
 
 rule evaluate_detection:
-    """AUROC, average precision, FROC and sensitivity by size."""
+    """Dice, AUROC, average precision, FROC and sensitivity by size."""
     input:
         **COHORT,
+        taught=TABLES / "taught.tsv",
         judged=JUDGED.receipts,
     output:
         **dict(zip(DETECTION_TABLES, tables(*DETECTION_TABLES))),
@@ -141,6 +190,44 @@ rule evaluate_detection:
         settings=pick("detect", "min_readers", "seed"),
     script:
         "../workflow_scripts/evaluate_detection.py"
+
+
+rule label_curve:
+    """Dice with the outlines of none, 1, 5, 20 and all of the patients."""
+    input:
+        **LEARNT_FROM,
+        masks=MASKS.receipts,
+        slices=COHORT["slices"],
+    output:
+        tables("label_curve"),
+    log:
+        LOGS / "label_curve.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(4000),
+    params:
+        settings=OUTLINING,
+        draws=config["detect"]["draws"],
+        missing_mask=config["cohort"]["missing_mask"],
+    script:
+        "../workflow_scripts/label_curve.py"
+
+
+rule plot_label_curve:
+    """Dice against the number of outlined patients, beside the controls."""
+    input:
+        tables("label_curve", "detection"),
+    output:
+        figure("fig13_label_curve"),
+    log:
+        LOGS / "plot_label_curve.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(all=10),
+    script:
+        "../workflow_scripts/plot_label_curve.py"
 
 
 rule plot_detection:

@@ -7,10 +7,10 @@ REPORTED_TABLES = {
         *("curves", "strata", "sweep", "rarest", "pruning"),
         *(["search_error"] if DEPTH["search"] == "approximate" else []),
     ],
-    "detect": ["series", "candidates", "candidate_series", *DETECTION_TABLES],
+    "detect": ["series", *OUTLINE_TABLES, *DETECTION_TABLES, "label_curve"],
     "forecast": ["contrasts", "forecast_errors", "forecast_losses", "forecast_patients"],
 }
-FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=["fig9_detection"])
+FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=DETECT_FIGURES)
 FACTORIES = [backbone.factory for backbone in BACKBONES.values() if backbone.factory]
 REFERENCES = filter(is_reference, [config["cohort"]["anatomy"], *DEPTH["scorers"], *FACTORIES])
 with stop_on_mistake():

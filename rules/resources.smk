@@ -50,7 +50,7 @@ def show_disk(targets=()):
     from lesionprobe.project import disk
 
     studies, parts = {*config["studies"], *targets}, {}
-    if studies & {"depth", "detect"}:
+    if studies & {"depth", "detect", "outline"}:
         with stop_on_mistake():
             scans = (
                 disk.Scans(*archive_size(DOWNLOADS))
@@ -60,7 +60,7 @@ def show_disk(targets=()):
         parts["scans"] = disk.scan_bytes(scans)
         if "depth" in studies:
             parts |= disk.depth_bytes(config, scans)
-        if "detect" in studies:
+        if studies & {"detect", "outline"}:
             parts["detection"] = disk.detect_bytes(config, scans)
     if studies & {"forecast", "forecast_test"}:
         if VISITS["source"] == "idc":

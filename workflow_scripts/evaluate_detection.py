@@ -14,5 +14,6 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     slices = read_table(snakemake.input.slices)
     judged = locate(JUDGED, slices.series.unique(), snakemake.input.slices)
-    for name, table in detection_tables(slices, judged, **snakemake.params.settings).items():
+    taught = set(read_table(snakemake.input.taught).patient)
+    for name, table in detection_tables(slices, judged, taught=taught, **snakemake.params.settings).items():
         write_table(table.assign(cohort=cohort_label(slices.patient)), snakemake.output[name])

@@ -1,40 +1,24 @@
-"""Write the fitted detector, the held-out probes and the bank of the knn control."""
+"""Write the finished detector, and the outliners for the patients whose outlines it has learnt from."""
 
 from typing import TYPE_CHECKING
 
-from lesionprobe.anatomy.choice import Choice
-from lesionprobe.base.hardware import record_compute
+import pandas as pd
+
 from lesionprobe.base.jobs import job
-from lesionprobe.detection.controls import Controls
-from lesionprobe.detection.features import LungEncoder
-from lesionprobe.detection.fitted_detector import save_detector, save_held_out
-from lesionprobe.detection.fitting import fit_detector
-from lesionprobe.detection.fitting_scans import choose_images
-from lesionprobe.detection.settings import FitSettings
-from lesionprobe.encoders.catalog import Backbone
-from lesionprobe.files.batches import read_records
-from lesionprobe.files.paths import SeriesStores
-from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.detection.outliner import add_outliner, save_outliners
+from lesionprobe.files.tables import write_table
+from lesionprobe.teaching.teacher import Teacher
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
+given, output, params = snakemake.input, snakemake.output, snakemake.params
+
 with job(snakemake.log[0]):
-    backbone, weights, compute = (
-        Backbone(**snakemake.params.backbone),
-        snakemake.input.weights,
-        snakemake.params.compute,
-    )
-    settings = FitSettings.from_config(snakemake.params.settings).for_anatomy(
-        Choice.open(snakemake.input.anatomy).name, Scaling(**snakemake.params.scaling)
-    )
-    stores = SeriesStores(snakemake.input.anatomy, "image")
-    images = choose_images(
-        read_records(snakemake.input.images), stores, settings.scans, settings.load_anatomy()
-    )
-    fit = fit_detector(images, LungEncoder(backbone, weights, settings.cut, **compute), settings)
-    save_detector(snakemake.output.detector, fit, backbone, weights, settings)
-    save_held_out(snakemake.output.held_out, fit)
-    controls = Controls.beside(snakemake.output.detector, **compute)
-    controls.write_bank(images, settings.seed, snakemake.output.bank)
-    record_compute(snakemake.output.compute, **compute)
+    teacher = Teacher.of_run(given.first, given.images, params.settings, params.missing_mask)
+    taught = teacher.drawn.choose(params.labelled, teacher.settings.seed)
+    facts = {"labelled": len(taught), "strangeness": teacher.cohort.most_strange(), "files": params.files}
+    add_outliner(given.first, output.detector, teacher.fit(taught), **facts)
+    outliners, fold_of = teacher.cross_fit(taught)
+    save_outliners(output.outliners, outliners, fold_of)
+    write_table(pd.DataFrame(sorted(fold_of.items()), columns=["patient", "fold"]), output.taught)

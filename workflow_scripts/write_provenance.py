@@ -34,7 +34,12 @@ with job(snakemake.log[0]):
         record["anatomy"] = asdict(Choice.open(given.anatomy))
     if study == "detect":
         card = read_card(given.detector)
-        record["detector"] = {"traits": card["traits"], "views": card["settings"]["views"]}
+        record["detector"] = {name: card["settings"][name] for name in ("views", "blocks")}
+        record["detector"] |= {
+            "traits": card["traits"],
+            "labelled": card["labelled"],
+            "threshold": card["threshold"],
+        }
     if study == "depth":
         record["judged"] = judged_counts(read_table(given.result[0]))
     Path(snakemake.output[0]).write_text(json.dumps(record, indent=1), encoding="utf-8")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lesionprobe.anatomy.ultrasound.ultrasound_anatomy import Ultrasound as Ultrasound
     from lesionprobe.api.depth_curve import depth_curve as depth_curve
     from lesionprobe.api.detector import Detection as Detection
+    from lesionprobe.api.detector import Detections as Detections
     from lesionprobe.api.detector import Detector as Detector
     from lesionprobe.api.results import Results as Results
     from lesionprobe.base.errors import InputError as InputError
@@ -37,6 +38,7 @@ _HOMES = {
     "Brain": "anatomy.brain.brain_anatomy",
     "Chest": "anatomy.chest.chest_anatomy",
     "Detection": "api.detector",
+    "Detections": "api.detector",
     "Detector": "api.detector",
     "Encoder": "encoders.encoder",
     "Encoding": "encoders.encoder",

@@ -81,7 +81,13 @@ def test_one_mr_series_leaves_the_ct_its_regions_and_controls(tmp_path, shards):
 
 def test_ct_that_is_no_chest_has_no_lung_control(tmp_path):
     study, controls, labels = studies(tmp_path, "generic", [[0, 1, 2, 3]], ["body", "lung"])
-    assert [name for name, _ in controls.scores[0].maps] == ["random", "pixel_knn", "centre", "bright", "dark"]
+    assert [name for name, _ in controls.scores[0].maps] == [
+        "random",
+        "pixel_knn",
+        "centre",
+        "bright",
+        "dark",
+    ]
     assert bars(study, controls) == {"all": "pixel_knn", "body": "pixel_knn"}
     assert "no region `lung`" in notes_table(controls, labels).note[0]
 

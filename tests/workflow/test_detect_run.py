@@ -18,6 +18,7 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.phantoms.phantom_dicom import write_phantom
 
 DETECT = {"backbone": "tiny", "planes": 60, "pixel_mm": 1.0, "scans": 2, "views": ["axial", "coronal"]}
+DETECT |= {"draws": 1, "steps": 20}
 CONFIG = {
     "cohort": {"source": "folder", "path": "ct"},
     "studies": ["detect"],
@@ -41,7 +42,16 @@ def detect(fitted, series, out, *more):
 
 def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     lung = fitted.table("detection").query("region == 'lung'").set_index("detector")
-    assert list(lung.index) == ["default", "knn", "blob", "lung_fraction"]
+    assert list(lung.index) == [
+        "default",
+        "knn",
+        "blob",
+        "lung_fraction",
+        "centre",
+        "bright",
+        "dark",
+        "position",
+    ]
     # The backbone is untrained, so the probe is weak. The nodules are spheres, which a blob filter must find.
     assert lung.auroc["default"] > 0.85 and lung.cpm["default"] > lung.cpm["lung_fraction"]
     assert lung.cpm["blob"] > 0.9
@@ -74,8 +84,19 @@ def test_the_command_agrees_with_the_workflow_only_for_a_patient_who_was_not_fit
     for patient, ours in fitted.table("candidates").groupby("patient"):
         theirs = detect(fitted, fitted.path / "ct" / patient, tmp_path / patient)
         same[patient] = len(ours) == len(theirs) and np.allclose(ours.score, theirs.score, atol=1e-3)
-        assert {path.name for path in (tmp_path / patient).iterdir()} == set(FILES)
+        assert {path.name for path in (tmp_path / patient).iterdir()} == {
+            *FILES,
+            "outline.dcm",
+            "outcome.json",
+        }
     assert sorted(same.values()) == [False, False, True]
+
+
+def test_a_folder_of_several_series_gives_each_its_result(fitted, tmp_path):
+    table = detect(fitted, fitted.path / "ct", tmp_path)
+    assert table.patient.nunique() == len(list(tmp_path.glob("outlines/*/ct/*_outline.dcm"))) == 3
+    with pytest.raises(SystemExit, match="Choose one of the CT series"):
+        detect(fitted, fitted.path / "ct", tmp_path / "one", "--series", "1.2.3")
 
 
 def test_a_prone_nifti_of_the_same_chest_gives_the_same_candidates(fitted, tmp_path, capsys):
@@ -102,7 +123,6 @@ def test_a_mistake_ends_in_its_cause(fitted, tmp_path):
     gas.slices = [gas._slice(index) for index in range(4)]
     gas.write(tmp_path / "gas")
     for series, message in {
-        fitted.path / "ct": "Choose one of the CT series",
         tmp_path / "nowhere": "does not exist",
         tmp_path / "coronal": "not an axial CT",
         tmp_path / "solid": "no lung",
@@ -130,7 +150,7 @@ def test_a_card_of_version_1_opens_as_a_chest_detector(fitted, tmp_path):
         Detector.load(folder)(fitted.path / "ct/SYNTHETIC-001")
         for folder in (model, fitted.path / "results/detector")
     )
-    assert first.outline.any()
+    assert first.ranks.any()
     np.testing.assert_array_equal(first.probability, second.probability)
     pd.testing.assert_frame_equal(first.candidates, second.candidates)
 

@@ -20,7 +20,7 @@ CONFIG = {
         "implant_slices": 12,
         "sweep_slices": 0,
     },
-    "detect": {"backbone": "pixels", "planes": 24, "scans": 2},
+    "detect": {"backbone": "pixels", "planes": 24, "scans": 2, "draws": 1, "steps": 30},
 }
 # Two blocks of different widths, and no attention.
 MODULE = """

@@ -39,7 +39,7 @@ class Traits:
     noun: str = "lesion"
     organ: str = "tissue"
     in_3d: bool = False
-    canvas_px: int | None = 448
+    canvas_px: int | None = 336
     reach_mm: float | None = None
     background: float | None = None
     lesion_code: Sequence[str] = ("52988006", "SCT", "Lesion")

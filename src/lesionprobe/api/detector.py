@@ -1,24 +1,23 @@
-"""A fitted detector, applied to a file from Python."""
+"""A fitted detector, applied to files from Python."""
 
 import tempfile
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from lesionprobe.anatomy.checks import refusal_of
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection import fitted_detector
-from lesionprobe.detection.apply import apply_detector
 from lesionprobe.detection.candidates import find_candidates, on_source
 from lesionprobe.detection.maps import Probabilities
+from lesionprobe.detection.new_images import NewImages
 from lesionprobe.imaging.images import Image
-from lesionprobe.ingest.one_series import read_one_series
-from lesionprobe.ingest.volumes.volume_files import is_volume_file, read_volume
+from lesionprobe.ingest.volumes.volume_frame import VolumeFrame
 
-_UNKNOWN = "OT"  # the modality of a file that names none
 _INDEX = ["slice_index", "row", "column"]
 
 
@@ -30,34 +29,46 @@ class Detection:
     |---|---|
     | NIfTI, NRRD, MetaImage | As `SimpleITK.GetArrayFromImage` gives them, which is nibabel's `.T`. |
     | A picture | Rows, columns |
+    | A stack of pictures | Slices, rows, columns |
     | DICOM | Slices, rows, columns. Slices ascend along their normal, as in `sop_instance_uids`. |
 
     Attributes:
-        probability: float32 from 0 to 1. It is a probability among synthetic lesions, so use it to rank.
-        ranks: uint8, the rank of each outlined candidate in its voxels, and 0 elsewhere.
+        probability: float32 from 0 to 1. It is not calibrated, so use it to rank.
+        ranks: uint8, the rank of each of the first candidates in its voxels, and 0 elsewhere.
         candidates: as `candidates.tsv`, best first. `slice_index`, `row` and `column` index the arrays.
         sop_instance_uids: one for each slice of a DICOM series, and else empty.
+        outline: bool, the lesions at the detector's own threshold.
+        warning: says so if the image is unlike those that the detector was fitted on, and is else "".
     """
 
     probability: np.ndarray
     ranks: np.ndarray
     candidates: pd.DataFrame
     sop_instance_uids: list[str]
+    outline: np.ndarray
+    warning: str = ""
 
-    @property
-    def outline(self) -> np.ndarray:
-        """bool: the voxels of the outlined candidates."""
-        return self.ranks > 0
+
+class Detections(dict[str, Detection]):
+    """What a detector found in a folder, under the path of each image's first file within it.
+
+    Attributes:
+        refused: the reason for each image that has no result.
+        skipped: the reason for each file that was not taken for an image, such as a mask.
+    """
+
+    refused: dict[str, str]
+    skipped: dict[str, str]
 
 
 class Detector:
-    """Finds lesions in new images, with a detector that the target `detect` has fitted.
+    """Finds and outlines lesions in new images, with a detector that the target `detect` has fitted.
 
     Example::
 
         detector = Detector.load("study/results/detector")
-        found = detector("scan.nii.gz")
-        best = found.ranks == 1
+        outline = detector("scan.nii.gz").outline
+        areas = {name: found.outline.sum() for name, found in detector("pictures").items()}
     """
 
     def __init__(self, fitted: fitted_detector.Detector) -> None:
@@ -71,63 +82,70 @@ class Detector:
         return cls(fitted_detector.Detector(folder, device, precision, trust=trust))
 
     def __call__(
-        self, path: str | Path, series: str | None = None, candidates: int = 50, outlined: int = 12
-    ) -> Detection:
-        """Up to `candidates` are listed, and the first `outlined` of them are outlined.
+        self,
+        path: str | Path,
+        series: str | None = None,
+        candidates: int = 50,
+        outlined: int = 12,
+        *,
+        images: str | None = None,
+        channel: str | int | None = None,
+    ) -> Detection | Detections:
+        """A `Detection` for a file or a folder with one DICOM series, and `Detections` for any other folder.
+
+        An image that is unlike the fitting ones gives a UserWarning, and so does a bad file in a folder.
 
         Args:
-            path: a folder of DICOM files, one such file, or a volume or picture file.
-            series: the UID of the series, if a folder holds several.
+            series: the UID of the one series wanted, if a folder holds several.
+            candidates, outlined: how many candidates are listed, and how many of those are in `ranks`.
+            images, channel: as in the config's `cohort`. The default is what the detector was fitted with.
 
         Raises:
-            InputError: the image cannot be read, or is not of the detector's anatomy.
+            InputError: a single image cannot be read or is not of the anatomy, or a folder holds none.
         """
         if candidates < 1 or not 1 <= outlined <= 255:
             raise InputError("`candidates` must be at least 1, and `outlined` from 1 to 255.")
-        path = Path(path)
         with tempfile.TemporaryDirectory() as scratch:
-            image, found = read_and_apply(self._fitted, path, Path(scratch), series)
-            ranked = find_candidates(image, found.values, candidates, traits=found.traits)
-        arrays = on_source(image, found.values), ranked.ranks(image.grid.shape, outlined)
-        detection = Detection(*arrays, ranked.table, image.sop_instance_uids)
-        return _in_file_order(detection, path) if _is_volume(path) else detection
+            new = NewImages(self._fitted, Path(path), Path(scratch), series, images, channel)
+            if not new.many:
+                return _detection(str(path), *new.one(), candidates, outlined)
+            found = Detections()
+            found.refused, found.skipped = {}, new.listing.skipped
+            for name, own in new.each():
+                if isinstance(own, InputError):
+                    found.refused[name] = str(own)
+                    warnings.warn(f"{name} has no result: {own}", stacklevel=2)
+                else:
+                    found[name] = _detection(name, *own, candidates, outlined)
+            return found
+
+    def each(
+        self, folder: str | Path, *, images: str | None = None, channel: str | int | None = None
+    ) -> Iterator[tuple[str, Detection | InputError]]:
+        """The images of a folder one at a time, for when their results would not fit in memory together."""
+        with tempfile.TemporaryDirectory() as scratch:
+            new = NewImages(self._fitted, Path(folder), Path(scratch), None, images, channel)
+            if not new.listing.images:
+                raise InputError(f"{folder} is no folder with images.")
+            for name, own in new.each():
+                yield name, own if isinstance(own, InputError) else _detection(name, *own)
 
 
-def read_and_apply(
-    detector: fitted_detector.Detector, path: Path, scratch: Path, series: str | None
-) -> tuple[Image, Probabilities]:
-    """The image, which is stored in `scratch`, and its probabilities."""
-    fitted_on = detector.modalities
-    image = read_one_series(path, scratch, series, modalities=None if _UNKNOWN in fitted_on else fitted_on)
-    # A volume file names no modality, and a CT without air is not known by its values. It must still be
-    # scaled like the fitting images.
-    unknown = _is_volume(path) and image.modality == _UNKNOWN
-    if unknown and len(fitted_on) == 1 and not refusal_of(detector.anatomy, image):
-        image.modality = fitted_on[0]
-    try:
-        return image, apply_detector(detector, image)
-    except InputError as error:
-        raise InputError(f"{path}: {str(error).rstrip('.')}.") from error
-
-
-def _is_volume(path: Path) -> bool:
-    return path.is_file() and is_volume_file(path)
-
-
-def _in_file_order(detection: Detection, path: Path) -> Detection:
-    volume = read_volume(path)
-    shape = volume.values.shape
-
-    def as_sliced(values: np.ndarray) -> np.ndarray:
-        """A view, so that writing to it fills `values`."""
-        return replace(volume, values=values).sliced()[1]
-
-    probability, ranks = np.empty(shape, np.float32), np.empty(shape, np.uint8)
-    as_sliced(probability)[...], as_sliced(ranks)[...] = detection.probability, detection.ranks
-    voxels = detection.candidates[_INDEX].to_numpy(int).T
-    axes: tuple[np.ndarray, ...] = np.indices(shape, sparse=True)
-    moved = (as_sliced(np.broadcast_to(axis, shape))[*voxels] for axis in axes)
-    table = detection.candidates.assign(**dict(zip(_INDEX, moved, strict=True)))
-    if volume.picture and len(probability) == 1:
-        probability, ranks = probability[0], ranks[0]
-    return Detection(probability, ranks, table, [])
+def _detection(
+    name: str, image: Image, found: Probabilities, candidates: int = 50, outlined: int = 12
+) -> Detection:
+    if found.warning:
+        warnings.warn(f"{name}: {found.warning}.", stacklevel=3)
+    ranked = find_candidates(image, found.values, candidates, traits=found.traits)
+    arrays = [on_source(image, found.values), ranked.ranks(image.grid.shape, outlined), found.outline(image)]
+    table, uids = ranked.table, image.sop_instance_uids if "frames" in image.source else []
+    if "frame" in image.source:
+        frame, voxels = VolumeFrame.from_json(image.source["frame"]), table[_INDEX].to_numpy(int).T
+        axes: tuple[np.ndarray, ...] = np.indices(frame.shape, sparse=True)
+        moved = (frame.sliced(np.broadcast_to(axis, frame.shape))[*voxels] for axis in axes)
+        table = table.assign(**dict(zip(_INDEX, moved, strict=True)))
+        arrays = [frame.unsliced(array) for array in arrays]
+    elif image.source.get("picture") and image.grid.shape[0] == 1:
+        arrays = [array[0] for array in arrays]
+    probability, ranks, outline = arrays
+    return Detection(probability, ranks, table, uids, outline, found.warning)

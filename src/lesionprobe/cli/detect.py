@@ -1,19 +1,25 @@
 """`lesionprobe detect`."""
 
 import argparse
+import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lesionprobe.base.errors import InputError
+
+if TYPE_CHECKING:
+    from lesionprobe.detection.new_images import NewImages
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        "Rank lesion candidates in one image. Writes a table, a contact sheet, a DICOM-SEG, a DICOM "
-        "Parametric Map and NIfTI. For research only."
+        "Outline lesions and rank candidates in one image, or in each image of a folder. Writes outlines in "
+        "the images' own form, tables, contact sheets and maps. For research only."
     )
     parser.add_argument(
-        "path", metavar="SERIES", type=Path, help="a folder of DICOM files, or a NIfTI, NRRD or PNG file"
+        "path", metavar="IMAGES", type=Path, help="a picture, a volume file, or a folder of those or of DICOM"
     )
     parser.add_argument(
         "--model",
@@ -23,7 +29,9 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         help="a fitted detector: results/detector of the target `detect`",
     )
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write")
-    parser.add_argument("--series", metavar="UID", help="which series, if the folder holds several")
+    parser.add_argument("--series", metavar="UID", help="only this DICOM series of the folder")
+    parser.add_argument("--images", metavar="PATTERN", help="as cohort.images; the default is the detector's")
+    parser.add_argument("--channel", help="as cohort.channel; the default is the detector's")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--force", action="store_true", help="replace an earlier result in --out")
     parser.add_argument(
@@ -35,26 +43,78 @@ def add_command(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from lesionprobe.api.detector import read_and_apply
-    from lesionprobe.detection.candidates import TABLE
-    from lesionprobe.detection.exports.export import FILES, ExportSettings, export_series
     from lesionprobe.detection.fitted_detector import Detector
+    from lesionprobe.detection.new_images import NewImages
 
-    earlier = [options.out / name for name in FILES if (options.out / name).exists()]
+    given = vars(options)
+    detector = Detector(options.model, options.device, trust=given.get("trust_code", False))
+    with tempfile.TemporaryDirectory() as scratch:
+        reading = options.series, given.get("images"), given.get("channel")
+        new = NewImages(detector, options.path, Path(scratch), *reading, without=options.out)
+        (_run_many if new.many else _run_one)(new, options)
+
+
+def _run_one(new: "NewImages", options: argparse.Namespace) -> None:
+    from lesionprobe.detection.candidates import TABLE
+    from lesionprobe.detection.exports.export import FILES, ExportSettings, export_all
+    from lesionprobe.detection.exports.folder_export import remove
+    from lesionprobe.detection.exports.outline_export import OUTLINES
+
+    earlier = _earlier(options, (*FILES, *OUTLINES))
+    found = new.one()
+    for path in earlier:
+        remove(path)
+    outcome = export_all(*found, options.out, ExportSettings())
+    print(f"{outcome['candidates']} candidates in {options.out / TABLE}.")
+    if first := next(iter(outcome["outlines"]), None):
+        print(f"{outcome['outlined_voxels']} voxels outlined in {options.out / first.partition('/')[0]}.")
+    if outcome["reason"]:
+        print(f"Note: {outcome['reason']}.")
+    if others := len(new.listing.images) - len(new.listing.dicom):
+        print(f"Note: the folder's one DICOM series was read, and {others} other image files were not.")
+    if outcome["warning"]:
+        print(f"Warning: {options.path}: {outcome['warning']}.", file=sys.stderr)
+
+
+def _run_many(new: "NewImages", options: argparse.Namespace) -> None:
+    from lesionprobe.detection.exports.folder_export import (
+        OF_FOLDER,
+        OUTLINES,
+        SUMMARY,
+        export_folder,
+        remove,
+    )
+
+    earlier = _earlier(options, OF_FOLDER)
+    inside = any(options.path.resolve().is_relative_to(path.resolve()) for path in earlier)
+    # `images` and `outlines` are common names, and a folder of the user's own must not be taken for ours.
+    if inside or (earlier and options.out / SUMMARY not in earlier):
+        raise InputError(
+            f"{options.out} holds other files than an earlier result. Give a new folder as --out."
+        )
+    for path in earlier:
+        remove(path)
+    (options.out / SUMMARY).touch()  # So that --force can replace a run that was cut short.
+    summary = export_folder(new, options.out)
+    counts = summary.status.value_counts()
+    print(f"{counts.get('ok', 0)} images outlined in {options.out / OUTLINES}. See {options.out / SUMMARY}.")
+    for row in summary[summary.status == "skipped"].head(5).itertuples():
+        print(f"Skipped: {row.image}: {row.reason}.")
+    for row in summary[summary.warning.fillna("") != ""].itertuples():
+        print(f"Warning: {row.image}: {row.warning}.", file=sys.stderr)
+    if refused := [
+        f"\n  {row.image}: {row.reason}" for row in summary[summary.status == "refused"].itertuples()
+    ]:
+        raise InputError(f"The other images are done, but these have no result:{''.join(refused)}")
+
+
+def _earlier(options: argparse.Namespace, names: Iterable[str]) -> list[Path]:
+    """What `--force` may replace. It also makes the folder."""
+    earlier = [options.out / name for name in names if (options.out / name).exists()]
     if earlier and not options.force:
         raise InputError(f"{earlier[0]} exists. Give another --out, or --force to replace it.")
-    detector = Detector(options.model, options.device, trust=getattr(options, "trust_code", False))
     try:
         options.out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write to {options.out}: {error.strerror}.") from error
-    with tempfile.TemporaryDirectory() as scratch:
-        image, found = read_and_apply(detector, options.path, Path(scratch), options.series)
-        for path in earlier:
-            path.unlink()
-        candidates, notes = export_series(image, found, options.out, ExportSettings())
-    print(
-        f"{len(candidates.table)} candidates in {options.out / TABLE}.",
-        *(f"Note: {note}." for note in notes),
-        sep="\n",
-    )
+    return earlier

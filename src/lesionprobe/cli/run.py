@@ -18,7 +18,8 @@ targets:
   ingest         read and check the scans, with no model
   localize       AUROC by block, and the label-free choice of block
   mechanism      invariance, position and the test of cause
-  detect         fit a lesion detector without annotation, and rank candidates
+  outline        fit a detector, with no labels or a few, and outline every image
+  detect         the same, and judge it where there are masks
   forecast       Cancer JEPA and its audit; forecast_test for the test patients
   report         results/report.html, one file to send
   any file       such as results/figures/fig1_layer_ablation.png

@@ -1,1 +1,1 @@
-"""A nodule detector that learns from synthetic implants, and never from an annotation."""
+"""A lesion detector that learns from synthetic implants and unlabelled images, and never opens a mask."""

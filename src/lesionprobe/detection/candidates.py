@@ -8,6 +8,7 @@ import pandas as pd
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.detection.outlines import dense_part
 from lesionprobe.detection.peaks import merge_peaks
 from lesionprobe.imaging.geometry import slice_widths
 from lesionprobe.imaging.images import Image
@@ -78,8 +79,7 @@ def find_candidates(
         own = table[table[:, 0] == number]
         if traits.background is not None:
             # The map is coarse, so the outline keeps what is at least half as dense as the region's core.
-            core = np.quantile(own[:, 1], 0.9, method="lower")
-            own = own[own[:, 1] >= min((core + traits.background) / 2, core)]
+            own = own[dense_part(own[:, 1], traits.background)]
         voxels = own[:, 2:].astype(int)
         middle = voxels[np.argmin(np.square(voxels - voxels.mean(axis=0)) @ [1e6, 1, 1])]
         name = image.patient, image.series_uid, len(rows) + 1, peaks.scores[number - 1]

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.base.errors import InputError
@@ -11,10 +11,18 @@ from lesionprobe.imaging.pictures import Scaling
 
 FORMAT_VERSION = 2
 CARD, BACKBONE, PROBE = "detector.json", "backbone.safetensors", "probe.safetensors"
+PROJECTION, OUTLINER = "projection.safetensors", "outliner.safetensors"
 
 
 class Card(TypedDict):
-    """`backbone`, `scaling`, `traits` and `settings` hold the fields of the classes of those names."""
+    """`backbone`, `scaling`, `traits` and `settings` hold the fields of the classes of those names.
+
+    Attributes:
+        threshold: above which a voxel is outlined.
+        labelled: the number of patients whose outlines it has learnt from.
+        strangeness: the most that `Canvases.strangeness` may be without a warning.
+        files: the cohort's `channel`, `images` and `masks`, so that new files are read as its own were.
+    """
 
     format_version: int
     fitted_on: str
@@ -26,6 +34,10 @@ class Card(TypedDict):
     settings: dict[str, Any]
     implant_precision_by_block: list[float]
     sha256: dict[str, str]
+    threshold: NotRequired[float]
+    labelled: NotRequired[int]
+    strangeness: NotRequired[float]
+    files: NotRequired[dict[str, Any]]
 
 
 def read_card(folder: str | Path) -> Card:
@@ -48,3 +60,7 @@ def read_card(folder: str | Path) -> Card:
     if Card.__required_keys__ - card.keys():
         raise damaged
     return cast(Card, card)
+
+
+def write_card(folder: Path, card: Card) -> None:
+    (folder / CARD).write_text(json.dumps(card, indent=1), encoding="utf-8")

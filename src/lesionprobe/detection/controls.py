@@ -21,6 +21,7 @@ from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View
 from lesionprobe.scoring.neighbours import knn_distance
+from lesionprobe.scoring.scorer_names import BRIGHT, CENTRE, DARK
 
 GRID = 16
 _SIZE = 256
@@ -89,6 +90,13 @@ class Controls:
         maps = np.full((len(indices), GRID, GRID), np.median(knn))
         maps[:, View.of(image.grid).unpadded(GRID)] = knn.reshape(len(indices), -1)
         return maps
+
+    def shared_maps(self, image: Image) -> dict[str, np.ndarray]:
+        """`centre`, `bright` and `dark`, which every cohort has: float32 (slices, 256, 256)."""
+        bright = np.stack([self._slice(image, index, _SIZE).picture for index in range(image.grid.shape[0])])
+        steps = np.linspace(-1, 1, _SIZE, dtype=np.float32)
+        centre = np.broadcast_to(-np.hypot(steps[:, None], steps), bright.shape)
+        return {CENTRE: centre, BRIGHT: bright, DARK: -bright}
 
     def anatomy_maps(self, image: Image, indices: Sequence[int]) -> AnatomyMaps:
         found = AnatomyMaps({}, {})

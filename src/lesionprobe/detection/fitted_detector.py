@@ -1,17 +1,19 @@
 """A fitted detector: its folder, and the probabilities that it gives a scan.
 
-The folder holds `detector.json`, `backbone.safetensors` and `probe.safetensors`. It
-holds no pickle, and names no patient. One that names a user's anatomy or encoder also needs their module.
+The folder holds `detector.json` and the backbone, the first probe, the projection and the outliner as
+safetensors. It holds no pickle, and names no patient. One that names a user's anatomy or encoder also needs
+their module.
 """
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from scipy import special
 
 from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.scans import Scan
@@ -20,11 +22,24 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import checksum
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.plugins import is_reference
-from lesionprobe.detection.card import BACKBONE, CARD, FORMAT_VERSION, PROBE, Card, read_card
+from lesionprobe.detection.canvases import CanvasCollector, Canvases
+from lesionprobe.detection.card import (
+    BACKBONE,
+    FORMAT_VERSION,
+    OUTLINER,
+    PROBE,
+    PROJECTION,
+    Card,
+    read_card,
+    write_card,
+)
+from lesionprobe.detection.card import CARD as CARD
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.fitting import Fit
-from lesionprobe.detection.planes import FLOOR, Planes
+from lesionprobe.detection.outliner import final_outliner, probability_of
+from lesionprobe.detection.planes import Planes
 from lesionprobe.detection.probe import Probe
+from lesionprobe.detection.projection import Projection
 from lesionprobe.detection.settings import FitSettings, PlaneSettings
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.prepared import copy_weights
@@ -34,10 +49,13 @@ from lesionprobe.imaging.pictures import Scaling
 def save_detector(
     folder: str | Path, fit: Fit, backbone: Backbone, weights: str | Path, settings: FitSettings
 ) -> None:
+    """Write a detector that has only its first probe. `add_outliner` completes it."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     copy_weights(weights, folder / BACKBONE)
     save_file(fit.final.state_dict(), folder / PROBE)
+    if fit.projection:
+        save_file(fit.projection._asdict(), folder / PROJECTION)
     recipe = asdict(replace(settings, blocks=fit.blocks))
     card: Card = {
         "format_version": FORMAT_VERSION,
@@ -49,9 +67,12 @@ def save_detector(
         "modalities": list(fit.modalities),
         "settings": recipe,
         "implant_precision_by_block": fit.precision,
-        "sha256": {name: checksum(folder / name) for name in (BACKBONE, PROBE)},
+        "sha256": {
+            name: checksum(folder / name) for name in (BACKBONE, PROBE, *[PROJECTION] * bool(fit.projection))
+        },
+        "threshold": fit.threshold,
     }
-    (folder / CARD).write_text(json.dumps(card, indent=1), encoding="utf-8")
+    write_card(folder, card)
 
 
 def save_held_out(path: str | Path, fit: Fit) -> None:
@@ -82,7 +103,7 @@ class Detector:
                 f"{folder} would import and run {' and '.join(map(repr, code))}. If you trust that code, "
                 "give --trust-code, or trust=True in Python."
             )
-        for name in (BACKBONE, PROBE):
+        for name in (BACKBONE, PROBE, *card["sha256"].keys() & {PROJECTION, OUTLINER}):
             if not (folder / name).is_file() or checksum(folder / name) != card["sha256"][name]:
                 raise InputError(f"{folder / name} is missing or damaged. Copy the detector again.")
         settings = card["settings"]
@@ -93,6 +114,11 @@ class Detector:
         self.modalities = card["modalities"]
         self._encoder = LungEncoder(backbone, folder / BACKBONE, self._cut, device, precision)
         self._probe = self._final = Probe.of(load_file(folder / PROBE))
+        self._projection = (
+            Projection(**load_file(folder / PROJECTION)) if PROJECTION in card["sha256"] else None
+        )
+        self.outliner, self.most_strange = final_outliner(folder), card.get("strangeness", np.inf)
+        self.labelled, self.files = card.get("labelled", 0), card.get("files", {})
 
     def hold_out(self, patient: str, path: str | Path) -> None:
         """Take the probe that has not seen the patient: the final one, or one from `save_held_out`'s file."""
@@ -109,13 +135,23 @@ class Detector:
 
     def __call__(self, scan: Scan) -> np.ndarray:
         """float32 (slices, 256, 256), upright: the probability of a lesion, and 0 away from the organ."""
-        views = self.views(scan)
-        logits = sum(self._logits(scan, view) for view in views) / np.float32(len(views))
-        return np.maximum(special.expit(logits) - special.expit(np.float32(FLOOR + 1e-3)), 0)
+        return self.outliner.maps(*self.look(scan))
 
-    def _logits(self, scan: Scan, view: str) -> np.ndarray:
-        planes = Planes(scan, view, self._cut, self._encoder.patch, not self._encoder.leaves_patches_out)
-        return planes.spread(
-            (plane.at_mm, plane.places, self._probe(self._encoder.tokens(plane, self._blocks)))
-            for plane in progress(planes, view, len(planes.positions))
-        )
+    def look(self, scan: Scan) -> tuple[np.ndarray, Canvases | None]:
+        """The first probe's probabilities in that shape, and what the outliner needs."""
+        whole, views = not self._encoder.leaves_patches_out, self.views(scan)
+        cuts = {view: Planes(scan, view, self._cut, self._encoder.patch, whole) for view in views}
+        collector = None
+        if self._projection and "axial" in views:
+            collector = CanvasCollector(self._projection, scan.positions, self._encoder.grid)
+
+        def scored(view: str) -> Iterator[tuple[float, torch.Tensor, torch.Tensor]]:
+            for plane in progress(cuts[view], view, len(cuts[view].positions)):
+                tokens = self._encoder.tokens(plane, self._blocks)
+                if collector and view == "axial":
+                    collector.add(plane, tokens)
+                yield plane.at_mm, plane.places, self._probe(tokens)
+
+        logits = sum(cuts[view].spread(scored(view)) for view in views) / np.float32(len(views))
+        canvases = collector.canvases(logits, cuts["axial"].box, scan.gapless) if collector else None
+        return probability_of(logits), canvases

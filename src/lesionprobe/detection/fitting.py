@@ -1,29 +1,32 @@
-"""Fit a detector on unlabelled scans. The blocks, too, are chosen on implants alone."""
+"""Fit the detector's first probe, on implants in unlabelled scans."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import torch
 from sklearn.metrics import average_precision_score
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block, fit_folds
 from lesionprobe.detection.features import LungEncoder
-from lesionprobe.detection.lessons import Lesson, encode_lessons, image_lessons
+from lesionprobe.detection.lessons import Examples, Lesson, encode_lessons, image_lessons
 from lesionprobe.detection.probe import Probe, fit_probe
+from lesionprobe.detection.projection import Projection
 from lesionprobe.detection.settings import FitSettings
 from lesionprobe.imaging.images import Image
 from lesionprobe.scoring.sampling import assign_folds
 
 _CHOICE_PLANES = 96
+_THRESHOLD_TOKENS = 40_000
 
 
 @dataclass(frozen=True)
 class Fit:
     """`final` has seen every fitting patient, and `held_out[fold_of[patient]]` has not seen that one.
 
-    `precision` is each block's average precision on held-out implants. It is empty if blocks were given.
-    `modalities` are those of the fitting images.
+    `precision` is each block's average precision on held-out implants, if they chose the blocks.
+    `modalities` are those of the fitting images. `threshold` gives the best Dice on held-out implants.
     """
 
     blocks: list[int]
@@ -32,6 +35,8 @@ class Fit:
     held_out: list[Probe]
     fold_of: dict[str, int]
     modalities: Sequence[str] = ("CT",)
+    threshold: float = 0.5
+    projection: Projection | None = None
 
 
 def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSettings) -> Fit:
@@ -44,8 +49,9 @@ def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSet
             f"The detector needs {wanted} of at least two patients, and this cohort has {len(patients)}. "
             f"Its anatomy is {settings.anatomy}, which cohort.anatomy can change."
         )
-    precision = [] if settings.blocks else _precision_by_block(lessons, encoder, settings.seed)
-    blocks = sorted(settings.blocks) or around_best(precision)
+    chooses = not settings.blocks and settings.load_anatomy().traits.in_3d
+    precision = _precision_by_block(lessons, encoder, settings.seed) if chooses else []
+    blocks = around_best(precision) if chooses else sorted(settings.blocks) or later_blocks(encoder.depth)
     if blocks[-1] > encoder.depth:
         raise InputError(f"config: detect.blocks: the backbone has only {encoder.depth} blocks.")
     log.info("blocks %s; precision on held-out implants %s", blocks, [round(one, 3) for one in precision])
@@ -54,7 +60,17 @@ def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSet
     final = fit_probe(*examples[:2], examples.rows_of(patients), settings.probe, settings.seed)
     held_out = fit_folds(examples, fold_of, settings.probe, settings.seed)
     modalities = sorted({image.modality for image in images if image.patient in patients})
-    return Fit(blocks, precision, final, held_out, fold_of, modalities)
+    threshold, projection = _best_threshold(examples, held_out, fold_of), Projection.fit(examples.tokens)
+    return Fit(blocks, precision, final, held_out, fold_of, modalities, threshold, projection)
+
+
+def later_blocks(depth: int) -> list[int]:
+    """Those at a half, two thirds and five sixths of the depth, where large real lesions are told best.
+
+    >>> later_blocks(12), later_blocks(4)
+    ([6, 8, 10], [2, 3, 4])
+    """
+    return sorted({-(-depth * sixths // 6) for sixths in (3, 4, 5)})
 
 
 def around_best(precision: Sequence[float]) -> list[int]:
@@ -77,3 +93,15 @@ def _precision_by_block(lessons: Iterable[Lesson], encoder: LungEncoder, seed: i
     labels = examples.labels.any(dim=1, keepdim=True)
     logits = fit_by_block(examples._replace(labels=labels), seed).logits
     return [float(average_precision_score(labels, column)) for column in logits.T]
+
+
+def _best_threshold(examples: Examples, held_out: Sequence[Probe], fold_of: Mapping[str, int]) -> float:
+    thresholds = torch.arange(1, 20) / 20
+    common, total = torch.zeros(2, len(thresholds))
+    for fold, probe in enumerate(held_out):
+        rows = examples.rows_of(name for name in fold_of if fold_of[name] == fold)
+        for part in rows[:: -(-len(rows) // _THRESHOLD_TOKENS)].split(4096):
+            above = probe(examples.tokens[part]).sigmoid()[..., None] > thresholds
+            common += above[examples.labels[part]].sum(dim=0)
+            total += above.sum(dim=(0, 1)) + examples.labels[part].sum()
+    return round(float(thresholds[(common / total.clamp(min=1)).argmax()]), 2)

@@ -1,20 +1,48 @@
 """A folder of results for each series of a cohort, and the tables that join them."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from lesionprobe.detection.candidates import TABLE
+from lesionprobe.files.listing import series_key
 from lesionprobe.files.tables import read_table
 
 OUTCOME = "outcome.json"
+Outcome = dict[str, Any]
+_README = (
+    "These outlines are algorithm output, for research only.\n"
+    "The next run replaces this folder, so copy an outline elsewhere before you correct it.\n"
+)
 
 
-def write_outcome(folder: Path, status: str, reason: str) -> None:
+def write_outcome(folder: Path, status: str, reason: str, **facts: Any) -> Outcome:
+    """`facts` become columns of the series' row, but for `outlines`, which `gather_outlines` reads."""
+    outcome = {"status": status, "reason": reason, **facts}
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / OUTCOME).write_text(json.dumps({"status": status, "reason": reason}), encoding="utf-8")
+    (folder / OUTCOME).write_text(json.dumps(outcome), encoding="utf-8")
+    return outcome
+
+
+def gather_outlines(folders: Mapping[str, Path], target: Path) -> dict[str, str]:
+    """Copy the outlines into `target`, laid out and named as their images. Returns each series' first."""
+    target.mkdir(parents=True, exist_ok=True)
+    (target / "README.txt").write_text(_README, encoding="utf-8")
+    first, taken = {}, set()
+    for series, folder in folders.items():
+        files = json.loads((folder / OUTCOME).read_text(encoding="utf-8")).get("outlines", {})
+        # Two images may differ only in their ending, or in case, which some disks ignore.
+        apart = series_key(series) if taken & {path.casefold() for path in files.values()} else ""
+        for name, path in files.items():
+            taken.add(path.casefold())
+            (target / apart / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / name, target / apart / path)
+            first.setdefault(series, Path(apart, path).as_posix())
+    return first
 
 
 def gather_candidates(index: str | Path, folders: Mapping[str, Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -24,6 +52,7 @@ def gather_candidates(index: str | Path, folders: Mapping[str, Path]) -> tuple[p
         folder = folders[entry["series"]]
         row = {name: entry[name] for name in ("patient", "series", "series_uid")}
         row |= json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
+        row.pop("outlines", None)
         if row["status"] == "ok":
             tables.append(read_table(folder / TABLE).assign(series=entry["series"]))
             row["candidates"] = len(tables[-1])

@@ -6,6 +6,7 @@ from pathlib import Path
 from lesionprobe.files.paths import CANDIDATES, DETECTION, PROVENANCE, RESULTS
 
 PROBABILITIES = DETECTION / "{series}/probabilities.zarr"
+READING = DETECTION / "{series}/reading.zarr"
 COMPUTE = PROVENANCE / "jobs/detect/{series}.json"
 EXPORTS = CANDIDATES / "{series}"
 JUDGED = DETECTION / "{series}/judged.zarr"

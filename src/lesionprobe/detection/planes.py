@@ -49,6 +49,13 @@ def canvas_patches(settings: PlaneSettings, patch: int) -> int:
     return max(round((settings.side_px or _CANVAS_MM / settings.pixel_mm) / patch), 1)
 
 
+def as_canvas(values: torch.Tensor, places: torch.Tensor, grid: int) -> torch.Tensor:
+    """(cells, cells) from the `values` (patches, CELLS²) at `places`, and 0 elsewhere."""
+    canvas = torch.zeros(grid**2, CELLS**2)
+    canvas[places] = values
+    return canvas.view(grid, grid, CELLS, CELLS).transpose(1, 2).reshape(grid * CELLS, -1)
+
+
 class Planes:
     """The planes of one view of a scan, on a square canvas: the whole picture, or one around the organ.
 
@@ -82,6 +89,11 @@ class Planes:
         self.positions = (
             own if self._axis == 0 or not len(own) else np.arange(own[0], own[-1], settings.step_mm)
         )
+
+    @property
+    def box(self) -> list[float]:
+        """The top, left and side of an axial canvas, as shares of the scan's side."""
+        return [float(length / self._scan.side_mm) for length in (*self._corner, self._side_mm)]
 
     def __iter__(self) -> Iterator[Plane]:
         return (plane for plane in map(self.cut, self.positions) if len(plane.places))
@@ -118,13 +130,7 @@ class Planes:
         volume = np.zeros((len(targets[self._axis]), len(down), len(right)), np.float32)
         step = self.positions[1] - self.positions[0] if self._axis and len(self.positions) > 1 else 1e-3
         for at_mm, places, logits in planes:
-            canvas = torch.zeros(self.grid**2, CELLS**2)
-            canvas[places] = logits.float().clamp(min=FLOOR) - FLOOR
-            canvas = (
-                canvas.view(self.grid, self.grid, CELLS, CELLS)
-                .transpose(1, 2)
-                .reshape(1, 1, self.grid * CELLS, -1)
-            )
+            canvas = as_canvas(logits.float().clamp(min=FLOOR) - FLOOR, places, self.grid)[None, None]
             weights = 1 - np.abs(targets[self._axis] - at_mm) / step
             volume[weights > 0] += (
                 weights[weights > 0, None, None]

@@ -7,7 +7,7 @@ from typing import Any, Self
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings
 from lesionprobe.anatomy.loading import load_anatomy
-from lesionprobe.anatomy.protocol import Anatomy
+from lesionprobe.anatomy.protocol import Anatomy, Traits
 from lesionprobe.imaging.pictures import Scaling
 
 
@@ -31,6 +31,37 @@ class ProbeSettings:
 
     hidden: int = 256
     epochs: int = 6
+
+
+@dataclass(frozen=True)
+class OutlineSettings:
+    """How the outliner is fitted. `seed`, `folds`, `rounds` and `steps` are keys of the config's `detect`.
+
+    Attributes:
+        rounds: of self-training. With 0, nothing is learnt from unlabelled images.
+        steps: of training without labels. It grows with the labelled series, to five times as many.
+        sure: the share of the series whose guessed outlines are learnt from.
+        first_height, height: where a guess is cut, as shares of its peak: the first probe's, and later ones.
+        deep, adds: as in `Decoder`.
+        blend: as in `Outliner`.
+        keeps: the values of `Rule.keep` that are tried, in order of preference.
+    """
+
+    seed: int = 0
+    folds: int = 3
+    rounds: int = 3
+    steps: int = 120
+    sure: float = 0.7
+    first_height: float = 0.2
+    height: float = 0.35
+    deep: bool = True
+    adds: bool = False
+    blend: float = 0.7
+    keeps: Sequence[float] = (0.5, 0.1, 0)
+
+    def for_traits(self, traits: Traits) -> Self:
+        """Lesions in 3D may be many or none, so guesses are no guide there, and the first probe stays."""
+        return replace(self, rounds=0, adds=True, blend=0, keeps=(0,)) if traits.in_3d else self
 
 
 @dataclass(frozen=True)
@@ -63,6 +94,8 @@ class FitSettings:
             self,
             views=self.views if in_3d else ["axial"],
             cut=replace(self.cut, depth=self.cut.depth if in_3d else 0, side_px=anatomy.traits.canvas_px),
+            # A hidden layer would learn the implants' artefacts, and start self-training on the wrong things.
+            probe=self.probe if in_3d else replace(self.probe, hidden=0),
             anatomy=name,
             scaling=Scaling() if isinstance(anatomy, Chest) else scaling,  # Its scan has a fixed window.
         )

@@ -1,6 +1,6 @@
 """The detector beside its controls: by patch on the evaluation slices, and by lesion on whole scans."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.evaluation.auroc_table import auroc_row
+from lesionprobe.evaluation.outline_table import outline_columns
+from lesionprobe.evaluation.supervised import position_scores
 from lesionprobe.evaluation.truth import Truth
 from lesionprobe.files.storage import Store
 from lesionprobe.scoring.sampling import draw
+from lesionprobe.scoring.scorer_names import BRIGHT, CENTRE, DARK, POSITION
 from lesionprobe.statistics.froc import CPM_RATES, Froc, match
+from lesionprobe.statistics.intervals import Estimate
 
 DETECTORS = ("default", "knn", "blob", "lung_fraction")  # those of the chest
 LEAST_MM = 3
@@ -27,9 +31,16 @@ def evaluation_slices(slices: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def detection_tables(
-    slices: pd.DataFrame, judged: Mapping[str, Path], min_readers: int | None, seed: int
+    slices: pd.DataFrame,
+    judged: Mapping[str, Path],
+    min_readers: int | None,
+    seed: int,
+    taught: Collection[str] = (),
 ) -> dict[str, pd.DataFrame]:
-    """`detection`, `froc`, `detection_sizes` and `nodules`, from the stores of `judge_series`."""
+    """`detection`, `froc`, `detection_sizes` and `nodules`, from the stores of `judge_series`.
+
+    `taught` are the patients whose outlines the detector has learnt from.
+    """
     every = {series: Store(judged[series], "judged") for series in slices.series.unique()}
     slices = slices[slices.lesion_voxels.notna()]
     stores = {
@@ -37,6 +48,9 @@ def detection_tables(
     }
     regions, controls = _names(stores.values() or every.values())
     detectors = ["default", "knn", *sorted(controls)]
+    # These controls have no peaks to speak of, and so no FROC.
+    shared = [CENTRE, BRIGHT, DARK, POSITION] if any(CENTRE in store for store in stores.values()) else []
+    outlines = {name: outline_columns(name, slices, stores, taught) for name in (*detectors, *shared)}
     slices = slices[slices.series.isin(list(stores))]
     # In a series with gaps, a missing neighbour may give the label away.
     surrounded = np.concatenate([np.empty(0, bool), *(store.load("surrounded") for store in stores.values())])
@@ -52,10 +66,13 @@ def detection_tables(
         curves[name], diameters[name] = _curve(name, own, nodules, stores), counted.diameter_mm.to_numpy()
         counts[name] = {"n_scans": len(own), "n_nodules": len(counted)}
         nodules[f"{name}_found_at"] = pd.Series(curves[name].rates(), counted.index)
-    rows = _by_patch(chosen, stores, regions, detectors)
+    rows = _by_patch(chosen, stores, regions, [*detectors, *shared])
     summary = {name: curve.sensitivity().named("cpm") | counts[name] for name, curve in curves.items()}
-    return {
-        "detection": pd.DataFrame([row | summary[row["detector"]] for row in rows]),
+    summary |= dict.fromkeys(shared, Estimate(np.nan).named("cpm") | {"n_scans": 0, "n_nodules": 0})
+    tables = {
+        "detection": pd.DataFrame(
+            [row | summary[row["detector"]] | outlines[row["detector"]] for row in rows]
+        ),
         "froc": pd.DataFrame(
             {
                 "detector": name,
@@ -69,6 +86,7 @@ def detection_tables(
         "detection_sizes": _by_size(curves, diameters),
         "nodules": nodules,
     }
+    return {name: table.assign(labelled=len(taught)) for name, table in tables.items()}
 
 
 def _names(stores: Iterable[Store]) -> tuple[list[str], list[str]]:
@@ -98,6 +116,8 @@ def _by_patch(
     masks = {"all": np.ones(labels.shape, bool), **{name: read(name) > 0 for name in regions}}
     everywhere = Truth(slices, labels, masks, sorted(set(slices.patient)))
     scores, rows = {name: read(name) for name in detectors}, []
+    if POSITION in scores:
+        scores[POSITION] = position_scores(everywhere, slices)
     for name, values in scores.items():
         truth = everywhere.restricted(~np.isnan(values[:, 0]))
         for region in masks:

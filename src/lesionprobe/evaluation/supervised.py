@@ -28,21 +28,28 @@ _TOO_FEW = "There are no `{}` rows: it needs outlined lesions of other patients.
 
 
 def score_position(teaching: Truth, draws: Sequence[pd.DataFrame]) -> list[Scores]:
-    """For each draw of slices, the mean patch mask of the other patients' lesion slices in `teaching`.
+    """`position_scores` for each draw of slices."""
+    found = [Scores(slices, teaching.labels.shape[1]) for slices in draws]
+    for scores in found:
+        values = position_scores(teaching, scores.slices)
+        if np.isnan(values).any():
+            scores.notes.append(_TOO_FEW.format(POSITION))
+        else:
+            scores.add(POSITION, 0, values)
+    return found
+
+
+def position_scores(teaching: Truth, slices: pd.DataFrame) -> np.ndarray:
+    """(slices, patches): the mean patch mask of the other patients' lesion slices, or NaN without any.
 
     Each of those patients counts alike, however many slices they have.
     """
     positive = teaching.labels == POSITIVE
     lesions = positive.any(axis=1)
     masks = pd.DataFrame(positive[lesions]).groupby(teaching.slices.patient.to_numpy()[lesions]).mean()
-    found = [Scores(slices, positive.shape[1]) for slices in draws]
-    for scores in found:
-        others = scores.slices.patient.to_numpy()[:, None] != masks.index.to_numpy()
-        if others.any(axis=1).all():
-            scores.add(POSITION, 0, others @ masks.to_numpy(float) / others.sum(axis=1, keepdims=True))
-        else:
-            scores.notes.append(_TOO_FEW.format(POSITION))
-    return found
+    others = slices.patient.to_numpy()[:, None] != masks.index.to_numpy()
+    with np.errstate(invalid="ignore"):
+        return others @ masks.to_numpy(float) / others.sum(axis=1, keepdims=True)
 
 
 def score_supervised(tokens: Shards, teaching: Truth, draws: Sequence[pd.DataFrame]) -> list[Scores]:

@@ -26,6 +26,10 @@ TEXT_COLUMNS = (
     "modality",
     "study",
     "peak_blocks",
+    "outline",
+    "warning",
+    "image",
+    "folder",
 )
 
 # A spreadsheet runs a cell that starts with one of these; a leading apostrophe marks it as text.

@@ -16,11 +16,16 @@ from lesionprobe.ingest.volumes.volume_image import write_volume
 
 
 def read_one_series(
-    path: Path, scratch: Path, series_uid: str | None = None, *, modalities: Sequence[str] | None = ("CT",)
+    path: Path,
+    scratch: Path,
+    series_uid: str | None = None,
+    *,
+    modalities: Sequence[str] | None = ("CT",),
+    channel: str | int | None = None,
 ) -> Image:
     """`path` is a folder of DICOM files, one such file, or a volume file. The store goes in `scratch`.
 
-    Of DICOM series, only those of `modalities` count. With None, all do.
+    Of DICOM series, only those of `modalities` count. With None, all do. `channel` is as in a config.
     """
     store = scratch / "image.zarr"
     if not path.exists():
@@ -30,6 +35,8 @@ def read_one_series(
         manifest = VolumeManifest(
             reader="volume", folder=str(path.parent), patient=path.name, modality="auto", files=files
         )
+        if channel is not None:
+            manifest["channel"] = channel
         write_volume(manifest, store)
         return open_image(store)
     folder, only = (path, None) if path.is_dir() else (path.parent, [describe(path.parent, path.name)])

@@ -116,6 +116,11 @@ def _explain(error: ValidationError) -> Iterator[str]:
             yield f"unknown key {'.'.join([*place, key])!r}. {hint}"
     elif place in (["cohort", "images"], ["cohort", "masks"]) and isinstance(error.instance, dict):
         yield f"{'.'.join(place)} is no text. {QUOTE_PATTERN}"
+    elif place == ["detect", "labelled"]:
+        yield (
+            f"detect.labelled: {error.instance!r} is not 0, a number of patients, `all`, or a list of ids "
+            'such as ["001", "007"].'
+        )
     elif place == ["cohort", "channel"]:
         yield f"cohort.channel: {error.instance!r} is not grey, red, green, blue or a number from 0."
     else:

@@ -24,7 +24,7 @@ Config = Mapping[str, Any]
 GB = 1e9
 _SLICE_BYTES = 2 * 512**2
 _STORED_SHARE = 0.5  # of a CT slice's bytes, once compressed
-_DETECTION_SLICE_BYTES = 120_000  # its probabilities and exports
+_DETECTION_SLICE_BYTES = 450_000  # its reading, probabilities and exports
 _VISIT_BYTES = 80e6  # of one I-SPY2 patient's DICOM
 
 
@@ -86,7 +86,7 @@ def depth_bytes(config: Config, scans: Scans) -> dict[str, float]:
 
 def detect_bytes(config: Config, scans: Scans) -> float:
     backbone = (BUILT_IN | resolve_backbones(config["backbones"]))[config["detect"]["backbone"]]
-    return _DETECTION_SLICE_BYTES * scans.slices + 2 * _weight_bytes(backbone)  # The detector holds a copy.
+    return _DETECTION_SLICE_BYTES * scans.slices + 3 * _weight_bytes(backbone)  # Both stages hold a copy.
 
 
 def count_patients(forecast: Config) -> int:

@@ -32,7 +32,7 @@ _CAPTIONS = {
     ),
     "fig9": (
         "The detector beside its controls: patch AUROC and average precision, the FROC curve, and "
-        "sensitivity by lesion size. Each patient is scored by a probe fitted on others."
+        "sensitivity by lesion size. No patient is scored by a probe that saw their outline."
     ),
     "fig10": (
         "The best block for lesions of each size and contrast. Implanted blobs vary one thing at a time. If "
@@ -45,6 +45,10 @@ _CAPTIONS = {
     "fig12": (
         "What the rarest tokens are. A score that is specific to lesions has a far larger share of lesion "
         "among them than among all patches."
+    ),
+    "fig13": (
+        "Dice of the outlines by the number of patients whose outlines the detector learns from. Where the "
+        "line still rises, more outlining will pay. The controls get the threshold that suits them best."
     ),
 }
 

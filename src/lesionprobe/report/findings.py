@@ -41,7 +41,11 @@ def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
             }
             found[f"Where lesions live in {backbone} ({first.cohort})"] = [*_depth(own), *_others(own)]
     if "detection" in tables:
-        found["Lesions without annotation"] = list(_detection(tables))
+        taught = len(tables.get("taught", ()))
+        heading = (
+            f"Lesions, from the outlines of {taught} patients" if taught else "Lesions without annotation"
+        )
+        found[heading] = [*_outlines(tables), *_detection(tables)]
     if "contrasts" in tables:
         core = tables["contrasts"].query("model == 'complete' & region == 'core'")
         found[f"Is the forecast personal? ({core.cohort.iloc[0]})"] = list(_forecast(core))
@@ -132,6 +136,27 @@ def _others(tables: Tables) -> Iterator[str]:
     for name, rows in curves[curves.scorer.isin(names[1:])].groupby("scorer", sort=False):
         best = rows.loc[rows.auroc.idxmax()]
         yield f"Over all patches, {name} has {estimate(best, 'auroc')} at its best block, {best.block}."
+
+
+def _outlines(tables: Tables) -> Iterator[str]:
+    rows = tables["detection"].query("region == 'all'").set_index("detector")
+    own = rows.loc[DEFAULT]
+    if pd.notna(own.get("dice")):
+        yield f"The outlines have a mean Dice of {estimate(own, 'dice')} over {own.n_dice} patients."
+        if len(controls := rows.drop(DEFAULT).dice.dropna()):
+            best = rows.loc[controls.idxmax()]
+            yield f"The best control, {best.name}, reaches {estimate(best, 'dice')} at its best threshold."
+    if own.get("n_clean_slices"):
+        yield (
+            f"Of {own.n_clean_slices} pictures or slices without a lesion, a share of "
+            f"{estimate(own, 'clean_slices_outlined')} has an outline."
+        )
+    if len(curve := tables.get("label_curve", pd.DataFrame())):
+        means = curve.groupby("labelled").dice.mean()
+        points = ", ".join(f"{number(dice)} with {count}" for count, dice in means.items())
+        yield f"By the number of outlined patients, Dice is {points}."
+    if len(suggested := tables.get("suggested", pd.DataFrame())):
+        yield f"The patients to outline next are {', '.join(suggested.patient)}."
 
 
 def _detection(tables: Tables) -> Iterator[str]:

@@ -126,8 +126,9 @@ def _depth(record: Record, models: str) -> Iterator[str]:
 
 def _detect(record: Record, models: str) -> Iterator[str]:
     detect = record["config"]["detect"]
-    blocks = f"blocks {_and(detect['blocks'])}" if detect["blocks"] else "blocks chosen on held-out implants"
     fitted = record.get("detector", {"traits": asdict(Chest.traits), "views": detect["views"]})
+    chosen = fitted.get("blocks", detect["blocks"])
+    blocks = f"blocks {_and(chosen)}" if chosen else "blocks chosen on held-out implants"
     traits = fitted["traits"]
     seen = (
         f"whole slices at about {traits['canvas_px']} pixels"
@@ -137,9 +138,25 @@ def _detect(record: Record, models: str) -> Iterator[str]:
     yield (
         f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one was "
         f"implanted in the scans of at most {detect['scans']} patients, in {seen}. It read {blocks}, and no "
-        "real outline entered the fit."
+        "real outline entered that fit."
     )
-    yield f"Each patient was scored by a probe fitted on other patients (at most {detect['folds']} folds)."
+    if traits["in_3d"] or not detect.get("rounds"):
+        yield f"Each patient was scored by such a probe fitted on others (at most {detect['folds']} folds)."
+    else:
+        yield (
+            f"In {detect['rounds']} rounds of self-training, a linear probe was fitted on the surest "
+            "outlines that the previous one drew in the cohort's own images. A small convolutional decoder "
+            "was then fitted on the last of them."
+        )
+    if taught := fitted.get("labelled"):
+        yield (
+            f"The real outlines of {taught} patients were learnt from too. Each of those patients was "
+            f"outlined by a decoder that had not seen their outline (at most {detect['folds']} folds)."
+        )
+    yield (
+        "Dice was computed for each patient over all their voxels, at a threshold that the detector set "
+        "without their masks."
+    )
     yield (
         "Where there were outlines, AUROC and average precision were computed on a 16 × 16 grid, and FROC on "
         f"scans without gaps with at most {detect['candidates']} candidates each, with 95% intervals over "

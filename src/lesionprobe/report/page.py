@@ -103,6 +103,7 @@ def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
                 {
                     "detector": row.detector,
                     "region": row.region,
+                    **({"Dice": estimate(row, "dice")} if "dice" in row else {}),
                     "AUROC": estimate(row, "auroc"),
                     "average precision": estimate(row, "average_precision"),
                     "CPM": estimate(row, "cpm"),
@@ -123,6 +124,8 @@ def _left_out(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
     if "candidate_series" in tables:
         series = tables["candidate_series"]
         yield "Not searched for lesions", series.loc[series.status != "ok", ["patient", "series", "reason"]]
+        if "warning" in series:
+            yield "Unlike the rest", series.loc[series.warning != "", ["patient", "series", "warning"]]
     if "forecast_patients" in tables:
         patients = tables["forecast_patients"]
         yield "Excluded from the forecast", patients.loc[patients.status == "excluded", ["patient", "reason"]]

@@ -57,8 +57,17 @@ class DicomExport:
 
     def write_segmentation(self, ranks: np.ndarray, scores: Sequence[float], path: Path) -> None:
         """`ranks` numbers the candidates from 1. Without any, there is one empty segment."""
-        algorithm = hd.AlgorithmIdentificationSequence("lesionprobe", _FAMILY, version("lesionprobe"))
         labels = [f"Candidate {rank}, score {score:.3f}" for rank, score in enumerate(scores, 1)]
+        self._write_segments(ranks, labels or ["No candidate"], "candidates", 9001, path)
+
+    def write_outline(self, outline: np.ndarray, path: Path) -> None:
+        """One segment, named after the anatomy's lesion. It may be empty."""
+        self._write_segments(outline.view(np.uint8), [self._traits.noun.capitalize()], "outline", 9003, path)
+
+    def _write_segments(
+        self, ranks: np.ndarray, labels: list[str], name: str, series: int, path: Path
+    ) -> None:
+        algorithm = hd.AlgorithmIdentificationSequence("lesionprobe", _FAMILY, version("lesionprobe"))
         dataset = hd.seg.Segmentation(
             pixel_array=self._in_source_order(ranks),
             segmentation_type="BINARY",
@@ -66,10 +75,10 @@ class DicomExport:
                 hd.seg.SegmentDescription(
                     number, label, _ABNORMAL, Code(*self._traits.lesion_code), "AUTOMATIC", algorithm
                 )
-                for number, label in enumerate(labels or ["No candidate"], 1)
+                for number, label in enumerate(labels, 1)
             ],
-            omit_empty_frames=bool(labels),
-            **self._identity("candidates", 9001, ranks),
+            omit_empty_frames=bool(ranks.any()),
+            **self._identity(name, series, ranks),
         )
         _save(dataset, path)
 

@@ -10,8 +10,9 @@ from lesionprobe.detection.candidates import TABLE, Candidates, find_candidates,
 from lesionprobe.detection.exports.contact_sheet import draw_contact_sheet
 from lesionprobe.detection.exports.dicom_export import DicomExport
 from lesionprobe.detection.exports.nifti_export import write_nifti
+from lesionprobe.detection.exports.outline_export import write_outline
 from lesionprobe.detection.maps import KIND, Probabilities, open_probabilities
-from lesionprobe.detection.outcomes import write_outcome
+from lesionprobe.detection.outcomes import Outcome, write_outcome
 from lesionprobe.files.storage import Store
 from lesionprobe.files.tables import write_table
 from lesionprobe.imaging.images import Image, open_image
@@ -77,6 +78,23 @@ def export_stored(image: Path, probabilities: Path, folder: Path, settings: Expo
     shutil.rmtree(folder, ignore_errors=True)
     store = Store(probabilities, KIND)
     if store.attrs["status"] != "ok":
-        return write_outcome(folder, "refused", store.attrs["reason"])
-    _, notes = export_series(open_image(image), open_probabilities(store), folder, settings)
-    write_outcome(folder, "ok", "; ".join(notes))
+        write_outcome(folder, "refused", store.attrs["reason"])
+        return
+    export_all(open_image(image), open_probabilities(store), folder, settings)
+
+
+def export_all(image: Image, found: Probabilities, folder: Path, settings: ExportSettings) -> Outcome:
+    """Write `FILES`, the outline and the outcome."""
+    candidates, notes = export_series(image, found, folder, settings)
+    outline = found.outline(image)
+    try:
+        files, note = write_outline(image, outline, found.traits, folder)
+    except InputError as error:
+        files, note = {}, f"no outline could be written: {error}"
+    reason = "; ".join(filter(None, [note, *notes]))
+    facts = {
+        "candidates": len(candidates.table),
+        "outlined_voxels": int(outline.sum()),
+        "warning": found.warning,
+    }
+    return write_outcome(folder, "ok", reason, outlines=files, **facts)

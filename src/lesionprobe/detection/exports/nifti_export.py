@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import SimpleITK as sitk
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.geometry import MAX_SLICES, Grid
+from lesionprobe.imaging.images import Image
+from lesionprobe.ingest.volumes.volume_frame import VolumeFrame
 
 _TOLERANCE_MM = 0.1
+_NOTE = "lesionprobe: algorithm output, research only"
 
 
 def write_nifti(volume: np.ndarray, grid: Grid, path: Path) -> None:
@@ -33,5 +37,21 @@ def write_nifti(volume: np.ndarray, grid: Grid, path: Path) -> None:
     image.SetDirection(
         np.column_stack([grid.row_direction, grid.column_direction, grid.normal]).ravel().tolist()
     )
-    image.SetMetaData("ITK_FileNotes", "lesionprobe: algorithm output, research only")
+    image.SetMetaData("ITK_FileNotes", _NOTE)
     sitk.WriteImage(image, path)
+
+
+def write_as_source(volume: np.ndarray, image: Image, path: Path) -> None:
+    """For an `image` from a volume file: with that file's axes and header, as a drawing tool expects."""
+    if "frame" not in image.source:  # An older store does not say how it lay.
+        return write_nifti(volume, image.grid, path)
+    frame = VolumeFrame.from_json(image.source["frame"])
+    _, origin, steps = frame.places[0]
+    affine = np.eye(4)
+    affine[:3] = np.column_stack([*steps[::-1], origin]) * [[-1], [-1], [1]]  # from LPS to RAS
+    file = nibabel.Nifti1Image(frame.unsliced(volume).T, affine)
+    file.set_qform(affine, code=0 if frame.unoriented else 1)
+    file.set_sform(affine, code=0 if frame.unoriented else 1)
+    file.header.set_xyzt_units("mm")
+    file.header["descrip"] = _NOTE
+    nibabel.save(file, path)

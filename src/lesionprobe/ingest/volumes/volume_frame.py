@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from lesionprobe.ingest.volumes.stored_volume import Place
+from lesionprobe.ingest.volumes.volume_files import Volume
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class VolumeFrame:
         return cls(
             tuple(values["shape"]), places, laid, values["unoriented"], values["channel"], values["channels"]
         )
+
+    def sliced(self, values: np.ndarray) -> np.ndarray:
+        """A view (slices, rows, columns) of `values` in the file's `shape`. Writing to it fills them."""
+        return Volume(values, self.laid.origin, self.laid.steps).sliced()[1]
+
+    def unsliced(self, volume: np.ndarray) -> np.ndarray:
+        """The inverse of `sliced`, as a copy."""
+        values = np.empty(self.shape, volume.dtype)
+        self.sliced(values)[...] = volume
+        return values
 
     def moved(self, place: Place, own: Place) -> Place:
         """A mask's `place` in the space of the grid, if it is in that of the image's header `own`."""

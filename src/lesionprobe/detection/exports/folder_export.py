@@ -1,0 +1,40 @@
+"""Write the results for a folder of new images: a folder for each, and all outlines and tables together."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.detection.candidates import COLUMNS, TABLE
+from lesionprobe.detection.exports.export import ExportSettings, export_all
+from lesionprobe.detection.new_images import NewImages
+from lesionprobe.detection.outcomes import gather_outlines
+from lesionprobe.files.tables import read_table, write_table
+
+SUMMARY, BY_IMAGE, OUTLINES = "images.tsv", "images", "outlines"
+OF_FOLDER = (SUMMARY, TABLE, BY_IMAGE, OUTLINES)
+_COLUMNS = ["image", "status", "reason", "warning", "candidates", "outlined_voxels", "outline"]
+
+
+def export_folder(new: NewImages, out: Path) -> pd.DataFrame:
+    """Write `OF_FOLDER`, and return the summary, which has a row for every image and for what was skipped."""
+    rows, folders, tables = [], {}, []
+    for name, found in new.each():
+        if isinstance(found, InputError):
+            rows.append({"image": name, "status": "refused", "reason": str(found)})
+            continue
+        folders[name] = out / BY_IMAGE / name
+        rows.append({"image": name, **export_all(*found, folders[name], ExportSettings())})
+        tables.append(read_table(folders[name] / TABLE).assign(image=name))
+    rows += [{"image": name, "status": "skipped", "reason": why} for name, why in new.listing.skipped.items()]
+    summary = pd.DataFrame(rows).reindex(columns=_COLUMNS)
+    summary["outline"] = summary.image.map(gather_outlines(folders, out / OUTLINES))
+    write_table(summary, out / SUMMARY)
+    write_table(pd.concat(tables or [pd.DataFrame(columns=[*COLUMNS, "image"])]), out / TABLE)
+    return summary
+
+
+def remove(path: Path) -> None:
+    """An earlier result, which may be a folder."""
+    shutil.rmtree(path) if path.is_dir() else path.unlink()

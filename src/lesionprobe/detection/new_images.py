@@ -1,0 +1,85 @@
+"""Apply a fitted detector to files outside the workflow: to one image, or to each of a folder."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from lesionprobe.anatomy.checks import refusal_of
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import progress
+from lesionprobe.detection.apply import apply_detector
+from lesionprobe.detection.fitted_detector import Detector
+from lesionprobe.detection.maps import Probabilities
+from lesionprobe.imaging.images import Image
+from lesionprobe.ingest.many_series import FileSettings, Listing, list_images
+from lesionprobe.ingest.one_series import read_one_series
+
+_UNKNOWN = "OT"  # the modality of a file that names none
+Found = tuple[Image, Probabilities]
+
+
+class NewImages:
+    """The images at `path`, which are stored in `scratch` one at a time.
+
+    `images` and `channel` replace those of the detector's own cohort. The folder `without` is passed over.
+
+    Attributes:
+        many: False for a file, for a chosen `series`, and for a folder with exactly one DICOM series.
+        listing: of a folder, and else empty.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        path: Path,
+        scratch: Path,
+        series: str | None = None,
+        images: str | None = None,
+        channel: str | int | None = None,
+        without: Path | None = None,
+    ) -> None:
+        self._detector, self._path, self._scratch, self._series = detector, path, scratch, series
+        given = {key: value for key, value in (("images", images), ("channel", channel)) if value is not None}
+        self._settings = replace(FileSettings(**detector.files), **given)
+        self._modalities = None if _UNKNOWN in detector.modalities else detector.modalities
+        self.listing = Listing()
+        if path.is_dir() and not series:
+            beside = None if without and path.resolve().is_relative_to(without.resolve()) else without
+            self.listing = list_images(path, scratch, self._settings, self._modalities, beside, bool(images))
+        self.many = bool(self.listing.images) and (len(self.listing.dicom) != 1 or bool(images))
+
+    def one(self) -> Found:
+        """Raises InputError if it cannot be read, or if the anatomy refuses it."""
+        image = read_one_series(
+            self._path,
+            self._scratch,
+            self._series,
+            modalities=self._modalities,
+            channel=self._settings.channel,
+        )
+        try:
+            return self._apply(image)
+        except InputError as error:
+            raise InputError(f"{self._path}: {str(error).rstrip('.')}.") from error
+
+    def each(self) -> Iterator[tuple[str, Found | InputError]]:
+        """Each image's name, with its result or with the reason why it has none."""
+        for name, reason in self.listing.refused.items():
+            yield name, InputError(reason)
+        for name, read in progress(self.listing.images.items(), "images"):
+            try:
+                found: Found | InputError = self._apply(read())
+            except InputError as error:
+                found = error
+            yield name, found
+
+    def _apply(self, image: Image) -> Found:
+        # A volume file names no modality, and a CT without air is not known by its values. It must still be
+        # scaled like the fitting images.
+        fitted_on, unknown = (
+            self._detector.modalities,
+            "frames" not in image.source and image.modality == _UNKNOWN,
+        )
+        if unknown and len(fitted_on) == 1 and not refusal_of(self._detector.anatomy, image):
+            image.modality = fitted_on[0]
+        return image, apply_detector(self._detector, image)

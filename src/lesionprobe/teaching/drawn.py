@@ -1,0 +1,109 @@
+"""The outlines that a user has drawn: whose may be learnt from, and their targets on the canvases."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hashing import shuffled
+from lesionprobe.detection.canvases import to_cells
+from lesionprobe.detection.decoder import Outlined
+from lesionprobe.detection.planes import MAP_SIZE
+from lesionprobe.detection.read_cohort import SLICES_A_SERIES, ReadCohort, evenly
+from lesionprobe.files.patient_ids import loose_id, tidy_id
+from lesionprobe.files.storage import Store
+from lesionprobe.imaging import masks
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.view import View
+
+Labelled = int | str | Sequence[str]
+_MOST_TOKENS = 2_000_000  # about 3,500 slices
+
+
+class DrawnOutlines:
+    """`images` and `marked` give each series' image and mask store. `missing_mask` is the config's."""
+
+    def __init__(
+        self, cohort: ReadCohort, images: Mapping[str, Path], marked: Mapping[str, Path], missing_mask: str
+    ) -> None:
+        self._cohort, self._images, self._marked, self._missing = cohort, images, marked, missing_mask
+        self._kept: dict[tuple[str, int], Outlined] = {}
+
+    @cached_property
+    def with_masks(self) -> set[str]:
+        """The patients who have a mask file, even an empty one."""
+        return {self._cohort.patients[series] for series, drawn in self._known.items() if drawn}
+
+    def choose(self, labelled: Labelled, seed: int) -> list[str]:
+        """The patients that `detect.labelled` names. A number draws them by id, whatever their masks hold."""
+        if not labelled:
+            return []
+        if not self.with_masks:
+            raise InputError(
+                "detect.labelled asks to learn from outlines, but no series that the detector accepts has a "
+                "usable mask. See series.tsv, or set it to 0."
+            )
+        everyone = {self._cohort.patients[series] for series in self._known}
+        if labelled == "all":
+            return sorted(everyone)
+        if not isinstance(labelled, int):
+            return sorted({self._named(name, everyone) for name in labelled})
+        if labelled > len(self.with_masks):
+            raise InputError(
+                f"detect.labelled is {labelled}, but only {len(self.with_masks)} patients have a usable "
+                "mask. Lower it, or write `all`."
+            )
+        return sorted(shuffled(self.with_masks, f"labelled{seed}")[:labelled])
+
+    def of(self, patients: Sequence[str], among: int) -> list[Outlined]:
+        """Their series. Slices are thinned so that the series of `among` patients fit in memory."""
+        if not patients:  # Without labels, the masks need not even have been read.
+            return []
+        wanted = set(patients)
+        own = [series for series in self._known if self._cohort.patients[series] in wanted]
+        _, rows, columns = self._cohort.stores[own[0]]["seen"].shape
+        share = _MOST_TOKENS * len(patients) // (among * len(own) * rows * columns)
+        most = min(max(share, 2), SLICES_A_SERIES)
+        for series in own:
+            if (series, most) not in self._kept:
+                self._kept[series, most] = self._outlined(series, most)
+        return [self._kept[series, most] for series in own]
+
+    @cached_property
+    def _known(self) -> dict[str, bool]:
+        """The series whose lesions are known, and whether that is by a mask file."""
+        stores = {series: Store(self._marked[series], masks.KIND).attrs for series in self._cohort.stores}
+        return {
+            series: attrs["labelled"]
+            for series, attrs in stores.items()
+            if attrs["status"] == "ok" and (attrs["labelled"] or self._missing == "negative")
+        }
+
+    def _named(self, name: str, known: set[str]) -> str:
+        present = {tidy_id(patient): patient for patient in self._cohort.patients.values()}
+        patient = present.get(tidy_id(name))
+        if patient in known:
+            return str(patient)
+        if patient:
+            raise InputError(f"detect.labelled names {name!r}, who has no usable mask. See series.tsv.")
+        close = sorted(one for one in present.values() if loose_id(one) == loose_id(name))
+        hint = f"Did you mean {close[0]!r}?" if close else "series.tsv lists the ids."
+        raise InputError(
+            f"detect.labelled names {name!r}, but the detector accepts no series of such a patient. {hint}"
+        )
+
+    def _outlined(self, series: str, most: int) -> Outlined:
+        image, canvases = open_image(self._images[series]), self._cohort.canvases(series)
+        mask, view = masks.open_mask(self._marked[series], image), View.of(image.grid)
+        lesions = np.array(mask.lesion_slices, int)
+        others = np.setdiff1d(np.arange(len(canvases)), lesions)
+        lesions = evenly(lesions, max(most // 2, most - len(others)))
+        indices = np.union1d(lesions, evenly(others, most - len(lesions)))
+        target = torch.zeros(len(indices), *canvases.pixels.shape[1:], dtype=torch.half)
+        for row in np.searchsorted(indices, lesions):
+            shares = view.coverage(mask.readers(indices[row]) > 0, MAP_SIZE)
+            target[row] = to_cells(shares[None], canvases.box, target.shape[1])[0]
+        return Outlined(canvases.only(indices), target)

@@ -1,0 +1,145 @@
+"""An outline comes back through ingest as the very voxels that were written, in every form."""
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from dicom_factory import Scan, ingest
+from own_anatomy import save
+from PIL import Image as Pictures
+
+from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.detection.exports.outline_export import write_outline
+from lesionprobe.detection.outcomes import gather_outlines, write_outcome
+from lesionprobe.detection.outlines import Rule, outline_on
+from lesionprobe.evaluation.outline_dice import lesion_voxels
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.masks import MaskSettings, open_mask
+from lesionprobe.imaging.view import View
+from lesionprobe.ingest.cohort_entries import write_entries
+from lesionprobe.ingest.cohort_files import match_files
+from lesionprobe.ingest.ingest_image import ingest_image
+from lesionprobe.ingest.ingest_mask import ingest_mask
+
+# A bright block off every axis of symmetry, which is what gets outlined.
+VALUES = np.random.default_rng(0).integers(0, 60, (3, 40, 56)).astype(np.uint8)
+VALUES[:2, 8:16, 32:48] = 250
+
+
+def read(data, images, masks=None):
+    write_entries(
+        match_files(data, images, masks).entries, data, data.parent / "out/cohort.json", origin=data
+    )
+    (manifest,), out = (data.parent / "out").glob("*.image.json"), data.parent / "out"
+    ingest_image(manifest, out / "image.zarr")
+    ingest_mask(
+        str(manifest).replace(".image.", ".mask."), out / "image.zarr", out / "mask.zarr", MaskSettings()
+    )
+    image = open_image(out / "image.zarr")
+    return image, lesion_voxels(open_mask(out / "mask.zarr", image))
+
+
+def give_back(image, data, outline=None):
+    """Outline what is bright, and lay the files beside the images."""
+    bright = np.stack([image.read(index) > 150 for index in range(image.grid.shape[0])])
+    outline, folder = bright if outline is None else outline, data.parent / "series"
+    folder.mkdir()
+    files, note = write_outline(image, outline, Traits(), folder)
+    assert not note
+    write_outcome(folder, "ok", "", outlines=files)
+    gather_outlines({"one": folder}, data)
+    return outline
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "data/deep").mkdir(parents=True)
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize(("ending", "turn"), [(".png", 1), (".jpg", 3), (".jpg", 6), (".bmp", 1)])
+def test_a_picture_gets_a_png_that_fits_it_as_stored_and_as_shown(data, ending, turn):
+    tags = Pictures.Exif()
+    tags[0x0112] = turn
+    Pictures.fromarray(VALUES[0]).save(data / f"deep/ü 1.2{ending}", exif=tags, quality=100)
+    outline = give_back(read(data, f"**/{{patient}}{ending}")[0], data)
+    np.testing.assert_array_equal(Pictures.open(data / "deep/ü 1.2_outline.png"), 255 * (VALUES[0] > 150))
+    np.testing.assert_array_equal(
+        read(data, f"**/{{patient}}{ending}", "**/{patient}_outline.png")[1], outline
+    )
+
+
+def test_a_stack_gets_a_png_for_each_slice(data):
+    for number, one in zip((9, 10, 11), VALUES, strict=True):
+        Pictures.fromarray(one).save(data / f"deep/p_{number}.tif")
+    give_back(read(data, "**/{patient}_{slice}.tif")[0], data)
+    again = read(data, "**/{patient}_{slice}.tif", "**/{patient}_{slice}_outline.png")[1]
+    np.testing.assert_array_equal(again, VALUES > 150)
+
+
+def test_a_tiff_of_many_pages_gets_one_too(data):
+    first, *rest = map(Pictures.fromarray, VALUES)
+    first.save(data / "p.tiff", save_all=True, append_images=rest)
+    give_back(read(data, "{patient}.tiff")[0], data)
+    np.testing.assert_array_equal(read(data, "{patient}.tiff", "{patient}_outline.tif")[1], VALUES > 150)
+
+
+@pytest.mark.parametrize(("orientation", "ending"), [("LPS", ".nii"), ("ASL", ".nii"), ("RIA", ".nrrd")])
+def test_a_volume_gets_a_nifti_with_its_own_axes_and_header(data, orientation, ending):
+    source = sitk.ReadImage(save(VALUES, data / f"p{ending}", orientation))
+    outline = give_back(read(data, f"{{patient}}{ending}")[0], data)
+    written = sitk.ReadImage(data / "p_outline.nii.gz")
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(written), sitk.GetArrayFromImage(source) > 150)
+    assert written.IsSameImageGeometryAs(source)
+    if ending == ".nii":
+        np.testing.assert_allclose(
+            *(nibabel.load(data / name).affine for name in ("p.nii", "p_outline.nii.gz"))
+        )
+    np.testing.assert_array_equal(read(data, f"{{patient}}{ending}", "{patient}_outline.nii.gz")[1], outline)
+
+
+@pytest.mark.parametrize("empty", [False, True])
+def test_dicom_gets_a_seg(data, empty):
+    scan = Scan(shape=VALUES.shape, axes=(-1, 0, 0, 0, -1, 0))
+    scan.values[:] = VALUES
+    scan.slices = [scan._slice(index) for index in range(3)]
+    scan.write(data / "deep")
+
+    def stores():
+        ingest(data, data.parent / "out")
+        (path,) = data.parent.glob("out/*/image.zarr")
+        return open_image(path), open_mask(path.with_name("mask.zarr"), open_image(path))
+
+    outline = give_back(stores()[0], data, np.zeros(VALUES.shape, bool) if empty else None)
+    mask = stores()[1]
+    assert mask.labelled and [one.label for one in mask.annotations] == ["Lesion"]
+    np.testing.assert_array_equal(lesion_voxels(mask), outline)
+
+
+def test_two_outlines_of_one_name_are_both_kept_and_none_leaves_the_folder(data):
+    Pictures.fromarray(VALUES[0]).save(data / "p.png")
+    image, folders = read(data, "{patient}.png")[0], {}
+    for number, name in enumerate(["../../p.png", "/P.jpg"]):
+        image.source["files"], folders[name] = [name], data.parent / f"series{number}"
+        folders[name].mkdir()
+        files, _ = write_outline(image, VALUES[:1] > 150 * number, Traits(), folders[name])
+        write_outcome(folders[name], "ok", "", outlines=files)
+    first = gather_outlines(folders, data.parent / "all")
+    assert {data.parent / "all" / path for path in first.values()} == set(
+        (data.parent / "all").rglob("*.png")
+    )
+    assert len({path.casefold() for path in first.values()}) == 2
+
+
+@pytest.mark.parametrize("orientation", ["LPS", "RAI", "PLS"])
+def test_an_outline_lies_on_what_the_map_shows_however_the_slice_is_stored(data, orientation):
+    save(VALUES, data / "p.nii", orientation)
+    image = read(data, "{patient}.nii")[0]
+    bright = np.stack([image.read(index) > 150 for index in range(3)])
+    maps = np.stack([View.of(image.grid).picture(one, 256) for one in bright])
+    maps[:, 200:204, 100:104] = 0.9  # a weaker part
+    np.testing.assert_array_equal(outline_on(image, maps, Rule(0.5, 0.5)), bright)
+    assert (outline_on(image, maps, Rule(0.5)) & ~bright).any()
+    # With a background, a generous outline is trimmed to what is dense.
+    wide = np.maximum(maps, np.roll(maps, 12, axis=2)) * (maps != np.float32(0.9))
+    np.testing.assert_array_equal(outline_on(image, wide, Rule(0.5, 0.5), background=0), bright)

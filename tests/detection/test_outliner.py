@@ -1,0 +1,154 @@
+"""The second stage on synthetic canvases, where the right outline is known."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import save_file
+from scipy import ndimage
+
+from lesionprobe.base.errors import InputError
+from lesionprobe.detection.canvases import Canvases, to_cells
+from lesionprobe.detection.decoder import Decoder, Outlined
+from lesionprobe.detection.outliner import Outliner, open_outliners, save_outliners
+from lesionprobe.detection.outlines import Rule
+from lesionprobe.detection.projection import Projection
+from lesionprobe.detection.self_training import fit_outliner, guess, with_best_rule
+from lesionprobe.detection.settings import OutlineSettings
+from lesionprobe.detection.suggestions import suggest
+
+GRID = 10
+SETTINGS = OutlineSettings(steps=60)
+
+
+def series(seed, first="lesion"):
+    """A lesion on one side and a decoy on the other, each with a component of its own in the tokens."""
+    rng = np.random.default_rng(seed)
+    rows, columns = np.indices((4 * GRID, 4 * GRID))
+    sides = rng.permutation([10, 30])
+    lesion, decoy = (
+        np.hypot(rows - rng.uniform(9, 31), columns - side) < rng.uniform(5, 8) for side in sides
+    )
+    tokens = rng.normal(0, 0.5, (GRID, GRID, 8))
+    for component, own in enumerate((lesion, decoy)):
+        tokens[..., component] += 4 * own.reshape(GRID, 4, GRID, 4).mean(axis=(1, 3))
+    # The first probe sees only a lesion's core, and in a quarter of the series it prefers the decoy.
+    marked = decoy if first == "decoy" or seed % 4 == 3 else lesion
+    logits = np.where(ndimage.binary_erosion(marked, iterations=2), 0 if marked is lesion else -1, -6.0)
+    pixels = 0.5 - 0.3 * (lesion | decoy) + rng.normal(0, 0.03, lesion.shape)
+    tokens, pixels, logits, target = (
+        torch.tensor(own[None]).half() for own in (tokens, pixels, logits, lesion)
+    )
+    seen = torch.ones(1, GRID, GRID, dtype=torch.bool)
+    return Outlined(Canvases(tokens, seen, pixels, logits, (0, 0, 1), True, 0.1), target)
+
+
+def dice(outliner, first="lesion"):
+    """On series that no test fits on."""
+    pairs = [series(seed, first) for seed in range(100, 112)]
+    pairs = [(outliner.rule(outliner.cells(one.canvases)), one.target.numpy() > 0) for one in pairs]
+    return np.mean([2 * (found & truth).sum() / (found.sum() + truth.sum()) for found, truth in pairs])
+
+
+def test_self_training_finds_lesions_that_the_first_probe_missed():
+    first = Rule(0.2)
+    pool = [series(seed).canvases for seed in range(16)]
+    assert dice(Outliner(None, first)) < 0.55
+    assert dice(fit_outliner(pool, [], first, SETTINGS)) > 0.7
+    assert fit_outliner(pool, [], first, replace(SETTINGS, rounds=0)) == Outliner(None, first)
+
+
+def test_a_few_outlines_overrule_a_first_probe_that_finds_the_wrong_thing():
+    pool = [series(seed, "decoy").canvases for seed in range(40)]
+    taught = [series(seed, "decoy") for seed in (50, 51, 52)]
+    assert dice(fit_outliner(pool, taught, Rule(0.2), SETTINGS), "decoy") > 0.8
+
+
+def test_in_3d_outlines_correct_the_first_probe():
+    settings = replace(SETTINGS, rounds=0, adds=True, keeps=(0,))
+    outliner = fit_outliner([], [series(seed) for seed in range(8)], Rule(0.2), settings)
+    assert dice(outliner) > 0.8
+    canvases, target = series(103)
+    first = canvases.to_maps(canvases.first.float().sigmoid())
+    first[:, :, :4] = 0
+    maps = outliner.maps(first, canvases)
+    assert maps[canvases.to_maps(target) > 0.9].mean() > 0.8 and not maps[:, :, :4].any()
+
+
+def test_only_the_surest_guesses_are_kept():
+    pool = [series(seed).canvases for seed in range(8)]
+    kept = guess(Outliner(), pool, 0.2, 0.75)
+    assert {id(one.canvases) for one in kept} == {id(pool[seed]) for seed in (0, 1, 2, 4, 5, 6)}
+
+
+def test_the_rule_keeps_small_lesions_if_the_taught_patients_have_them():
+    target = torch.zeros(1, 40, 40)
+    target[0, 2:12, 2:12] = target[0, 20:25, 20:26] = 1
+    both = replace(series(0).canvases, first=(8 * target - 6).half())
+    assert with_best_rule(Outliner(), [Outlined(both, target)], SETTINGS.keeps).rule.keep == 0.1
+    large = target * (torch.arange(40) < 15)
+    assert with_best_rule(Outliner(), [Outlined(both, large)], SETTINGS.keeps).rule.keep == 0.5
+
+
+def test_a_part_is_as_strong_as_its_height_above_the_threshold_in_all_slices():
+    values = np.zeros((3, 9, 9))
+    values[:, 1, 1], values[1, 4:8, 4:8] = 1.0, 0.52
+    np.testing.assert_array_equal(Rule(0.5, 0.5)(values), values == 1)
+    np.testing.assert_array_equal(Rule(0.5, 0.2)(values), values > 0)
+
+
+def test_a_canvas_that_is_not_the_whole_slice_maps_both_ways():
+    canvases = replace(series(0).canvases, box=(0.25, 0.5, 0.5))
+    maps = np.zeros((1, 256, 256), np.float32)
+    maps[0, 96:128, 208:240] = 1
+    cells = to_cells(maps, canvases.box, 40)
+    expected = np.zeros((1, 40, 40))
+    expected[0, 10:20, 25:35] = 1
+    np.testing.assert_allclose(cells, expected, atol=0.01)
+    assert ((canvases.to_maps(cells) > 0.5) != maps).sum() <= 4
+
+
+def test_the_projection_keeps_the_leading_components():
+    rng = np.random.default_rng(0)
+    sources = rng.normal(size=(2000, 3))
+    tokens = torch.tensor(sources @ rng.normal(size=(3, 200)) + rng.normal(size=(2000, 200))).half()
+    projection = Projection.fit(tokens.view(2000, 2, 100))
+    reduced = (projection.standardise(tokens) @ projection.axes).numpy()
+    assert reduced.shape == (2000, 128) and reduced.std() == pytest.approx(1, abs=0.02)
+    assert (np.linalg.lstsq(reduced[:, :3], sources)[1] / 2000).max() < 0.03
+
+
+def test_outliners_are_stored_whole_and_always_as_the_same_bytes(tmp_path):
+    outliners = {"0": Outliner(Decoder(8, True).eval(), Rule(0.3, 0.1), 0.7), "1": Outliner(None, Rule(0.2))}
+    for name in "ab":
+        save_outliners(tmp_path / name, outliners, {"007": 1})
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    again, fold_of = open_outliners(tmp_path / "a")
+    assert (again["1"], again["0"].rule, again["0"].blend, fold_of) == (
+        outliners["1"],
+        (0.3, 0.1),
+        0.7,
+        {"007": 1},
+    )
+    np.testing.assert_array_equal(*(own["0"].cells(series(0).canvases) for own in (again, outliners)))
+    save_file({}, tmp_path / "new", {"about": json.dumps({"format_version": 2})})
+    with pytest.raises(InputError, match="Upgrade"):
+        open_outliners(tmp_path / "new")
+
+
+def test_the_suggested_patients_are_typical_of_each_kind_the_commonest_first():
+    looks = {
+        f"{kind}{offset:+}": [100.0 * kind, offset]
+        for kind in range(5)
+        for offset in range(-kind - 1, kind + 2)
+    }
+    table = pd.DataFrame({name: [*looks, "refused"] for name in ("patient", "series", "series_uid")})
+    looks["refused"] = None
+    found = suggest(table, looks, set())
+    assert found.patient.tolist() == ["4+0", "3+0", "2+0", "1+0", "0+0"]
+    assert found.stands_for.tolist() == [11, 9, 7, 5, 3]
+    assert "4+0" not in suggest(table, looks, {"4+0"}).patient.tolist()
+    assert len(suggest(table.assign(patient="one"), looks, set())) == 1

@@ -1,0 +1,184 @@
+"""From pictures to outlines, with no labels and with a few, and on a folder of new pictures."""
+
+import json
+import shutil
+
+import numpy as np
+import own_anatomy
+import pytest
+from own_anatomy import kidney, save
+from PIL import Image as Pictures
+from workdir import Workdir
+
+import lesionprobe as lp
+from lesionprobe.cli import main
+from lesionprobe.detection import fitted_detector
+from lesionprobe.detection.outliner import final_outliner
+from lesionprobe.files.tables import read_table
+from lesionprobe.teaching.teacher import Teacher
+
+FILES = {"images": "**/k{patient}.png", "masks": "**/k{patient}_mask.png"}
+OUTLINING = {"folds": 2, "steps": 60}
+CONFIG = {
+    "cohort": {"source": "files", "path": "data", "anatomy": "my_kidney:Kidney", "modality": "MR", **FILES},
+    "studies": ["detect"],
+    "backbones": [{"name": "pixels", "factory": "my_pixels:make_encoder"}],
+    "detect": {"backbone": "pixels", "planes": 24, "scans": 4, "labelled": 2, "draws": 2, **OUTLINING},
+}
+ENCODER = """
+def make_encoder():
+    def encode(pictures):
+        count, grid = len(pictures), pictures.shape[1] // 16
+        cells = pictures.reshape(count, grid, 4, 4, grid, 4, 4).mean(axis=(3, 6))
+        return [cells.swapaxes(2, 3).reshape(count, grid**2, 16)]
+
+    return encode
+"""
+PATIENTS = [f"00{seed}" for seed in range(5)]
+
+
+def picture(seed):
+    """The cyst moves with the seed, so that position does not give it away."""
+    values, mask = (np.roll(own, (3 * (seed % 3), -5 * (seed % 4)), (1, 2)) for own in kidney(seed, 1))
+    return values, 255 * mask
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    workdir = Workdir(tmp_path_factory.mktemp("outlines"), CONFIG)
+    (workdir.path / "my_kidney.py").write_text(own_anatomy.SOURCE)
+    (workdir.path / "my_pixels.py").write_text(ENCODER)
+    (workdir.path / "data/site").mkdir(parents=True)
+    for seed, patient in enumerate([*PATIENTS, "unlabelled"]):
+        for ending, values in list(zip(("", "_mask"), picture(seed), strict=True))[
+            : 1 + (patient in PATIENTS)
+        ]:
+            save(values, workdir.path / f"data/site/k{patient}{ending}.png")
+    workdir.run()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(workdir.path)
+        yield workdir
+
+
+def outlines(study):
+    paths = (study.path / "results/outlines/site").iterdir()
+    return {path.name[1:].removesuffix("_outline.png"): np.array(Pictures.open(path)) > 0 for path in paths}
+
+
+def teacher_of(results, missing_mask="unlabelled"):
+    receipts = sorted(results.glob("batches/ingest_image.*.json"))
+    return Teacher.of_run(results / "detection/first_probe", receipts, OUTLINING, missing_mask)
+
+
+def test_the_tables_give_the_dice_of_the_files_for_the_patients_who_did_not_teach(study):
+    taught, found = set(study.table("taught").patient), outlines(study)
+    assert len(taught) == 2 and set(found) == {*PATIENTS, "unlabelled"}
+    truth = {
+        patient: picture(seed)[1][0] > 0 for seed, patient in enumerate(PATIENTS) if patient not in taught
+    }
+    dice = np.mean(
+        [2 * (found[name] & own).sum() / (found[name].sum() + own.sum()) for name, own in truth.items()]
+    )
+    rows = study.table("detection").query("region == 'all'").set_index("detector")
+    assert rows.loc["default", ["labelled", "n_dice", "dice"]].tolist() == [2, 3, pytest.approx(dice)]
+    assert dice > 0.75 and rows.dice["darkness"] > rows.dice["position"] and rows.dice.notna().all()
+    curve = study.table("label_curve")
+    assert curve[["labelled", "draw", "n"]].to_numpy().tolist() == [
+        [0, 0, 5],
+        [1, 0, 4],
+        [1, 1, 4],
+        [5, 0, 5],
+    ]
+    assert curve.dice.iloc[-1] > 0.75
+    assert set(study.table("suggested").patient) == set(found) - taught
+    report = (study.path / "results/report.html").read_text(encoding="utf-8")
+    assert f"mean Dice of {dice:.3f}" in report and "outlines of 2 patients" in report
+    assert json.loads((study.path / "results/detector/detector.json").read_text())["labelled"] == 2
+
+
+def test_only_the_masks_of_the_chosen_patients_are_opened(study, tmp_path):
+    results = shutil.copytree(study.path / "results", tmp_path / "results")
+    taught, series = study.table("taught").patient.tolist(), study.table("candidate_series")
+    for one in series.series[~series.patient.isin(taught)]:
+        (results / f"stores/{one}/mask.zarr/runs/zarr.json").write_text("no array can be read")
+    teacher = teacher_of(results)
+    assert teacher.drawn.choose(2, 0) == taught
+    canvases = teacher.cohort.canvases(series.series[0])
+    ours, stored = teacher.fit(taught), final_outliner(results / "detector")
+    assert np.abs(ours.cells(canvases) - stored.cells(canvases)).mean() < 1e-3
+    for store in results.glob("stores/*/mask.zarr"):
+        shutil.rmtree(store)
+    blind, seeing = (teacher_of(own).fit([]) for own in (results, study.path / "results"))
+    assert teacher_of(results).drawn.choose(0, 0) == []
+    np.testing.assert_array_equal(blind.cells(canvases), seeing.cells(canvases))
+
+
+def test_who_is_labelled_is_checked(study):
+    drawn = teacher_of(study.path / "results").drawn
+    assert drawn.choose("all", 0) == PATIENTS and drawn.choose(["003", " 001"], 0) == ["001", "003"]
+    assert "unlabelled" in teacher_of(study.path / "results", "negative").drawn.choose("all", 0)
+    for labelled, message in [
+        (6, "only 5 patients"),
+        (["3"], "Did you mean '003'"),
+        (["unlabelled"], "no usable mask"),
+    ]:
+        with pytest.raises(lp.InputError, match=message):
+            drawn.choose(labelled, 0)
+
+
+def test_a_folder_is_outlined_with_one_model_past_its_bad_files(study, tmp_path, monkeypatch, capsys):
+    new, model = shutil.copytree(study.path / "data", tmp_path / "new"), study.path / "results/detector"
+    (new / "kcut.png").write_bytes((new / "site/k000.png").read_bytes()[:200])
+    stripes = picture(0)[0] * (np.arange(80) % 8 < 6)
+    save(stripes.astype(np.uint16), new / "kstriped.png")
+    loads, encoder = [], fitted_detector.LungEncoder
+    monkeypatch.setattr(fitted_detector, "LungEncoder", lambda *given: loads.append(1) or encoder(*given))
+    command = ["detect", str(new), "--model", str(model), "--out", str(new / "found"), "--trust-code"]
+    for more in ([], ["--force"]):
+        with pytest.raises(SystemExit, match=r"have no result:\s+kcut\.png: .*damaged"):
+            main([*command, *more])
+    assert len(loads) == 2 and "kstriped.png: it is unlike" in capsys.readouterr().err
+    rows = read_table(new / "found/images.tsv").set_index("image")
+    assert rows.status.value_counts().to_dict() == {"ok": 7, "refused": 1, "skipped": 1}
+    assert rows.index[rows.warning != ""].tolist() == ["kstriped.png"]
+    shutil.move(new / "found", tmp_path)
+    with pytest.warns(UserWarning, match="kcut.png has no result|kstriped.png: it is unlike"):
+        found = lp.Detector.load(model, trust=True)(new)
+    assert (len(found), list(found.refused)) == (7, ["kcut.png"])
+    written = np.array(Pictures.open(tmp_path / "found/outlines/site/kunlabelled_outline.png")) > 0
+    np.testing.assert_array_equal(found["site/kunlabelled.png"].outline, written)
+    assert (written != outlines(study)["unlabelled"]).sum() <= 2 < written.sum()
+
+
+def test_force_never_removes_a_folder_of_the_users_own(study, tmp_path):
+    (tmp_path / "images").mkdir()
+    save(picture(0)[0], tmp_path / "images/a.png")
+    model = str(study.path / "results/detector")
+    with pytest.raises(SystemExit, match="Give a new folder"):
+        main(
+            [
+                "detect",
+                str(tmp_path / "images"),
+                "--model",
+                model,
+                "--out",
+                str(tmp_path),
+                "--force",
+                "--trust-code",
+            ]
+        )
+    assert (tmp_path / "images/a.png").exists()
+
+
+def test_a_patients_own_mask_never_reaches_their_outline(study):
+    before, (changed, partner) = outlines(study), study.table("taught").patient
+    stranger = min(set(PATIENTS) - {changed, partner})
+    for patient in (changed, stranger):
+        save(
+            np.roll(picture(int(patient))[1], (12, -14), (1, 2)),
+            study.path / f"data/site/k{patient}_mask.png",
+        )
+    study.run("outline")
+    after = outlines(study)
+    np.testing.assert_array_equal(after[changed], before[changed])
+    assert (after[partner] != before[partner]).any()

@@ -1,0 +1,40 @@
+"""Write a detector with its first probe, the held-out probes and the bank of the knn control."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.anatomy.choice import Choice
+from lesionprobe.base.hardware import record_compute
+from lesionprobe.base.jobs import job
+from lesionprobe.detection.controls import Controls
+from lesionprobe.detection.features import LungEncoder
+from lesionprobe.detection.fitted_detector import save_detector, save_held_out
+from lesionprobe.detection.fitting import fit_detector
+from lesionprobe.detection.fitting_scans import choose_images
+from lesionprobe.detection.settings import FitSettings
+from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.files.batches import read_records
+from lesionprobe.files.paths import SeriesStores
+from lesionprobe.imaging.pictures import Scaling
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    backbone, weights, compute = (
+        Backbone(**snakemake.params.backbone),
+        snakemake.input.weights,
+        snakemake.params.compute,
+    )
+    settings = FitSettings.from_config(snakemake.params.settings).for_anatomy(
+        Choice.open(snakemake.input.anatomy).name, Scaling(**snakemake.params.scaling)
+    )
+    stores = SeriesStores(snakemake.input.anatomy, "image")
+    images = choose_images(
+        read_records(snakemake.input.images), stores, settings.scans, settings.load_anatomy()
+    )
+    fit = fit_detector(images, LungEncoder(backbone, weights, settings.cut, **compute), settings)
+    save_detector(snakemake.output.detector, fit, backbone, weights, settings)
+    save_held_out(snakemake.output.held_out, fit)
+    controls = Controls.beside(snakemake.output.detector, **compute)
+    controls.write_bank(images, settings.seed, snakemake.output.bank)
+    record_compute(snakemake.output.compute, **compute)

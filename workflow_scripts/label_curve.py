@@ -1,0 +1,24 @@
+"""Write the table of Dice against the number of outlined patients."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.jobs import job
+from lesionprobe.evaluation.label_curve import label_curve
+from lesionprobe.files.paths import SeriesStores
+from lesionprobe.files.tables import read_table, write_table
+from lesionprobe.teaching.teacher import Teacher
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+given, params = snakemake.input, snakemake.params
+
+with job(snakemake.log[0]):
+    teacher = Teacher.of_run(given.first, given.images, params.settings, params.missing_mask)
+    slices, stores = (
+        read_table(given.slices),
+        (SeriesStores(given.slices, kind) for kind in ("image", "mask")),
+    )
+    curve = label_curve(teacher, slices, *stores, draws=params.draws)
+    write_table(curve.assign(cohort=cohort_label(slices.patient)), snakemake.output[0])

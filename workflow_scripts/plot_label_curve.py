@@ -1,0 +1,14 @@
+"""Draw Dice against the number of outlined patients."""
+
+from typing import TYPE_CHECKING
+
+from lesionprobe.base.jobs import job
+from lesionprobe.figures.label_curve_figure import plot_label_curve
+from lesionprobe.files.tables import read_table
+
+if TYPE_CHECKING:
+    from snakemake.script import snakemake
+
+with job(snakemake.log[0]):
+    curve, detection = map(read_table, snakemake.input)
+    plot_label_curve(curve, detection, snakemake.output)
