@@ -265,10 +265,10 @@ properties:
         items: {type: string}
         pattern: ^all$
         default: 0
-      rounds: {description: "Of self-training on the cohort's own lesions. With 0 there is none, as in the chest.", type: integer, minimum: 0, default: 3}
+      rounds: {description: "Of self-training on the cohort's own lesions. With 0 there is none, as in the chest.", type: integer, minimum: 0, default: 4}
       steps: {description: "Training steps of the outliner without labels. With labels it takes up to five times as many.", type: integer, minimum: 10, default: 120}
       draws: {description: Draws of patients at each point of the label curve., type: integer, minimum: 1, default: 5}
-      scans: {description: The most patients who get implants., type: integer, minimum: 2, default: 24}
+      scans: {description: "The most patients who get implants, or five times as many if each has a single picture.", type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
       folds: {description: A patient who was fitted on is scored by a probe of the other folds., type: integer, minimum: 2, default: 3}
       views:

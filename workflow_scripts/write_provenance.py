@@ -34,9 +34,10 @@ with job(snakemake.log[0]):
         record["anatomy"] = asdict(Choice.open(given.anatomy))
     if study == "detect":
         card = read_card(given.detector)
-        record["detector"] = {name: card["settings"][name] for name in ("views", "blocks")}
+        record["detector"] = {name: card["settings"][name] for name in ("views", "blocks", "probe")}
         record["detector"] |= {
             "traits": card["traits"],
+            "fitted_on": card["fitted_on"],
             "labelled": card["labelled"],
             "threshold": card["threshold"],
         }

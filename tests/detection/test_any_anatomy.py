@@ -181,8 +181,10 @@ def test_a_detector_holds_all_that_its_transformers_model_needs(tmp_path, images
     assert contrast(model) > 3
 
 
+@pytest.mark.slow
 def test_generic_is_fitted_on_single_pictures_and_needs_no_trust(tmp_path, weights_of):
-    model = fit(tmp_path, cohort(tmp_path, ending=".png", slices=1), "generic", weights_of, planes=18)
+    # Its implants are faint, and of either sign, which an untrained model cannot tell from the rest.
+    model = fit(tmp_path, cohort(tmp_path, ending=".png", slices=1), "generic", weights_of, "dinov2-small")
     values, truth = kidney(9, slices=1)
     found = Detector.load(model)(save(values, tmp_path / "new.png"))
     assert found.probability.shape == (64, 80)

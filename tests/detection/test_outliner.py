@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import save_file
 from scipy import ndimage
 
+from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection.canvases import Canvases, to_cells
 from lesionprobe.detection.decoder import Decoder, Outlined
@@ -17,7 +18,7 @@ from lesionprobe.detection.outliner import Outliner, open_outliners, save_outlin
 from lesionprobe.detection.outlines import Rule
 from lesionprobe.detection.projection import Projection
 from lesionprobe.detection.self_training import fit_outliner, guess, with_best_rule
-from lesionprobe.detection.settings import OutlineSettings
+from lesionprobe.detection.settings import OutlineSettings, ProbeSettings
 from lesionprobe.detection.suggestions import suggest
 
 GRID = 10
@@ -68,7 +69,7 @@ def test_a_few_outlines_overrule_a_first_probe_that_finds_the_wrong_thing():
 
 
 def test_in_3d_outlines_correct_the_first_probe():
-    settings = replace(SETTINGS, rounds=0, adds=True, keeps=(0,))
+    settings = SETTINGS.after(ProbeSettings(hidden=8), Traits(in_3d=True))
     outliner = fit_outliner([], [series(seed) for seed in range(8)], Rule(0.2), settings)
     assert dice(outliner) > 0.8
     canvases, target = series(103)

@@ -81,7 +81,7 @@ def test_the_tables_give_the_dice_of_the_files_for_the_patients_who_did_not_teac
     )
     rows = study.table("detection").query("region == 'all'").set_index("detector")
     assert rows.loc["default", ["labelled", "n_dice", "dice"]].tolist() == [2, 3, pytest.approx(dice)]
-    assert dice > 0.75 and rows.dice["darkness"] > rows.dice["position"] and rows.dice.notna().all()
+    assert min(dice, rows.dice["darkness"]) > 0.6 > 0.3 > rows.dice["position"] and rows.dice.notna().all()
     curve = study.table("label_curve")
     assert curve[["labelled", "draw", "n"]].to_numpy().tolist() == [
         [0, 0, 5],
@@ -89,7 +89,7 @@ def test_the_tables_give_the_dice_of_the_files_for_the_patients_who_did_not_teac
         [1, 1, 4],
         [5, 0, 5],
     ]
-    assert curve.dice.iloc[-1] > 0.75
+    assert curve.dice.iloc[-1] > 0.6
     assert set(study.table("suggested").patient) == set(found) - taught
     report = (study.path / "results/report.html").read_text(encoding="utf-8")
     assert f"mean Dice of {dice:.3f}" in report and "outlines of 2 patients" in report

@@ -99,11 +99,11 @@ def _run_many(new: "NewImages", options: argparse.Namespace) -> None:
     counts = summary.status.value_counts()
     print(f"{counts.get('ok', 0)} images outlined in {options.out / OUTLINES}. See {options.out / SUMMARY}.")
     for row in summary[summary.status == "skipped"].head(5).itertuples():
-        print(f"Skipped: {row.image}: {row.reason}.")
-    for row in summary[summary.warning.fillna("") != ""].itertuples():
+        print(f"Skipped: {_named(row.image, row.reason)}.")
+    for row in summary[summary.warning != ""].itertuples():
         print(f"Warning: {row.image}: {row.warning}.", file=sys.stderr)
     if refused := [
-        f"\n  {row.image}: {row.reason}" for row in summary[summary.status == "refused"].itertuples()
+        f"\n  {_named(row.image, row.reason)}" for row in summary[summary.status == "refused"].itertuples()
     ]:
         raise InputError(f"The other images are done, but these have no result:{''.join(refused)}")
 
@@ -118,3 +118,7 @@ def _earlier(options: argparse.Namespace, names: Iterable[str]) -> list[Path]:
     except OSError as error:
         raise InputError(f"Cannot write to {options.out}: {error.strerror}.") from error
     return earlier
+
+
+def _named(name: str, reason: str) -> str:
+    return reason if reason.startswith(name) else f"{name}: {reason}"

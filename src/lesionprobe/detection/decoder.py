@@ -17,7 +17,7 @@ _HIDDEN, _FINE = 48, 12
 _AROUND = 7  # patches: the side of the window in which a lesion is compared with its surroundings
 _BATCH = 8
 _WITH_LESION = 0.6  # of a batch
-_DROPPED = 0.1  # of the components, in training
+_DROPPED, _SHIFT = 0.2, 0.3  # In training, components are dropped, and shifted as by another scanner.
 _RARE = -3.0  # the logit at which training starts
 
 
@@ -64,7 +64,11 @@ class Decoder(nn.Module):
     ) -> torch.Tensor:
         """Logits (n, cells, cells) from n slices of the arrays of `Canvases`."""
         start = first.float()[:, None] * self.adds
-        features = functional.dropout2d(tokens.float().permute(0, 3, 1, 2), _DROPPED, self.training)
+        features = tokens.float().permute(0, 3, 1, 2)
+        if self.training:
+            spread = features.std(dim=(0, 2, 3), keepdim=True) * _SHIFT * self.deep
+            features = features + spread * torch.randn(*features.shape[:2], 1, 1)
+            features = functional.dropout2d(features, _DROPPED if self.deep else _DROPPED / 2)
         if not self.deep:
             return (start + _enlarged(self.coarse(features)))[:, 0]
         with torch.autocast("cpu", torch.bfloat16, has_bfloat16(tokens.device)):
@@ -99,7 +103,7 @@ def fit_decoder(
         decoder = Decoder(slices[0][0].canvases.tokens.shape[-1], deep, adds)
         optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=0.05, fused=True)
         for step in range(steps):
-            rate = (3e-3 if deep else 2e-2) * min((step + 1) / 10, 1 - step / steps)
+            rate = (5e-3 if deep else 2e-2) * min((step + 1) / 10, 1 - step / steps)
             optimiser.param_groups[0]["lr"] = rate
             drawn = [slices[number] for number in rng.choice(len(slices), _BATCH, p=chances)]
             arrays = [torch.stack([getattr(one.canvases, name)[at] for one, at in drawn]) for name in ARRAYS]

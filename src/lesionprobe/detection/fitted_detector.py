@@ -56,7 +56,9 @@ def save_detector(
     save_file(fit.final.state_dict(), folder / PROBE)
     if fit.projection:
         save_file(fit.projection._asdict(), folder / PROJECTION)
-    recipe = asdict(replace(settings, blocks=fit.blocks))
+    recipe = asdict(
+        replace(settings, blocks=fit.blocks, probe=replace(settings.probe, hidden=fit.final.hidden))
+    )
     card: Card = {
         "format_version": FORMAT_VERSION,
         "fitted_on": cohort_label(fit.fold_of),

@@ -1,7 +1,8 @@
 """Fit the detector's first probe, on implants in unlabelled scans."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from sklearn.metrics import average_precision_score
@@ -13,12 +14,13 @@ from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.lessons import Examples, Lesson, encode_lessons, image_lessons
 from lesionprobe.detection.probe import Probe, fit_probe
 from lesionprobe.detection.projection import Projection
-from lesionprobe.detection.settings import FitSettings
+from lesionprobe.detection.settings import FitSettings, ProbeSettings
 from lesionprobe.imaging.images import Image
 from lesionprobe.scoring.sampling import assign_folds
 
 _CHOICE_PLANES = 96
 _THRESHOLD_TOKENS = 40_000
+_ENOUGH_DICE = 0.45
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSet
             f"The detector needs {wanted} of at least two patients, and this cohort has {len(patients)}. "
             f"Its anatomy is {settings.anatomy}, which cohort.anatomy can change."
         )
-    chooses = not settings.blocks and settings.load_anatomy().traits.in_3d
+    in_3d = settings.load_anatomy().traits.in_3d
+    chooses = in_3d and not settings.blocks
     precision = _precision_by_block(lessons, encoder, settings.seed) if chooses else []
     blocks = around_best(precision) if chooses else sorted(settings.blocks) or later_blocks(encoder.depth)
     if blocks[-1] > encoder.depth:
@@ -57,11 +60,16 @@ def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSet
     log.info("blocks %s; precision on held-out implants %s", blocks, [round(one, 3) for one in precision])
     examples = encode_lessons(progress(lessons, "embedding implants"), encoder, blocks)
     fold_of = assign_folds(patients, min(settings.folds, len(patients)))
-    final = fit_probe(*examples[:2], examples.rows_of(patients), settings.probe, settings.seed)
-    held_out = fit_folds(examples, fold_of, settings.probe, settings.seed)
+    # A hidden layer learns the implants' artefacts, so in 2D it is taken only where the tokens demand it.
+    for hidden in (settings.probe.hidden,) if in_3d else (0, settings.probe.hidden):
+        chosen = _cross_fit(examples, fold_of, replace(settings.probe, hidden=hidden), settings.seed)
+        log.info("with %d hidden units, Dice on held-out implants is %.3f", hidden, chosen.dice)
+        if chosen.dice >= _ENOUGH_DICE:
+            break
+    final = fit_probe(*examples[:2], examples.rows_of(patients), chosen.settings, settings.seed)
     modalities = sorted({image.modality for image in images if image.patient in patients})
-    threshold, projection = _best_threshold(examples, held_out, fold_of), Projection.fit(examples.tokens)
-    return Fit(blocks, precision, final, held_out, fold_of, modalities, threshold, projection)
+    projection = Projection.fit(examples.tokens)
+    return Fit(blocks, precision, final, chosen.held_out, fold_of, modalities, chosen.threshold, projection)
 
 
 def later_blocks(depth: int) -> list[int]:
@@ -95,8 +103,19 @@ def _precision_by_block(lessons: Iterable[Lesson], encoder: LungEncoder, seed: i
     return [float(average_precision_score(labels, column)) for column in logits.T]
 
 
-def _best_threshold(examples: Examples, held_out: Sequence[Probe], fold_of: Mapping[str, int]) -> float:
-    thresholds = torch.arange(1, 20) / 20
+class _CrossFit(NamedTuple):
+    """`dice` is over the cells of all held-out implants, at the best `threshold`."""
+
+    settings: ProbeSettings
+    held_out: list[Probe]
+    threshold: float
+    dice: float
+
+
+def _cross_fit(
+    examples: Examples, fold_of: Mapping[str, int], settings: ProbeSettings, seed: int
+) -> _CrossFit:
+    held_out, thresholds = fit_folds(examples, fold_of, settings, seed), torch.arange(1, 20) / 20
     common, total = torch.zeros(2, len(thresholds))
     for fold, probe in enumerate(held_out):
         rows = examples.rows_of(name for name in fold_of if fold_of[name] == fold)
@@ -104,4 +123,5 @@ def _best_threshold(examples: Examples, held_out: Sequence[Probe], fold_of: Mapp
             above = probe(examples.tokens[part]).sigmoid()[..., None] > thresholds
             common += above[examples.labels[part]].sum(dim=0)
             total += above.sum(dim=(0, 1)) + examples.labels[part].sum()
-    return round(float(thresholds[(common / total.clamp(min=1)).argmax()]), 2)
+    dice, best = (2 * common / total.clamp(min=1)).max(dim=0)
+    return _CrossFit(settings, held_out, round(float(thresholds[best]), 2), float(dice))

@@ -22,6 +22,7 @@ class Probe(nn.Module):
 
     def __init__(self, features: int, hidden: int, outputs: int) -> None:
         super().__init__()
+        self.hidden = hidden
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
         inner = [nn.Linear(features, hidden), nn.GELU()] if hidden else []

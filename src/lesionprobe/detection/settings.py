@@ -49,19 +49,23 @@ class OutlineSettings:
 
     seed: int = 0
     folds: int = 3
-    rounds: int = 3
+    rounds: int = 4
     steps: int = 120
     sure: float = 0.7
-    first_height: float = 0.2
+    first_height: float = 0.15
     height: float = 0.35
     deep: bool = True
     adds: bool = False
     blend: float = 0.7
     keeps: Sequence[float] = (0.5, 0.1, 0)
 
-    def for_traits(self, traits: Traits) -> Self:
-        """Lesions in 3D may be many or none, so guesses are no guide there, and the first probe stays."""
-        return replace(self, rounds=0, adds=True, blend=0, keeps=(0,)) if traits.in_3d else self
+    def after(self, first: ProbeSettings, traits: Traits) -> Self:
+        """For a `first` probe of those settings. Self-training is linear, and cannot follow one that is not.
+
+        Lesions in 3D are small and may be many, so none is dropped for being weaker than another.
+        """
+        own = replace(self, rounds=0, adds=True, blend=0) if first.hidden else self
+        return replace(own, keeps=(0,)) if traits.in_3d else own
 
 
 @dataclass(frozen=True)
@@ -94,8 +98,6 @@ class FitSettings:
             self,
             views=self.views if in_3d else ["axial"],
             cut=replace(self.cut, depth=self.cut.depth if in_3d else 0, side_px=anatomy.traits.canvas_px),
-            # A hidden layer would learn the implants' artefacts, and start self-training on the wrong things.
-            probe=self.probe if in_3d else replace(self.probe, hidden=0),
             anatomy=name,
             scaling=Scaling() if isinstance(anatomy, Chest) else scaling,  # Its scan has a fixed window.
         )

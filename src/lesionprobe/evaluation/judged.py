@@ -78,9 +78,7 @@ def judge_series(
         put_array(store, "labels", labels)
         for name, values in overlaps.items():
             put_array(store, name, values)
-        inside = np.maximum(
-            _by_patch(view.coverage(np.ones(image.grid.shape[1:], bool), MAP_SIZE)[None], np.mean), 1e-6
-        )
+        inside = np.maximum(view.coverage(np.ones(image.grid.shape[1:], bool), GRID).ravel(), 1e-6)
         brightness = _by_patch(shared[BRIGHT], np.mean) / inside  # Padding must not darken a patch.
         for name, values in {
             CENTRE: _by_patch(shared[CENTRE], np.mean),

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.files.listing import File, is_hidden, list_files, series_key
+from lesionprobe.files.listing import File, ignored_by, is_hidden, list_files, series_key
 from lesionprobe.files.name_patterns import NamePattern
 from lesionprobe.files.storage import Store
 from lesionprobe.imaging.images import KIND, Image
@@ -58,11 +58,10 @@ def list_images(
     If the pattern `settings.images` fits some files, it says which are images and which are slices of one.
     Otherwise each file is an image or, if `strict`, it is a mistake. What `settings.masks` fits is never one.
     """
+    inside = without and without.resolve().is_relative_to(folder.resolve())
+    ignore = [without.resolve().relative_to(folder.resolve()).as_posix()] if without and inside else []
     files = [
-        file
-        for file in list_files(folder)
-        if not is_hidden(file.path)
-        and not (without and (folder / file.path).resolve().is_relative_to(without.resolve()))
+        file for file in list_files(folder) if not is_hidden(file.path) and not ignored_by(file.path, ignore)
     ]
     paths = [file.path for file in files if is_volume_file(Path(file.path))]
     second = {other for path in paths for other in companions(folder / path)}
@@ -76,7 +75,7 @@ def list_images(
             f"{folder}, which holds {some_of(paths) or 'none'}."
         )
     _add_dicom(listing, folder, rest, scratch, modalities)
-    for entry in _entries(listing, folder, paths, settings):
+    for entry in _entries(listing, folder, paths, settings, ignore):
         listing.images[entry.image] = partial(_read_entry, entry, folder, scratch, settings.channel)
     return listing
 
@@ -99,7 +98,9 @@ def _add_dicom(
             rows[row["file"]] = row["reason"]
 
 
-def _entries(listing: Listing, folder: Path, paths: list[str], settings: FileSettings) -> list[Entry]:
+def _entries(
+    listing: Listing, folder: Path, paths: list[str], settings: FileSettings, ignore: list[str]
+) -> list[Entry]:
     masks = _fitting(settings.masks, paths)
     drawn = {path for path in paths if masks and NamePattern(masks).readings(path)}
     if drawn:
@@ -107,7 +108,7 @@ def _entries(listing: Listing, folder: Path, paths: list[str], settings: FileSet
     paths = [path for path in paths if path not in drawn]
     if not (images := _fitting(settings.images, paths)):
         return [Entry(path, path, "") for path in paths]
-    found, wanted = match_files(folder, images, masks), set(paths)
+    found, wanted = match_files(folder, images, masks, ignore), set(paths)
     entries = [replace(one, masks=[], readers={}) for one in found.entries if one.image in wanted]
     used = {path for one in entries for path in one.slices.get(one.image, [one.image])}
     for path in paths:

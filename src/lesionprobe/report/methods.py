@@ -137,10 +137,10 @@ def _detect(record: Record, models: str) -> Iterator[str]:
     )
     yield (
         f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one was "
-        f"implanted in the scans of at most {detect['scans']} patients, in {seen}. It read {blocks}, and no "
-        "real outline entered that fit."
+        f"implanted in the scans of {fitted.get('fitted_on', 'the cohort')}, in {seen}. It read {blocks}, "
+        "and no real outline entered that fit."
     )
-    if traits["in_3d"] or not detect.get("rounds"):
+    if fitted.get("probe", {}).get("hidden") or not detect.get("rounds"):
         yield f"Each patient was scored by such a probe fitted on others (at most {detect['folds']} folds)."
     else:
         yield (

@@ -13,7 +13,7 @@ from lesionprobe.detection.outlines import Rule
 from lesionprobe.detection.places import READING, locate
 from lesionprobe.detection.read_cohort import ReadCohort
 from lesionprobe.detection.self_training import fit_outliner
-from lesionprobe.detection.settings import OutlineSettings
+from lesionprobe.detection.settings import OutlineSettings, ProbeSettings
 from lesionprobe.files.batches import read_records
 from lesionprobe.files.paths import SeriesStores
 from lesionprobe.scoring.sampling import assign_folds
@@ -37,7 +37,10 @@ class Teacher:
         patients = {series: own.get("patient", "") for series, own in read_records(receipts).items()}
         cohort = ReadCohort(locate(READING, patients, receipts[0]), patients)
         stores = SeriesStores(receipts[0], "image"), SeriesStores(receipts[0], "mask")
-        chosen = OutlineSettings(**settings).for_traits(Traits(**read_card(first)["traits"]))
+        card = read_card(first)
+        chosen = OutlineSettings(**settings).after(
+            ProbeSettings(**card["settings"]["probe"]), Traits(**card["traits"])
+        )
         return cls(cohort, DrawnOutlines(cohort, *stores, missing_mask), final_outliner(first).rule, chosen)
 
     def fit(self, patients: Sequence[str], held_out: Sequence[str] = ()) -> Outliner:

@@ -28,7 +28,7 @@ def export_folder(new: NewImages, out: Path) -> pd.DataFrame:
         rows.append({"image": name, **export_all(*found, folders[name], ExportSettings())})
         tables.append(read_table(folders[name] / TABLE).assign(image=name))
     rows += [{"image": name, "status": "skipped", "reason": why} for name, why in new.listing.skipped.items()]
-    summary = pd.DataFrame(rows).reindex(columns=_COLUMNS)
+    summary = pd.DataFrame({"warning": ""} | row for row in rows).reindex(columns=_COLUMNS)
     summary["outline"] = summary.image.map(gather_outlines(folders, out / OUTLINES))
     write_table(summary, out / SUMMARY)
     write_table(pd.concat(tables or [pd.DataFrame(columns=[*COLUMNS, "image"])]), out / TABLE)
