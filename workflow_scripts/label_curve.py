@@ -16,9 +16,7 @@ given, params = snakemake.input, snakemake.params
 
 with job(snakemake.log[0]):
     teacher = Teacher.of_run(given.first, given.images, params.settings, params.missing_mask)
-    slices, stores = (
-        read_table(given.slices),
-        (SeriesStores(given.slices, kind) for kind in ("image", "mask")),
-    )
-    curve = label_curve(teacher, slices, *stores, draws=params.draws)
+    slices = read_table(given.slices)
+    images, masks = (SeriesStores(given.slices, kind) for kind in ("image", "mask"))
+    curve = label_curve(teacher, slices, images, masks, params.draws)
     write_table(curve.assign(cohort=cohort_label(slices.patient)), snakemake.output[0])

@@ -49,7 +49,7 @@ class Decoder(nn.Module):
         self.coarse = nn.Conv2d(_HIDDEN, _FINE, 1) if deep else nn.Conv2d(width, 1, 1)
         with torch.no_grad():
             self.coarse.weight[0], self.coarse.get_parameter("bias")[0] = 0, 0 if adds else _RARE
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def of(cls, state: Mapping[str, torch.Tensor]) -> Self:

@@ -8,6 +8,7 @@ their module.
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -154,6 +155,6 @@ class Detector:
                     collector.add(plane, tokens)
                 yield plane.at_mm, plane.places, self._probe(tokens)
 
-        logits = sum(cuts[view].spread(scored(view)) for view in views) / np.float32(len(views))
+        logits = reduce(np.add, (cuts[view].spread(scored(view)) for view in views)) / np.float32(len(views))
         canvases = collector.canvases(logits, cuts["axial"].box, scan.gapless) if collector else None
         return probability_of(logits), canvases

@@ -1,7 +1,6 @@
 """Apply a fitted detector to files outside the workflow: to one image, or to each of a folder."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from lesionprobe.anatomy.checks import refusal_of
@@ -39,8 +38,10 @@ class NewImages:
         without: Path | None = None,
     ) -> None:
         self._detector, self._path, self._scratch, self._series = detector, path, scratch, series
-        given = {key: value for key, value in (("images", images), ("channel", channel)) if value is not None}
-        self._settings = replace(FileSettings(**detector.files), **given)
+        own = FileSettings(**detector.files)
+        self._settings = FileSettings(
+            own.channel if channel is None else channel, images or own.images, own.masks
+        )
         self._modalities = None if _UNKNOWN in detector.modalities else detector.modalities
         self.listing = Listing()
         if path.is_dir() and not series:

@@ -32,7 +32,8 @@ def gather_outlines(folders: Mapping[str, Path], target: Path) -> dict[str, str]
     """Copy the outlines into `target`, laid out and named as their images. Returns each series' first."""
     target.mkdir(parents=True, exist_ok=True)
     (target / "README.txt").write_text(_README, encoding="utf-8")
-    first, taken = {}, set()
+    first: dict[str, str] = {}
+    taken: set[str] = set()
     for series, folder in folders.items():
         files = json.loads((folder / OUTCOME).read_text(encoding="utf-8")).get("outlines", {})
         # Two images may differ only in their ending, or in case, which some disks ignore.

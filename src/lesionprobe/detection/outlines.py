@@ -45,7 +45,7 @@ def outline_on(image: Image, values: np.ndarray, rule: Rule, background: float |
     if background is None or not outline.any():
         return outline
     rows = np.flatnonzero(outline.any(axis=(1, 2)))
-    brightness = np.concatenate([image.read(index)[outline[index]] for index in rows])
+    brightness = np.concatenate([image.read(index)[outline[index]] for index in rows.tolist()])
     parts, dense = ndimage.label(outline[rows[0] : rows[-1] + 1])[0], np.zeros(len(brightness), bool)
     for places in ndimage.value_indices(parts[parts > 0]).values():
         dense[places] = dense_part(brightness[places], background)

@@ -1,7 +1,7 @@
 """The store of all that the backbone gives for a series. Everything after it runs without the backbone."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,7 +42,7 @@ class Reading(NamedTuple):
 
 
 def open_canvases(store: Store) -> Canvases:
-    arrays = {name: torch.from_numpy(store.load(name)) for name in ARRAYS}
+    arrays: dict[str, Any] = {name: torch.from_numpy(store.load(name)) for name in ARRAYS}
     return Canvases(**arrays, **{name: store.attrs[name] for name in _FACTS})
 
 

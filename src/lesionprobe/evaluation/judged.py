@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -105,7 +106,10 @@ def _overlaps(
     holds the lesion's voxels and all voxels of each place in a slice, for the control `position`.
     """
     truth, view = lesion_voxels(mask), View.of(mask.grid)
-    found = {"default.overlap": np.array(overlap(outline, truth)), "default.top": outline.any(axis=(1, 2))}
+    found: dict[str, Any] = {
+        "default.overlap": np.array(overlap(outline, truth)),
+        "default.top": outline.any(axis=(1, 2)),
+    }
     voxels_a_cell = (view.side_mm / MAP_SIZE) ** 2 / math.prod(view.spacing)
     inside = voxels_a_cell * view.coverage(np.ones(truth.shape[1:], bool), MAP_SIZE)
     places = np.stack([np.zeros_like(inside), len(truth) * inside])

@@ -68,7 +68,7 @@ def _by_position(
     if len(masks) < 2:
         return {}, {}
     masks = {patient: own / own.max() for patient, own in masks.items()}
-    total, counts, tops = sum(masks.values()), {}, {}
+    total, counts, tops = np.sum(list(masks.values()), axis=0), {}, {}
     for series, (lesion, voxels) in places.items():
         patient = patient_of[series]
         levels = levels_of((total - masks.get(patient, 0)) / (len(masks) - (patient in masks)))

@@ -64,5 +64,6 @@ def write_patch_masks(
                 organ[0, row] = view.coverage(outline, grid).ravel()
     with write_store(destination, "patch_masks") as store:
         store.attrs.update(slices=slice_keys(slices), min_overlap=min_overlap, min_readers=min_readers)
-        for name, values in {"labels": labels, "organ": organ, **measures}.items():
+        put_array(store, "labels", labels)
+        for name, values in {"organ": organ, **measures}.items():
             put_array(store, name, values)

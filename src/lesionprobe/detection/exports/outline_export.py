@@ -66,7 +66,7 @@ def _write_pictures(outline: np.ndarray, turns: list[int], path: Path) -> None:
     tags = Pictures.Exif()
     if turns[0] != 1:
         tags[ExifTags.Base.Orientation] = turns[0]
-    first.save(path, exif=tags, **({"save_all": True, "append_images": rest} if rest else {}))
+    first.save(path, exif=tags, save_all=bool(rest), append_images=rest)
 
 
 def _beside(source: PurePosixPath, ending: str) -> str:
