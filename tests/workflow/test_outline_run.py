@@ -22,18 +22,8 @@ OUTLINING = {"folds": 2, "steps": 60}
 CONFIG = {
     "cohort": {"source": "files", "path": "data", "anatomy": "my_kidney:Kidney", "modality": "MR", **FILES},
     "studies": ["detect"],
-    "backbones": [{"name": "pixels", "factory": "my_pixels:make_encoder"}],
-    "detect": {"backbone": "pixels", "planes": 24, "scans": 4, "labelled": 2, "draws": 2, **OUTLINING},
+    "detect": {"planes": 24, "scans": 4, "labelled": 2, "draws": 2, **OUTLINING},
 }
-ENCODER = """
-def make_encoder():
-    def encode(pictures):
-        count, grid = len(pictures), pictures.shape[1] // 16
-        cells = pictures.reshape(count, grid, 4, 4, grid, 4, 4).mean(axis=(3, 6))
-        return [cells.swapaxes(2, 3).reshape(count, grid**2, 16)]
-
-    return encode
-"""
 PATIENTS = [f"00{seed}" for seed in range(5)]
 
 
@@ -47,7 +37,6 @@ def picture(seed):
 def study(tmp_path_factory):
     workdir = Workdir(tmp_path_factory.mktemp("outlines"), CONFIG)
     (workdir.path / "my_kidney.py").write_text(own_anatomy.SOURCE)
-    (workdir.path / "my_pixels.py").write_text(ENCODER)
     (workdir.path / "data/site").mkdir(parents=True)
     for seed, patient in enumerate([*PATIENTS, "unlabelled"]):
         for ending, values in list(zip(("", "_mask"), picture(seed), strict=True))[
@@ -89,7 +78,7 @@ def test_the_tables_give_the_dice_of_the_files_for_the_patients_who_did_not_teac
         [1, 1, 4],
         [5, 0, 5],
     ]
-    assert curve.dice.iloc[-1] > 0.6
+    assert curve.dice.iloc[-1] > 0.7
     assert set(study.table("suggested").patient) == set(found) - taught
     report = (study.path / "results/report.html").read_text(encoding="utf-8")
     assert f"mean Dice of {dice:.3f}" in report and "outlines of 2 patients" in report
@@ -129,20 +118,19 @@ def test_who_is_labelled_is_checked(study):
 def test_a_folder_is_outlined_with_one_model_past_its_bad_files(study, tmp_path, monkeypatch, capsys):
     new, model = shutil.copytree(study.path / "data", tmp_path / "new"), study.path / "results/detector"
     (new / "kcut.png").write_bytes((new / "site/k000.png").read_bytes()[:200])
-    stripes = picture(0)[0] * (np.arange(80) % 8 < 6)
-    save(stripes.astype(np.uint16), new / "kstriped.png")
+    save(np.random.default_rng(0).integers(600, 900, (1, 64, 80), np.uint16), new / "knoise.png")
     loads, encoder = [], fitted_detector.LungEncoder
     monkeypatch.setattr(fitted_detector, "LungEncoder", lambda *given: loads.append(1) or encoder(*given))
     command = ["detect", str(new), "--model", str(model), "--out", str(new / "found"), "--trust-code"]
     for more in ([], ["--force"]):
         with pytest.raises(SystemExit, match=r"have no result:\s+kcut\.png: .*damaged"):
             main([*command, *more])
-    assert len(loads) == 2 and "kstriped.png: it is unlike" in capsys.readouterr().err
+    assert len(loads) == 2 and "knoise.png: it is unlike" in capsys.readouterr().err
     rows = read_table(new / "found/images.tsv").set_index("image")
     assert rows.status.value_counts().to_dict() == {"ok": 7, "refused": 1, "skipped": 1}
-    assert rows.index[rows.warning != ""].tolist() == ["kstriped.png"]
+    assert rows.index[rows.warning != ""].tolist() == ["knoise.png"]
     shutil.move(new / "found", tmp_path)
-    with pytest.warns(UserWarning, match="kcut.png has no result|kstriped.png: it is unlike"):
+    with pytest.warns(UserWarning, match="kcut.png has no result|knoise.png: it is unlike"):
         found = lp.Detector.load(model, trust=True)(new)
     assert (len(found), list(found.refused)) == (7, ["kcut.png"])
     written = np.array(Pictures.open(tmp_path / "found/outlines/site/kunlabelled_outline.png")) > 0

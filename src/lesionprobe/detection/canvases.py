@@ -90,7 +90,7 @@ class CanvasCollector:
         """`logits` (slices, 256, 256) are the first probe's."""
         tokens, seen = (own.unflatten(1, (self._grid, self._grid)) for own in (self._tokens, self._seen))
         first = to_cells(logits, box, self._grid * CELLS).clamp(FLOOR, -FLOOR)
-        strangeness = float((self._sum / max(int(seen.sum()), 1)).square().mean().sqrt())
+        strangeness = self._projection.distance(self._sum / max(int(seen.sum()), 1))
         return Canvases(tokens, seen, self._pixels, first, box, gapless, strangeness)
 
 

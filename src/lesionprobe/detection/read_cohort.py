@@ -13,7 +13,7 @@ from lesionprobe.files.storage import Store
 
 SLICES_A_SERIES = 48
 _POOL_TOKENS = 600_000  # about 1,000 slices
-_USUAL_SERIES, _MARGIN = 24, 1.3
+_USUAL_SERIES = 24
 
 
 class ReadCohort:
@@ -41,7 +41,7 @@ class ReadCohort:
         The measure is taken from the fitting images' own mean, so a small cohort needs more margin.
         """
         usual = [store.attrs["strangeness"] for store in list(self.stores.values())[:_USUAL_SERIES]]
-        return round(_MARGIN * max(usual) * (1 + 4 / len(usual)), 3)
+        return round(max(usual) * (1.15 + 6 / len(usual)), 3)
 
     @cached_property
     def _pool(self) -> dict[str, Canvases]:

@@ -28,8 +28,8 @@ class Reading(NamedTuple):
         strangeness, warning = self.canvases.strangeness if self.canvases else 0, ""
         if strangeness > most_strange:
             warning = (
-                f"it is unlike the images that the detector was fitted on (its tokens lie {strangeness:.2f} "
-                f"deviations from theirs, and up to {most_strange:.2f} is usual), so check its outline"
+                f"it is unlike the images that the detector was fitted on (its tokens lie {strangeness:.1f} "
+                f"deviations from theirs, and up to {most_strange:.1f} is usual), so check its outline"
             )
         return self.first.finished(outliner.maps(self.first.values, self.canvases), outliner.rule, warning)
 
