@@ -42,7 +42,7 @@ def test_dice_pools_a_patients_voxels_and_a_refused_lesion_is_a_miss(tmp_path):
     assert (row["clean_slices_outlined"], row["n_clean_slices"]) == (0.5, 2)
     assert (row["clean_series_outlined"], row["n_clean_series"]) == (1, 1)
     assert outline_columns("default", SLICES, judged, {"a"})["dice"] == pytest.approx(0.3)
-    assert outline_columns("default", SLICES, judged, set("abcd"))["dice"] == row["dice"]
+    assert outline_columns("default", SLICES, judged, set("abd"))["dice"] == row["dice"]
 
 
 @pytest.mark.parametrize("scale", [1, -800])

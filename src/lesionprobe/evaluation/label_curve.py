@@ -44,7 +44,7 @@ def label_curve(
 ) -> pd.DataFrame:
     """The `COLUMNS`. Draw 0 takes the patients that `detect.labelled` would. A draw's sizes are nested."""
     slices = slices[slices.lesion_voxels.notna()]
-    judged = judged_patients(slices, ())
+    judged = judged_patients(slices[slices.series.isin(list(teacher.cohort.stores))], ())
     if judged.empty or not teacher.drawn.with_masks:
         return pd.DataFrame(columns=COLUMNS)
     plan = list(_plan(teacher, draws))
@@ -65,7 +65,8 @@ def trial_dice(
     masks: Mapping[str, Path],
 ) -> list[pd.Series]:
     """For each trial, the Dice of each patient who counts. `slices` are the labelled ones."""
-    sizes = [judged_patients(slices, trial.taught) for trial in trials]
+    refused = set(slices.series) - set(teacher.cohort.stores)
+    sizes = [judged_patients(slices, trial.taught, refused) for trial in trials]
     counts: list[dict[str, list[int]]] = [{} for _ in trials]
     for series, patient in progress(dict(zip(slices.series, slices.patient, strict=True)).items(), "judging"):
         if series not in teacher.cohort.stores or not any(patient in own.index for own in sizes):

@@ -24,15 +24,17 @@ def overlap(outline: np.ndarray, truth: np.ndarray) -> list[int]:
     return [int(np.count_nonzero(outline & truth)), int(np.count_nonzero(outline))]
 
 
-def judged_patients(slices: pd.DataFrame, taught: Collection[str]) -> pd.Series:
+def judged_patients(
+    slices: pd.DataFrame, taught: Collection[str], refused: Collection[str] = ()
+) -> pd.Series:
     """The lesion voxels of each patient who counts: those with a lesion, less the `taught` if others remain.
 
-    If none remains, each was scored by an outliner of the other folds.
+    If only the `refused` series remain, each taught patient was scored by an outliner of the other folds.
     """
     sizes = slices.groupby("patient").lesion_voxels.sum().astype(float)
-    sizes = sizes[sizes > 0]
-    others = sizes.drop(index=list(taught), errors="ignore")
-    return others if len(others) else sizes
+    scored = slices.patient[(slices.lesion_voxels > 0) & ~slices.series.isin(list(refused))]
+    left_out = list(taught) if set(scored) - set(taught) else []
+    return sizes[sizes > 0].drop(index=left_out, errors="ignore")
 
 
 def dice_by_patient(

@@ -36,7 +36,7 @@ def outline_columns(
     # The detector answers for the series that it refused, and a control only for those that have it.
     refused = ~slices.series.isin(list(stores)) & (name == DEFAULT)
     slices = slices[slices.series.isin(list(counts)) | refused]
-    sizes = judged_patients(slices, taught)
+    sizes = judged_patients(slices, taught, set(slices.series) - set(counts))
     dice, level = dice_by_patient(slices, sizes, counts), 1
     if dice.ndim == 2:
         level = int(dice.sum(axis=0).argmax())

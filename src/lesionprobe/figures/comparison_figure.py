@@ -19,7 +19,10 @@ def plot_comparison(
     """`table` is the `comparison_table`, and `depths` holds each study's `depth.tsv`."""
     backbones = table.backbone.unique()
     title = "AUROC by block, beside the strongest control without a model. Bands: 95% interval over patients."
-    cohorts = "; ".join(f"{row.study} ({row.cohort})" for row in table.drop_duplicates("study").itertuples())
+    cohorts = "; ".join(
+        f"{row.study} ({row.cohort.removeprefix('own data, ')})"
+        for row in table.drop_duplicates("study").itertuples()
+    )
     with theme.themed(outputs, 1.5 + 1.4 * len(depths), title, cohorts) as figure:
         grid = theme.panels(figure, len(depths), len(backbones), sharey=True)
         for row, (study, depth) in zip(grid, depths.items(), strict=True):
