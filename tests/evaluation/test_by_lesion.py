@@ -130,3 +130,8 @@ def test_the_rarest_tokens_are_named_by_what_they_lie_on():
     }
     row = rarest_table(STUDY, plain).query("block == 1 & kind == 'lesion'").iloc[0]
     assert (row.share, row.n, row.share_of_all) == pytest.approx((1, 20, 0.1))
+
+
+def test_the_rows_of_mask_files_make_no_stratum():
+    series = pd.DataFrame({"series": ["a", "", "b"], "modality": ["CT", "SEG", "MR"], "status": "ok"})
+    assert values_of(series, "modality").cat.categories.tolist() == ["CT", "MR"]

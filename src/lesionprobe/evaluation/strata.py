@@ -34,7 +34,7 @@ def values_of(series: pd.DataFrame, name: str) -> pd.Series:
 
     Numbers with more than twelve values are cut into thirds. Text among them stays a value of its own.
     """
-    series = series[series.status == "ok"].set_index("series")
+    series = series[(series.status == "ok") & (series.series != "")].set_index("series")  # A mask has no id.
     text = series[name].astype("string").fillna("").str.strip().replace("", UNKNOWN).astype(str)
     numbers = pd.to_numeric(text, errors="coerce").replace([np.inf, -np.inf], np.nan)
     if numbers.nunique() > MOST_VALUES:
