@@ -74,7 +74,7 @@ def test_the_depth_study_has_its_region_its_control_and_its_implants(study):
 
 def test_the_detector_finds_the_cysts_and_a_refusal_stops_no_other_series(study):
     rows = study.table("detection").query("region == 'kidney'").set_index("detector")
-    assert list(rows.index) == ["default", "knn", "darkness"]
+    assert list(rows.index) == ["default", "knn", "darkness", "centre", "bright", "dark", "position"]
     assert rows.ci_low["default"] > 0.5 and rows.n_nodules["default"] == 4
     assert rows.auroc["darkness"] == rows.cpm["darkness"] == 1  # Only the cysts are dark.
     whole = study.table("detection").query("region == 'all'")

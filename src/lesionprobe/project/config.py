@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
@@ -83,12 +84,18 @@ def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
         return {key: _typed(own, entries.get(key, other), shared) for key, own in value.items()}
     if isinstance(value, list):
         return [_typed(own, _OPEN if schema is _OPEN else schema.get("items", {}), shared) for own in value]
-    if isinstance(value, str) and "string" not in schema.get("type", "string"):
+    if isinstance(value, str) and not _takes_text(schema, value):
         with suppress(ValueError):
             return (
                 json.loads("null" if value == "None" else value.lower()) if value[:1] not in '[{"' else value
             )
     return value
+
+
+def _takes_text(schema: dict[str, Any], text: str) -> bool:
+    """A key of several types may allow only certain words, as `detect.labelled` does."""
+    kinds = schema.get("type", "string")
+    return kinds == "string" or ("string" in kinds and bool(re.search(schema.get("pattern", ""), text)))
 
 
 def _with_defaults(value: Any, schema: dict[str, Any]) -> Any:
