@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from outline_peers import patchcore_dice, unet_dice
 from timing import hardware
 
@@ -28,6 +27,7 @@ from lesionprobe.detection.outlines import Rule
 from lesionprobe.detection.places import READING, locate
 from lesionprobe.detection.read_cohort import ReadCohort
 from lesionprobe.detection.readings import open_reading
+from lesionprobe.detection.refits import PIXELS
 from lesionprobe.detection.settings import FitSettings, OutlineSettings, ProbeSettings
 from lesionprobe.detection.suggestions import suggest
 from lesionprobe.encoders.catalog import Backbone
@@ -45,18 +45,6 @@ from lesionprobe.teaching.teacher import Teacher
 DEFAULT = "the default"
 # Each patient's Dice: without labels, and for each draw of five patients.
 Row = tuple[pd.Series | None, list[pd.Series]]
-
-
-def pixels() -> torch.nn.Module:
-    """An encoder whose tokens are a patch's raw pixels, after a constant that survives their normalising."""
-    layer = torch.nn.Conv2d(3, 198, 14, 14)
-    with torch.no_grad():
-        layer.weight[:], layer.get_parameter("bias")[:] = 0, 0
-        layer.weight[2:, 1], layer.get_parameter("bias")[:2] = (
-            torch.eye(196).view(-1, 14, 14),
-            torch.tensor([-30, 30]),
-        )
-    return layer
 
 
 @dataclass(frozen=True)
@@ -133,7 +121,7 @@ def rows(study: Study, peers: bool) -> Iterator[tuple[str, Row]]:
     yield "PatchCore, at its best threshold", (patchcore_dice(*stores), [])
     architecture = read_card(study.results / "detector")["backbone"]["architecture"]
     for name, backbone in {
-        "raw pixels": Backbone("pixels", factory="outlines:pixels"),
+        "raw pixels": PIXELS,
         "untrained backbone": Backbone("untrained", architecture, untrained=True),
     }.items():
         with tempfile.TemporaryDirectory() as scratch:
@@ -155,9 +143,9 @@ def cell(dice: list[pd.Series], default: list[pd.Series] | None) -> str:
         return ""
     own = pd.concat(dice, axis=1).mean(axis=1)
     if default is None:
-        return with_interval(mean_dice(own.to_numpy()))
+        return with_interval(*mean_dice(own.to_numpy()))
     change = (own - pd.concat(default, axis=1).mean(axis=1)).dropna().to_numpy()
-    return f"{own.mean():.3f}; {with_interval(mean_over_patients(change, np.arange(len(change))))}"
+    return f"{own.mean():.3f}; {with_interval(*mean_over_patients(change, np.arange(len(change))))}"
 
 
 def main(workdir: Path, patients: int, draws: int, peers: bool) -> None:

@@ -1,7 +1,7 @@
-# Twenty LIDC-IDRI patients from the public archive, for a first run on real data.
+# Twenty LIDC-IDRI patients with nodules and four without, from the public archive, for a first real run.
 cohort:
   source: idc
-  idc: {collection: lidc_idri, masks: dicom_lidc_idri_nodules, patients: 20}
+  idc: {collection: lidc_idri, masks: dicom_lidc_idri_nodules, patients: 20, healthy: 4}
   missing_mask: negative  # A scan without a SEG has no nodule of 3 mm or more.
   repair_orientation: true  # The SEGs of 12 patients have lost their orientation.
   exclude:

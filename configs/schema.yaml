@@ -91,6 +91,7 @@ properties:
             minItems: 1
             minimum: 1
             default: null
+          healthy: {description: "A number of `patients` is drawn among those with masks. This many more are drawn among the others.", type: integer, minimum: 0, default: 0}
           seed: {description: Draws the patients., type: integer, minimum: 0, default: 0}
           modality: {description: Of the image series., enum: [CT, MR], default: CT}
           description: {description: Text that a series' description must hold., type: string, default: ""}
@@ -257,7 +258,7 @@ properties:
     additionalProperties: false
     properties:
       backbone: {description: "A built-in backbone, or one from `backbones`.", type: string, default: dinov2-small}
-      seed: {description: "Of the implants, the probes, the draw of labelled patients and the evaluation's negative slices.", type: integer, minimum: 0, default: 0}
+      seed: {description: "Of the implants, the probes, the networks and the draw of labelled patients.", type: integer, minimum: 0, default: 0}
       labelled:
         description: "Whose outlines it may learn from: 0 for nobody's, a number of patients to draw, a list of ids, or `all`."
         type: [integer, array, string]
@@ -270,6 +271,14 @@ properties:
       draws: {description: Draws of patients at each point of the label curve., type: integer, minimum: 1, default: 5}
       scans: {description: "The most patients who get implants, or five times as many if each has a single picture.", type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
+      crops: {description: "Cubes that each 3D network is trained on, in the chest. With 0 there are no networks.", type: integer, minimum: 0, default: 20000}
+      alarms: {description: "The operating point in the chest: the false alarms a scan that may pass.", type: number, exclusiveMinimum: 0, maximum: 8, default: 1}
+      controls:
+        description: In the chest, the controls for which the probe is fitted again. Each takes up to as long as the detector's own.
+        type: array
+        items: {enum: [pixels, untrained]}
+        uniqueItems: true
+        default: [pixels, untrained]
       folds: {description: A patient who was fitted on is scored by a probe of the other folds., type: integer, minimum: 2, default: 3}
       views:
         description: The planes through a chest scan whose scores are averaged.

@@ -1,11 +1,11 @@
-# The detector. Unless `detect.labelled` is set, no rule before `judge_series` has a mask among its inputs.
+# The detector. Unless `detect.labelled` is set, no rule before `fit_controls` has a mask among its inputs.
 
 
 include: "detect_inputs.smk"
 
 
 rule fit_first_probe:
-    """Fit the first probes, on implants in the cohort's own scans."""
+    """Fit the first probes and the 3D networks, on implants in the cohort's own scans."""
     input:
         images=IMAGES.receipts,
         weights=DETECT_WEIGHTS,
@@ -25,7 +25,7 @@ rule fit_first_probe:
         gpu=GPU,
     params:
         backbone=DETECT_BACKBONE,
-        settings=pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm"),
+        settings=PROBING | pick("detect", "crops"),
         scaling={
             "method": config["input"]["scaling"],
             "window": DETECT_BACKBONE["window"] or config["input"]["window"],
@@ -50,7 +50,7 @@ rule read_series:
         ENV
     threads: detect_threads
     resources:
-        mem_mb=READ.memory(2000, image=8),
+        mem_mb=READ.memory(3000, image=8),
         gpu=GPU,
     params:
         batch=READ.batch,
@@ -145,6 +145,31 @@ rule gather_candidates:
         "../workflow_scripts/gather_candidates.py"
 
 
+rule fit_controls:
+    """Fit the probe again, on raw pixels and on an untrained backbone, if there is a 3D anatomy to judge."""
+    input:
+        first=FIRST_PROBE,
+        images=IMAGES.receipts,
+        slices=COHORT["slices"],
+    output:
+        directory(DETECTION / "refits"),
+    log:
+        LOGS / "fit_controls.log",
+    conda:
+        ENV
+    threads: MOST_THREADS
+    resources:
+        mem_mb=memory(4000, first=12),
+        gpu=GPU,
+    params:
+        settings=PROBING,
+        controls=config["detect"]["controls"],
+        compute=pick("compute", "device", "precision"),
+        user_code=DETECT_CODE,
+    script:
+        "../workflow_scripts/fit_controls.py"
+
+
 rule judge_series:
     """Run the controls on the labelled series of a batch, and set all scores beside their masks."""
     input:
@@ -152,6 +177,7 @@ rule judge_series:
         masks=JUDGED.after(MASKS),
         exports=JUDGED.after(EXPORTED),
         bank=DETECTION / "bank.zarr",
+        refits=DETECTION / "refits",
         detector=FIRST_PROBE,
     output:
         JUDGED.receipt,
@@ -160,7 +186,7 @@ rule judge_series:
     conda:
         ENV
     resources:
-        mem_mb=JUDGED.memory(2000, image=6),
+        mem_mb=JUDGED.memory(2500, image=12),
         gpu=GPU,
     params:
         batch=JUDGED.batch,
@@ -173,7 +199,7 @@ rule judge_series:
 
 
 rule evaluate_detection:
-    """Dice, AUROC, average precision, FROC and sensitivity by size."""
+    """Dice, AUROC, average precision, FROC and sensitivity by size and texture."""
     input:
         **COHORT,
         taught=TABLES / "taught.tsv",
@@ -185,7 +211,7 @@ rule evaluate_detection:
     conda:
         ENV
     resources:
-        mem_mb=memory(judged=30, per_patch=50),
+        mem_mb=memory(judged=30, per_patch=150),
     params:
         settings=pick("detect", "min_readers", "seed"),
     script:

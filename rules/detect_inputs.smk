@@ -5,13 +5,14 @@ from lesionprobe.detection import places
 DETECT_BACKBONE = asdict(MODELS[config["detect"]["backbone"]])
 DETECT_WEIGHTS = WEIGHTS / f"{config['detect']['backbone']}.safetensors"
 DETECT_CODE = [ANATOMY_CODE, user_code(DETECT_BACKBONE["factory"])]
-DETECTION_TABLES = ["detection", "froc", "detection_sizes", "nodules"]
+DETECTION_TABLES = ["detection", "froc", "detection_sizes", "detection_textures", "nodules"]
 OUTLINE_TABLES = ["candidates", "candidate_series", "suggested", "taught"]
 OUTLINE_RESULTS = [RESULTS / "detector", OUTLINES, *tables(*OUTLINE_TABLES)]
 DETECT_RESULTS = [*OUTLINE_RESULTS, *tables(*DETECTION_TABLES, "label_curve")]
 DETECT_FIGURES = ["fig9_detection", "fig13_label_curve"]
 FIRST_PROBE = DETECTION / "first_probe"
-OUTLINING = pick("detect", "seed", "folds", "rounds", "steps")
+PROBING = pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm")
+OUTLINING = pick("detect", "seed", "folds", "rounds", "steps", "alarms")
 
 READ = Batched(
     "read_series",

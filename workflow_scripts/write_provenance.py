@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.anatomy.choice import Choice
 from lesionprobe.base.jobs import job
-from lesionprobe.detection.card import read_card
+from lesionprobe.detection.card import NETWORKS, read_card
 from lesionprobe.detection.places import COMPUTE, locate
 from lesionprobe.files.batches import read_records
 from lesionprobe.files.tables import read_table
@@ -40,6 +40,7 @@ with job(snakemake.log[0]):
             "fitted_on": card["fitted_on"],
             "labelled": card["labelled"],
             "threshold": card["threshold"],
+            "networks": NETWORKS in card["sha256"],
         }
     if study == "depth":
         record["judged"] = judged_counts(read_table(given.result[0]))

@@ -38,11 +38,17 @@ def test_the_paper_preset_takes_lidc_less_three_patients_and_only_the_radiologis
 
 
 def test_a_count_is_seeded_and_grows_without_reshuffling():
-    chosen = select()
+    chosen = select(healthy=0)
     twenty = set(chosen.patient)
     assert set(chosen[chosen.modality == "SEG"].patient) == twenty
     assert len(twenty) == 20
-    assert set(select(patients=5).patient) < twenty != set(select(seed=1).patient)
+    assert set(select(patients=5, healthy=0).patient) < twenty != set(select(seed=1, healthy=0).patient)
+
+
+def test_the_small_preset_also_takes_patients_without_a_nodule():
+    chosen = select()
+    healthy = set(chosen.patient) - set(select(healthy=0).patient)
+    assert len(healthy) == 4 and set(chosen[chosen.patient.isin(healthy)].modality) == {"CT"}
 
 
 @pytest.mark.parametrize(
@@ -51,6 +57,7 @@ def test_a_count_is_seeded_and_grows_without_reshuffling():
         ({"collection": "lidc-idr"}, "Similar names: lidc_idri"),
         ({"patients": ["0001"]}, "0001 has no such series"),
         ({"patients": 2000}, "has only 1007"),
+        ({"healthy": 500}, "idc.healthy is 500"),
         ({"modality": "MR"}, "no MR series"),
         ({"masks": "own"}, "Choose from dicom_lidc_idri_nodules, qin_lungct_seg, none"),
     ],

@@ -1,9 +1,11 @@
-"""The detector's tables for a cohort whose series differ in what the anatomy gives them."""
+"""The detector's tables from stores whose answers are known."""
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from lesionprobe.evaluation.detection_tables import detection_tables
+from lesionprobe.evaluation.patch_masks import UNJUDGED
 from lesionprobe.files.storage import put_array, write_store
 
 
@@ -29,3 +31,63 @@ def test_a_region_and_a_control_are_judged_on_the_series_that_have_them(tmp_path
     assert rows.loc[("knn", "body"), columns].tolist() == [0, 1, 99, 0, 2]
     assert rows.loc[("dense", "all"), columns].tolist() == [1, 1, 255, 1, 1]
     assert tables["nodules"].dense_found_at.isna().tolist() == [True, False]
+
+
+def tables_of(folder, scans):
+    """`scans` has each one's lesions, its candidates or None if refused, and its slices' top scores."""
+    rows = []
+    for series, (nodules, candidates, tops) in scans.items():
+        labels, scores = np.zeros((2, len(tops), 256), np.float32)
+        labels[0, 0], scores[:, 0] = bool(nodules), tops
+        with write_store(folder / series, "judged") as store:
+            if candidates is None:
+                store.attrs.update(status="refused", nodules=nodules)
+                put_array(store, "labels", np.where(labels, labels, UNJUDGED))
+            else:
+                store.attrs.update(status="ok", whole=True, nodules=nodules, regions=[], controls=[])
+                store.attrs.update(candidates={"default": candidates, "knn": []}, passing=0.6)
+                store.attrs["textures"] = ["solid", "ground glass"]
+                arrays = {"labels": labels, "default": scores, "knn": 0 * scores}
+                for name, values in (arrays | {"surrounded": np.ones(len(tops), bool)}).items():
+                    put_array(store, name, values)
+        rows += [(series, series, index, own.sum()) for index, own in enumerate(labels)]
+    slices = pd.DataFrame(rows, columns=["patient", "series", "slice_index", "lesion_voxels"])
+    tables = detection_tables(slices, {name: folder / name for name in scans}, None, 0)
+    return tables["detection"].iloc[0], tables
+
+
+SOLID, HIT, ALARM = [0, 0, 0, 8, 1, "solid"], [0, 0, 0, 0.9], [50, 0, 0, 0.95]
+
+
+def test_every_slice_is_judged(tmp_path):
+    row, _ = tables_of(tmp_path, {"a": ([SOLID], [HIT], [0.5, *[0.8] * 9])})
+    assert (row.n_slices, row.n_negative, row.average_precision) == (10, 2559, 0.1)
+
+
+def test_the_lesions_of_a_refused_scan_are_misses_and_it_thins_out_no_alarm(tmp_path):
+    row, tables = tables_of(tmp_path, {"a": ([SOLID], [HIT, ALARM], [0.9]), "b": ([SOLID], None, [0])})
+    assert (row.n_scans, row.n_refused, row.n_nodules, row.n_positive) == (2, 1, 2, 2)
+    assert tables["nodules"].default_found_at.tolist() == [1, np.inf]
+    assert (row.cpm, row.passed_sensitivity, row.passed_alarms) == pytest.approx((2 / 7, 0.5, 1))
+    assert row.auroc == 0.75
+
+
+def test_a_healthy_scan_shows_what_passes_in_it(tmp_path):
+    faint = [80, 0, 0, 0.5]
+    scans = {
+        "a": ([SOLID], [HIT], [0.9]),
+        "b": ([], [ALARM, ALARM, ALARM, faint], [0.9]),
+        "c": ([], [faint], [0]),
+    }
+    row, _ = tables_of(tmp_path, scans)
+    assert (row.n_healthy, row.healthy_alarms, row.healthy_flagged, row.passed_alarms) == (2, 1.5, 0.5, 1)
+
+
+def test_sensitivity_is_given_by_texture_and_for_masses(tmp_path):
+    _, tables = tables_of(tmp_path, {"a": ([SOLID, [0, 90, 0, 40, 1, "ground glass"]], [HIT], [0.9])})
+    textures, sizes = (
+        tables[name].query("detector == 'default' & false_positives == 1").iloc[:, [1, 3]].dropna()
+        for name in ("detection_textures", "detection_sizes")
+    )
+    assert dict(textures.to_numpy()) == {"solid": 1, "ground glass": 0}
+    assert dict(sizes.to_numpy()) == {"6 to 10 mm": 1, "10 mm or more": 0, "30 mm or more": 0}

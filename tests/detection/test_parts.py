@@ -54,6 +54,16 @@ def test_the_lung_mask_reaches_into_a_mass_on_the_wall_and_leaves_out_bowel_gas(
     assert not lung[:4].any()
 
 
+def test_bowel_gas_under_a_thin_diaphragm_is_no_lung():
+    y, x = np.ogrid[:512, :512]
+    hu = np.repeat(np.where(np.hypot(y - 256, x - 256) < 240, 40, -1000)[None], 16, axis=0)
+    hu[6:, np.hypot(y - 256, x - 200) < 130] = -850
+    hu[:5, np.hypot(y - 256, x - 200) < 40], hu[5, np.hypot(y - 256, x - 200) < 40] = -980, -650
+    grid = Grid(512, 512, (0.7, 0.7), [1, 0, 0], [0, 1, 0], np.outer(range(16), [0, 0, 2.5]))
+    lung = Scan.of(SimpleNamespace(modality="CT", grid=grid, thickness_mm=2.5, read=hu.__getitem__)).lung
+    assert lung[6:, 64, 50].all() and not lung[:5].any()
+
+
 def test_a_slice_beside_a_gap_is_not_surrounded(chest):
     scan = replace(
         chest[0],
@@ -66,12 +76,13 @@ def test_a_slice_beside_a_gap_is_not_surrounded(chest):
     assert scan.views(list(VIEWS)) == ["axial"]
 
 
-def test_implants_are_where_their_labels_say(chest):
+@pytest.mark.parametrize(("varied", "least_hu"), [(False, 250), (True, 200)])
+def test_implants_are_where_their_labels_say(chest, varied, least_hu):
     scan = chest[0]
-    implanted, labels = implant(scan, np.random.default_rng(0), ImplantSettings())
+    implanted, labels = implant(scan, np.random.default_rng(0), ImplantSettings(varied=varied))
     change = implanted.hu - scan.hu
     assert ndimage.label(labels)[1] > 20
-    assert np.median(change[labels]) > 250
+    assert np.median(change[labels]) > least_hu
     assert ndimage.binary_dilation(labels, np.ones((3, 7, 7)))[change > 250].mean() > 0.999
 
 

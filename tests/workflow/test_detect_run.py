@@ -18,7 +18,11 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.phantoms.phantom_dicom import write_phantom
 
 DETECT = {"backbone": "tiny", "planes": 60, "pixel_mm": 1.0, "scans": 2, "views": ["axial", "coronal"]}
-DETECT |= {"draws": 1, "steps": 20}
+DETECT |= {
+    "draws": 1,
+    "steps": 20,
+    "crops": 640,
+}
 CONFIG = {
     "cohort": {"source": "folder", "path": "ct"},
     "studies": ["detect"],
@@ -42,19 +46,14 @@ def detect(fitted, series, out, *more):
 
 def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     lung = fitted.table("detection").query("region == 'lung'").set_index("detector")
-    assert list(lung.index) == [
-        "default",
-        "knn",
-        "blob",
-        "lung_fraction",
-        "centre",
-        "bright",
-        "dark",
-        "position",
-    ]
+    assert " ".join(lung.index) == (
+        "default knn blob hessian lung_fraction network pixels token_probe untrained "
+        "centre bright dark position"
+    )
+    assert (lung.n_slices[:-1] == 36).all() and lung.n_healthy["default"] == 1
     # The backbone is untrained, so the probe is weak. The nodules are spheres, which a blob filter must find.
     assert lung.auroc["default"] > 0.85 and lung.cpm["default"] > lung.cpm["lung_fraction"]
-    assert lung.cpm["blob"] > 0.9
+    assert lung.cpm["blob"] > 0.9 and lung.cpm["hessian"] > 0.9 and lung.auroc["network"] > 0.85
     assert (
         lung.n_nodules["default"]
         == fitted.table("series")

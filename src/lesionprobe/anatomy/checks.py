@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from lesionprobe.anatomy.protocol import SHARED_CONTROLS, Anatomy
+from lesionprobe.anatomy.protocol import SHARED_CONTROLS, Anatomy, WithMasses
 from lesionprobe.anatomy.scans import Scan
 from lesionprobe.anatomy.slices import Limits, Series, Slice
 from lesionprobe.base.errors import InputError
@@ -15,6 +15,7 @@ from lesionprobe.base.plugins import blamed_on
 _TAKEN = {
     *("all", "organ", "tokens", "labels", "surrounded"),
     *("random", "pixel_knn", "knn", "residual", "attention", "implant", "default"),
+    *("network", "token_probe", "hessian", "pixels", "untrained"),
     *("inside", "position", "supervised", *SHARED_CONTROLS),
 }
 
@@ -61,6 +62,17 @@ def implant_in(anatomy: Anatomy, scan: Scan, rng: np.random.Generator) -> tuple[
         if voxels.dtype != bool or not voxels.shape == implanted.values.shape == scan.values.shape:
             raise InputError(f"{step} must return a scan and boolean voxels, of shape {scan.values.shape}.")
     return implanted, voxels
+
+
+def masses_in(
+    anatomy: WithMasses, values: np.ndarray, organ: np.ndarray, voxel_mm: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    step = f"{type(anatomy).__name__}.implant_masses"
+    with blamed_on(step):
+        implanted, shares = anatomy.implant_masses(values, organ, voxel_mm, rng)
+        if not implanted.shape == shares.shape == values.shape:
+            raise InputError(f"{step} must return values and shares, both of shape {values.shape}.")
+    return implanted, shares
 
 
 def checked_lesion(

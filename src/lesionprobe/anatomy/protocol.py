@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -76,3 +76,23 @@ class Anatomy(Protocol):
 
     def implant(self, scan: Scan, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
         """A copy of its own `scan` with synthetic lesions, and their voxels: bool (slices, 512, 512)."""
+
+
+@runtime_checkable
+class WithMasses(Protocol):
+    """What a 3D anatomy may add, so that the detector also finds lesions of several centimetres."""
+
+    def implant_masses(
+        self, values: np.ndarray, organ: np.ndarray, voxel_mm: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A copy of `values` (z, y, x), on cubic voxels, with masses, and their share of each voxel."""
+
+
+@runtime_checkable
+class WithTextures(Protocol):
+    """What an anatomy may add, so that sensitivity is also given for each of its `textures`."""
+
+    textures: Sequence[str]
+
+    def texture(self, values: np.ndarray, diameter_mm: float) -> str:
+        """Which of them a lesion has, from the image's `values` (n,) in its outlines."""

@@ -12,7 +12,7 @@ import pandas as pd
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection import fitted_detector
-from lesionprobe.detection.candidates import find_candidates, on_source
+from lesionprobe.detection.candidates import on_source
 from lesionprobe.detection.maps import Probabilities
 from lesionprobe.detection.new_images import NewImages
 from lesionprobe.imaging.images import Image
@@ -136,7 +136,7 @@ def _detection(
 ) -> Detection:
     if found.warning:
         warnings.warn(f"{name}: {found.warning}.", stacklevel=3)
-    ranked = find_candidates(image, found.values, candidates, traits=found.traits)
+    ranked = found.candidates(image, candidates)
     arrays = [on_source(image, found.values), ranked.ranks(image.grid.shape, outlined), found.outline(image)]
     table, uids = ranked.table, image.sop_instance_uids if "frames" in image.source else []
     if "frame" in image.source:

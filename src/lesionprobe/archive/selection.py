@@ -38,7 +38,8 @@ def collection_series(collection: str) -> pd.DataFrame:
 def select_series(settings: Mapping[str, Any], exclude: Collection[str] = ()) -> pd.DataFrame:
     """Image series and their SEGs, by the config's `idc` section.
 
-    `download` names the job that fetches each. A number of patients is drawn among those with masks.
+    `download` names the job that fetches each. A number of patients is drawn among those with masks, and
+    `healthy` more among the others.
     """
     series = collection_series(settings["collection"])
     images = series[series.modality == settings["modality"]]
@@ -57,7 +58,7 @@ def select_series(settings: Mapping[str, Any], exclude: Collection[str] = ()) ->
             f"Choose from {', '.join([*offered, 'none'])}."
         )
     segs = segs[segs.analysis.replace("", "own") == settings["masks"]]
-    available = images.patient
+    available, healthy = images.patient, []
     check_exclude(exclude, series.patient)
     if isinstance(settings["patients"], int) and settings["masks"] != "none":
         available = available[images.study_uid.isin(segs.study_uid)]
@@ -67,7 +68,14 @@ def select_series(settings: Mapping[str, Any], exclude: Collection[str] = ()) ->
                 f"config: idc.patients is {settings['patients']}, but {settings['collection']} has only "
                 f"{everyone}, and {with_masks} of them have masks."
             )
-    return with_segs(images[images.patient.isin(choose_patients(available, settings, exclude))], segs)
+        healthy = shuffled(set(images.patient) - set(available) - set(exclude), settings["seed"])
+    wanted = settings.get("healthy", 0)
+    if isinstance(settings["patients"], int) and wanted > len(healthy):
+        raise InputError(
+            f"config: idc.healthy is {wanted}, but {len(healthy)} patients are known to have no mask."
+        )
+    chosen = [*choose_patients(available, settings, exclude), *healthy[:wanted]]
+    return with_segs(images[images.patient.isin(chosen)], segs)
 
 
 def select_visits(

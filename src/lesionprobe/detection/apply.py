@@ -33,9 +33,10 @@ def read_image(detector: Detector, image: Image) -> Reading:
         raise InputError(f"no {traits.organ} was found in it")
     surrounded = scan.surrounded if traits.in_3d else np.ones(len(scan.positions), bool)
     whole = scan.whole if traits.in_3d else scan.gapless
-    values, canvases = detector.look(scan)
+    values, canvases, parts = detector.look(scan)
     found = Probabilities(values, surrounded, whole, detector.views(scan), detector.fitted_on)
-    return Reading(found.of_anatomy(traits, (float(low), float(high))), canvases)
+    spacing = scan.positions, scan.side_mm / values.shape[1]
+    return Reading(found.of_anatomy(traits, (float(low), float(high))), canvases, parts, spacing)
 
 
 def detect_series(

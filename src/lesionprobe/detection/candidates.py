@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.protocol import Traits
-from lesionprobe.detection.outlines import dense_part
-from lesionprobe.detection.peaks import merge_peaks
+from lesionprobe.detection.outlines import dense_part, without_holes
+from lesionprobe.detection.peaks import is_top, merge_peaks
 from lesionprobe.imaging.geometry import slice_widths
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.view import View
@@ -27,8 +28,10 @@ COLUMNS = [
     "sop_instance_uid",
     "row",
     "column",
+    "passes",
 ]
 LEAST_PROBABILITY = 0.001
+_LEAST_PIECE_MM = 3
 
 
 class Candidates(NamedTuple):
@@ -59,34 +62,57 @@ def find_candidates(
     most: int,
     least: float = LEAST_PROBABILITY,
     traits: Traits = Chest.traits,
+    passing: float = 0.5,
 ) -> Candidates:
-    """`values` are upright squares, one for each slice of `image`."""
+    """`values` are upright squares, one for each slice of `image`. A score above `passing` passes."""
     grid, view = image.grid, View.of(image.grid)
     peaks = merge_peaks(values, grid.positions, view.side_mm / values.shape[1], most, least, traits.reach_mm)
-    found = [np.empty((0, 5))]
+    tops = values * is_top(values) if traits.background is not None else values
+    found = [np.empty((0, 6))]
     for index in np.flatnonzero(peaks.regions.any(axis=(1, 2))).tolist():
-        numbers = view.restore(peaks.regions[index], smooth=False)
+        numbers, heights = (view.restore(own[index], smooth=False) for own in (peaks.regions, tops))
         pixels = np.nonzero(numbers)
-        found.append(
-            np.column_stack(
-                [numbers[pixels], image.read(index)[pixels], np.full_like(pixels[0], index), *pixels]
-            )
-        )
+        facts = (own[pixels] for own in (numbers, image.read(index), heights))
+        found.append(np.column_stack([*facts, np.full_like(pixels[0], index), *pixels]))
     table = np.concatenate(found)
-    rows: list[tuple] = []
-    outlines = []
+    lesions: list[tuple[float, np.ndarray]] = []
     for number in np.unique(table[:, 0]).astype(int):
-        own = table[table[:, 0] == number]
-        if traits.background is not None:
+        own, score = table[table[:, 0] == number], peaks.scores[number - 1]
+        if traits.background is None:
+            lesions.append((score, own[:, 3:].astype(int)))
+        else:
             # The map is coarse, so the outline keeps what is at least half as dense as the region's core.
             own = own[dense_part(own[:, 1], traits.background)]
-        voxels = own[:, 2:].astype(int)
+            lesions += _apart(image, own[:, 3:].astype(int), own[:, 2], score)
+    lesions = sorted(lesions, key=lambda lesion: -lesion[0])[:most]
+    rows = []
+    for rank, (score, voxels) in enumerate(lesions, 1):
         middle = voxels[np.argmin(np.square(voxels - voxels.mean(axis=0)) @ [1e6, 1, 1])]
-        name = image.patient, image.series_uid, len(rows) + 1, peaks.scores[number - 1]
         size = *grid.points(voxels).mean(axis=0), diameter_mm(image, voxels[:, 0])
-        rows.append((*name, *size, middle[0], image.sop_instance_uids[middle[0]], *middle[1:]))
-        outlines.append(voxels)
-    return Candidates(pd.DataFrame(rows, columns=COLUMNS), outlines)
+        place = middle[0], image.sop_instance_uids[middle[0]], *middle[1:]
+        rows.append((image.patient, image.series_uid, rank, score, *size, *place, score > passing))
+    return Candidates(pd.DataFrame(rows, columns=COLUMNS), [voxels for _, voxels in lesions])
+
+
+def _apart(
+    image: Image, voxels: np.ndarray, tops: np.ndarray, score: float
+) -> list[tuple[float, np.ndarray]]:
+    """The score and the voxels of each lesion among a region's dense `voxels` (n, 3).
+
+    A piece that touches no other is a lesion of its own if the map has a peak on it: `tops` (n,) are the
+    heights of those. Each lesion takes in the holes that it encloses in a slice, as a cavity's wall does.
+    """
+    corner = voxels.min(axis=0)
+    box = np.zeros(np.ptp(voxels, axis=0) + 1, bool)
+    box[*(voxels - corner).T] = True
+    pieces, count = ndimage.label(without_holes(box), np.ones((3, 3, 3)))
+    heights = np.zeros(count + 1)
+    np.maximum.at(heights, pieces[*(voxels - corner).T], tops)
+    _, *others = (1 + np.argsort(-heights[1:], kind="stable")).tolist()
+    own = {number: np.argwhere(pieces == number) + corner for number in others if heights[number] > 0}
+    own = {number: one for number, one in own.items() if diameter_mm(image, one[:, 0]) >= _LEAST_PIECE_MM}
+    rest = np.argwhere((pieces > 0) & ~np.isin(pieces, list(own))) + corner
+    return [(score, rest), *((min(heights[number], score), one) for number, one in own.items())]
 
 
 def on_source(image: Image, values: np.ndarray) -> np.ndarray:

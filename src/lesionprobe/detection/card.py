@@ -11,7 +11,7 @@ from lesionprobe.imaging.pictures import Scaling
 
 FORMAT_VERSION = 2
 CARD, BACKBONE, PROBE = "detector.json", "backbone.safetensors", "probe.safetensors"
-PROJECTION, OUTLINER = "projection.safetensors", "outliner.safetensors"
+PROJECTION, OUTLINER, NETWORKS = "projection.safetensors", "outliner.safetensors", "networks.safetensors"
 
 
 class Card(TypedDict):

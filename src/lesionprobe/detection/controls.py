@@ -7,13 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lesionprobe.anatomy.checks import controls_of, limits_of, regions_of
+from lesionprobe.anatomy.checks import controls_of, limits_of, regions_of, scan_of
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.patch_maps import on_patches
 from lesionprobe.anatomy.protocol import Anatomy
 from lesionprobe.anatomy.slices import Slice
 from lesionprobe.detection.card import BACKBONE, read_card
+from lesionprobe.detection.hessian import hessian_map
+from lesionprobe.detection.refits import Refits
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.files.storage import Store, put_array, write_store
@@ -51,17 +53,21 @@ class Controls:
         *,
         anatomy: Anatomy | None = None,
         scaling: Scaling | None = None,
+        refits: Refits | None = None,
     ) -> None:
+        self.anatomy, self._refits = anatomy or Chest(), refits
         self._encoder = FrozenEncoder(backbone, weights, GRID, device, precision, blocks=1)
-        self._device, self._anatomy, self._scaling = device, anatomy or Chest(), scaling or Scaling()
+        self._device, self._scaling = device, scaling or Scaling()
 
     @classmethod
-    def beside(cls, detector: str | Path, device: str = "auto", precision: str = "auto") -> Self:
+    def beside(
+        cls, detector: str | Path, device: str = "auto", precision: str = "auto", refits: Refits | None = None
+    ) -> Self:
         """With the backbone and anatomy of a detector's folder. It imports any user's code that it names."""
         card = read_card(detector)
         anatomy, scaling = load_anatomy(card["anatomy"]), Scaling(**card["scaling"])
         backbone, weights = Backbone(**card["backbone"]), Path(detector, BACKBONE)
-        return cls(backbone, weights, device, precision, anatomy=anatomy, scaling=scaling)
+        return cls(backbone, weights, device, precision, anatomy=anatomy, scaling=scaling, refits=refits)
 
     def write_bank(self, images: Sequence[Image], seed: int, path: str | Path) -> None:
         rng, each = np.random.default_rng(seed), -(-_BANK_SLICES // len(images))
@@ -91,6 +97,14 @@ class Controls:
         maps[:, View.of(image.grid).unpadded(GRID)] = knn.reshape(len(indices), -1)
         return maps
 
+    def maps_in_3d(self, image: Image) -> dict[str, np.ndarray]:
+        """For a 3D anatomy, the refitted probes and, without gaps, `hessian`: (slices, 256, 256)."""
+        if not self.anatomy.traits.in_3d:
+            return {}
+        scan = scan_of(self.anatomy, image, limits_of(self.anatomy, image, self._scaling.limits(image)))
+        found = self._refits.maps(scan, image.patient) if self._refits else {}
+        return found | ({"hessian": hessian_map(scan, self.anatomy.traits.polarity)} if scan.whole else {})
+
     def shared_maps(self, image: Image) -> dict[str, np.ndarray]:
         """`centre`, `bright` and `dark`, which every cohort has: float32 (slices, 256, 256)."""
         bright = np.stack([self._slice(image, index, _SIZE).picture for index in range(image.grid.shape[0])])
@@ -102,8 +116,8 @@ class Controls:
         found = AnatomyMaps({}, {})
         for row, index in enumerate(indices):
             one = self._slice(image, index, _SIZE)
-            regions = regions_of(self._anatomy, one)
-            for stacks, maps in zip(found, (regions, controls_of(self._anatomy, one, regions)), strict=True):
+            regions = regions_of(self.anatomy, one)
+            for stacks, maps in zip(found, (regions, controls_of(self.anatomy, one, regions)), strict=True):
                 for name, square in maps.items():
                     side = GRID if square.dtype == bool else _SIZE
                     if name not in stacks:
@@ -112,7 +126,7 @@ class Controls:
         return found
 
     def _slice(self, image: Image, index: int, size: int) -> Slice:
-        return Slice.of(image, index, limits_of(self._anatomy, image, self._scaling.limits(image)), size)
+        return Slice.of(image, index, limits_of(self.anatomy, image, self._scaling.limits(image)), size)
 
     def _tokens(self, image: Image, indices: np.ndarray) -> np.ndarray:
         batches = (

@@ -1,8 +1,8 @@
 """A fitted detector: its folder, and the probabilities that it gives a scan.
 
-The folder holds `detector.json` and the backbone, the first probe, the projection and the outliner as
-safetensors. It holds no pickle, and names no patient. One that names a user's anatomy or encoder also needs
-their module.
+The folder holds `detector.json` and the backbone, the first probe, the 3D networks, the projection and the
+outliner as safetensors. It holds no pickle, and names no patient. One that names a user's anatomy or encoder
+also needs their module.
 """
 
 import json
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,6 +28,7 @@ from lesionprobe.detection.canvases import CanvasCollector, Canvases
 from lesionprobe.detection.card import (
     BACKBONE,
     FORMAT_VERSION,
+    NETWORKS,
     OUTLINER,
     PROBE,
     PROJECTION,
@@ -37,6 +39,7 @@ from lesionprobe.detection.card import (
 from lesionprobe.detection.card import CARD as CARD
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.fitting import Fit
+from lesionprobe.detection.networks import Networks
 from lesionprobe.detection.outliner import final_outliner, probability_of
 from lesionprobe.detection.planes import Planes
 from lesionprobe.detection.probe import Probe
@@ -45,6 +48,20 @@ from lesionprobe.detection.settings import FitSettings, PlaneSettings
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.prepared import copy_weights
 from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.scoring.scorer_names import NETWORK, TOKEN_PROBE
+
+_NETWORK_SHARE = 0.7
+
+
+class Look(NamedTuple):
+    """Probabilities (slices, 256, 256) before the outliner, and what that needs.
+
+    Where they join the probe's and the networks' scores, `parts` has the float16 logits of each alone.
+    """
+
+    values: np.ndarray
+    canvases: Canvases | None
+    parts: dict[str, np.ndarray]
 
 
 def save_detector(
@@ -55,8 +72,13 @@ def save_detector(
     folder.mkdir(parents=True, exist_ok=True)
     copy_weights(weights, folder / BACKBONE)
     save_file(fit.final.state_dict(), folder / PROBE)
+    files = [BACKBONE, PROBE]
     if fit.projection:
         save_file(fit.projection._asdict(), folder / PROJECTION)
+        files.append(PROJECTION)
+    if fit.networks:
+        fit.networks.save(folder / NETWORKS)
+        files.append(NETWORKS)
     recipe = asdict(
         replace(settings, blocks=fit.blocks, probe=replace(settings.probe, hidden=fit.final.hidden))
     )
@@ -70,9 +92,7 @@ def save_detector(
         "modalities": list(fit.modalities),
         "settings": recipe,
         "implant_precision_by_block": fit.precision,
-        "sha256": {
-            name: checksum(folder / name) for name in (BACKBONE, PROBE, *[PROJECTION] * bool(fit.projection))
-        },
+        "sha256": {name: checksum(folder / name) for name in files},
         "threshold": fit.threshold,
     }
     write_card(folder, card)
@@ -106,7 +126,7 @@ class Detector:
                 f"{folder} would import and run {' and '.join(map(repr, code))}. If you trust that code, "
                 "give --trust-code, or trust=True in Python."
             )
-        for name in (BACKBONE, PROBE, *card["sha256"].keys() & {PROJECTION, OUTLINER}):
+        for name in (BACKBONE, PROBE, *card["sha256"].keys() & {PROJECTION, OUTLINER, NETWORKS}):
             if not (folder / name).is_file() or checksum(folder / name) != card["sha256"][name]:
                 raise InputError(f"{folder / name} is missing or damaged. Copy the detector again.")
         settings = card["settings"]
@@ -120,15 +140,19 @@ class Detector:
         self._projection = (
             Projection(**load_file(folder / PROJECTION)) if PROJECTION in card["sha256"] else None
         )
+        self._networks = self._all_networks = (
+            Networks.open(folder / NETWORKS) if NETWORKS in card["sha256"] else None
+        )
         self.outliner, self.most_strange = final_outliner(folder), card.get("strangeness", np.inf)
         self.labelled, self.files = card.get("labelled", 0), card.get("files", {})
 
     def hold_out(self, patient: str, path: str | Path) -> None:
-        """Take the probe that has not seen the patient: the final one, or one from `save_held_out`'s file."""
-        self._probe = self._final
+        """Take the probe and the networks that have not seen the patient. `path` is `save_held_out`'s."""
+        self._probe, self._networks = self._final, self._all_networks
         with safe_open(path, "pt") as file:
             fold = json.loads(file.metadata()["fold_of"]).get(patient)
             if fold is not None:
+                self._networks = self._networks and self._networks.without(fold)
                 self._probe = Probe.of(
                     {key: file.get_tensor(f"{fold}/{key}") for key in self._probe.state_dict()}
                 )
@@ -138,10 +162,9 @@ class Detector:
 
     def __call__(self, scan: Scan) -> np.ndarray:
         """float32 (slices, 256, 256), upright: the probability of a lesion, and 0 away from the organ."""
-        return self.outliner.maps(*self.look(scan))
+        return self.outliner.maps(*self.look(scan)[:2])
 
-    def look(self, scan: Scan) -> tuple[np.ndarray, Canvases | None]:
-        """The first probe's probabilities in that shape, and what the outliner needs."""
+    def look(self, scan: Scan) -> Look:
         whole, views = not self._encoder.leaves_patches_out, self.views(scan)
         cuts = {view: Planes(scan, view, self._cut, self._encoder.patch, whole) for view in views}
         collector = None
@@ -156,5 +179,14 @@ class Detector:
                 yield plane.at_mm, plane.places, self._probe(tokens)
 
         logits = reduce(np.add, (cuts[view].spread(scored(view)) for view in views)) / np.float32(len(views))
+        parts = {}
+        if self._networks and scan.whole:
+            fine, coarse = self._networks.logits(scan)
+            parts = {TOKEN_PROBE: logits, NETWORK: fine}
+            logits = (1 - _NETWORK_SHARE) * logits + _NETWORK_SHARE * fine
+            if coarse is not None:
+                logits, parts[NETWORK] = np.maximum(logits, coarse), np.maximum(fine, coarse)
         canvases = collector.canvases(logits, cuts["axial"].box, scan.gapless) if collector else None
-        return probability_of(logits), canvases
+        return Look(
+            probability_of(logits), canvases, {name: own.astype(np.half) for name, own in parts.items()}
+        )

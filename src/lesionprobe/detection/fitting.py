@@ -1,4 +1,4 @@
-"""Fit the detector's first probe, on implants in unlabelled scans."""
+"""Fit the detector's first probe and its 3D networks, on implants in unlabelled scans."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block, fit_folds
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.lessons import Examples, Lesson, encode_lessons, image_lessons
+from lesionprobe.detection.networks import Networks, fit_networks
 from lesionprobe.detection.probe import Probe, fit_probe
 from lesionprobe.detection.projection import Projection
 from lesionprobe.detection.settings import FitSettings, ProbeSettings
@@ -29,6 +30,7 @@ class Fit:
 
     `precision` is each block's average precision on held-out implants, if they chose the blocks.
     `modalities` are those of the fitting images. `threshold` gives the best Dice on held-out implants.
+    Only a 3D anatomy has `networks`.
     """
 
     blocks: list[int]
@@ -39,6 +41,7 @@ class Fit:
     modalities: Sequence[str] = ("CT",)
     threshold: float = 0.5
     projection: Projection | None = None
+    networks: Networks | None = None
 
 
 def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSettings) -> Fit:
@@ -69,7 +72,10 @@ def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSet
     final = fit_probe(*examples[:2], examples.rows_of(patients), chosen.settings, settings.seed)
     modalities = sorted({image.modality for image in images if image.patient in patients})
     projection = Projection.fit(examples.tokens)
-    return Fit(blocks, precision, final, chosen.held_out, fold_of, modalities, chosen.threshold, projection)
+    del examples, lessons  # The networks need the memory.
+    networks = fit_networks(images, fold_of, settings) if in_3d and settings.crops else None
+    probes = final, chosen.held_out
+    return Fit(blocks, precision, *probes, fold_of, modalities, chosen.threshold, projection, networks)
 
 
 def later_blocks(depth: int) -> list[int]:

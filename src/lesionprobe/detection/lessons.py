@@ -43,7 +43,7 @@ def draw_lessons(
     patient: str, scan: Scan, count: int, settings: FitSettings, patch: int, whole: bool = False
 ) -> Iterator[Lesson]:
     """Up to `count` planes in each view that the scan allows. `whole` is that of `Planes`."""
-    anatomy, rng = settings.load_anatomy(), _generator(patient, settings.seed)
+    anatomy, rng = settings.load_anatomy(), generator_of(patient, settings.seed)
     for part in np.array_split(np.arange(count), -(-count // _PLANES_A_COPY)):
         implanted, voxels = implant_in(anatomy, scan, rng)
         for view in scan.views(settings.views):
@@ -65,7 +65,7 @@ def image_lessons(
     if anatomy.traits.in_3d:
         yield from draw_lessons(image.patient, scan_of(anatomy, image, limits), count, settings, patch, whole)
         return
-    rng = _generator(image.patient, settings.seed)
+    rng = generator_of(image.patient, settings.seed)
     scans = (
         scan_of(anatomy, image, limits, [index]) for index in rng.permutation(image.grid.shape[0]).tolist()
     )
@@ -77,7 +77,7 @@ def image_lessons(
             yield Lesson(image.patient, "axial", plane, planes.labels(voxels, plane))
 
 
-def _generator(patient: str, seed: int) -> np.random.Generator:
+def generator_of(patient: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, *hashlib.sha256(patient.encode()).digest()])
 
 

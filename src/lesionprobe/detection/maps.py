@@ -9,6 +9,7 @@ import numpy as np
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.anatomy.slices import Limits
+from lesionprobe.detection.candidates import Candidates, find_candidates
 from lesionprobe.detection.outlines import Rule, outline_on
 from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.imaging.images import Image
@@ -56,6 +57,9 @@ class Probabilities(_Maps):
     def outline(self, image: Image) -> np.ndarray:
         """bool (slices, rows, columns), on the grid of the `image` that these are of."""
         return outline_on(image, self.values, self.rule, self.traits.background)
+
+    def candidates(self, image: Image, most: int) -> Candidates:
+        return find_candidates(image, self.values, most, traits=self.traits, passing=self.rule.passing)
 
     def save(self, path: str | Path) -> None:
         with write_store(path, KIND) as store:

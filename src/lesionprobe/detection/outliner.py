@@ -80,9 +80,9 @@ def open_outliners(path: str | Path) -> tuple[dict[str, Outliner], dict[str, int
     if about["format_version"] > _FORMAT_VERSION:
         raise InputError(f"{path} has format version {about['format_version']}. Upgrade lesionprobe.")
     state, outliners = load_file(path), {}
-    for name, (threshold, keep, blend) in about["outliners"].items():
+    for name, (*rule, blend) in about["outliners"].items():
         own = {key.partition("/")[2]: value for key, value in state.items() if key.startswith(f"{name}/")}
-        outliners[name] = Outliner(Decoder.of(own) if own else None, Rule(threshold, keep), blend)
+        outliners[name] = Outliner(Decoder.of(own) if own else None, Rule(*rule), blend)
     return outliners, about["fold_of"]
 
 

@@ -12,11 +12,18 @@ from lesionprobe.imaging.view import View
 class Rule(NamedTuple):
     """An outline is what lies above `threshold`, less the parts weaker than `keep` times the strongest.
 
-    A part's strength is the sum of its values' heights above the threshold.
+    A part's strength is the sum of its values' heights above the threshold. A part is also dropped unless
+    its highest value is above `peak`.
     """
 
     threshold: float = 0.5
     keep: float = 0.0
+    peak: float = 0.0
+
+    @property
+    def passing(self) -> float:
+        """The score above which a candidate passes."""
+        return max(self.threshold, self.peak)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """bool, in the shape of `values`.
@@ -25,12 +32,13 @@ class Rule(NamedTuple):
         [True, True, False, False]
         """
         above = values > self.threshold
-        if not self.keep or not above.any():
+        if not (self.keep or self.peak) or not above.any():
             return above
         (box,) = ndimage.find_objects(above.view(np.uint8))
         parts = ndimage.label(above[box])[0]
         strengths = np.bincount(parts[above[box]], values[box][above[box]] - self.threshold)
-        above[box] = (strengths >= self.keep * strengths.max())[parts]
+        high = np.isin(range(len(strengths)), parts[values[box] > self.passing])
+        above[box] = (high & (strengths >= self.keep * strengths.max()))[parts]
         return above
 
 
@@ -50,7 +58,13 @@ def outline_on(image: Image, values: np.ndarray, rule: Rule, background: float |
     for places in ndimage.value_indices(parts[parts > 0]).values():
         dense[places] = dense_part(brightness[places], background)
     outline[outline] = dense
+    outline[rows] = without_holes(outline[rows])
     return outline
+
+
+def without_holes(voxels: np.ndarray) -> np.ndarray:
+    """bool (slices, rows, columns), with what each slice encloses."""
+    return ndimage.binary_fill_holes(voxels, ndimage.generate_binary_structure(2, 1)[None])
 
 
 def dense_part(values: np.ndarray, background: float) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 _REACH_MM = 25  # The widest gap that a region crosses, and how far it is first looked for.
-_APART_MM = 5  # A lower peak this near to a region belongs to it.
+_APART_MM = 5  # A peak this near to a region, and less than half as high, belongs to it.
+_VALLEY = 0.75  # A peak stands apart from a higher one if the way there falls below this share of it.
 _AROUND = np.ones((3, 3, 3), bool)
 
 
@@ -31,7 +32,7 @@ def merge_peaks(
     reaches no further than `reach_mm` from its peak, if that is given.
     """
     axes = [positions, *(np.arange(count) * cell_mm for count in values.shape[1:])]
-    tops = np.argwhere((values > least) & (values == ndimage.maximum_filter(values, 3)))
+    tops = np.argwhere((values > least) & is_top(values))
     regions, taken = np.zeros(values.shape, np.uint16), np.zeros(values.shape, bool)
     scores: list[float] = []
     for top in map(tuple, tops[np.argsort(-values[*tops.T], kind="stable")]):
@@ -39,18 +40,26 @@ def merge_peaks(
             break
         if taken[top]:
             continue
-        box, region = _region(values, axes, top, reach_mm or np.inf)
+        box, region = _region(values, axes, top, reach_mm or np.inf, 0.5)
+        if regions[box][region].any():
+            box, region = _region(values, axes, top, reach_mm or np.inf, _VALLEY)
         if not regions[box][region].any():  # Otherwise it is a shoulder of a higher peak.
             scores.append(values[top])
             regions[box][region] = len(scores)
             steps = np.diff(positions[box[0]]).min(initial=_REACH_MM), cell_mm, cell_mm
-            region = ndimage.distance_transform_edt(~region, steps) <= _APART_MM
+            near = ndimage.distance_transform_edt(~region, steps) <= _APART_MM
+            taken[box] |= near & (values[box] < values[top] / 2)
         taken[box] |= region & (values[box] <= values[top])
     return Peaks(np.array(scores, float), regions)
 
 
+def is_top(values: np.ndarray) -> np.ndarray:
+    """Whether no neighbour of each cell is higher."""
+    return values == ndimage.maximum_filter(values, 3)
+
+
 def _region(
-    values: np.ndarray, axes: list[np.ndarray], top: tuple[int, ...], reach: float
+    values: np.ndarray, axes: list[np.ndarray], top: tuple[int, ...], reach: float, height: float
 ) -> tuple[tuple[slice, ...], np.ndarray]:
     """A box, and the peak's cells in it. It is widened only while they fill it, as most regions are small."""
     runs = np.cumsum(np.r_[0, np.diff(axes[0]) > _REACH_MM])
@@ -62,7 +71,7 @@ def _region(
             np.s_[max(side.start, bound.start) : min(side.stop, bound.stop)]
             for side, bound in zip(_box(axes, top, tried), bounds, strict=True)
         )
-        parts = ndimage.label(values[box] >= values[top] / 2, _AROUND)[0]
+        parts = ndimage.label(values[box] >= height * values[top], _AROUND)[0]
         region = parts == parts[*(at - side.start for at, side in zip(top, box, strict=True))]
         cut_off = any(
             (side.start > bound.start and region.take(0, axis).any())

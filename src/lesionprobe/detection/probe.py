@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lesionprobe.base.hardware import has_bfloat16
+from lesionprobe.base.jobs import progress
 from lesionprobe.detection.settings import ProbeSettings
 
 _BATCH = 512
@@ -60,7 +61,7 @@ def fit_probe(
     rate = 3e-3 if settings.hidden else 0.2 / len(probe.mean) ** 0.5
     optimiser = torch.optim.AdamW(probe.parameters(), weight_decay=0.1, fused=True)
     reduced = has_bfloat16(tokens.device)
-    for step, batch in enumerate(batches):
+    for step, batch in enumerate(progress(batches, "fitting a probe")):
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 30, 1 - step / len(batches))
         with torch.autocast("cpu", torch.bfloat16, reduced):
             logits = probe(tokens[batch])

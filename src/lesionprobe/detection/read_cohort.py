@@ -1,6 +1,6 @@
 """A cohort's stored readings, and the pool of them that self-training learns from. No mask has a part."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +34,11 @@ class ReadCohort:
     def unlabelled(self, without: set[str]) -> list[Canvases]:
         """The pool, less the series of those patients."""
         return [own for series, own in self._pool.items() if self.patients[series] not in without]
+
+    def whole(self) -> Iterator[readings.Reading]:
+        """The readings of a sample of the series without gaps."""
+        stores = [store for store in self.stores.values() if store.attrs["whole"]]
+        return map(readings.open_reading, stores[:_USUAL_SERIES])
 
     def most_strange(self) -> float:
         """The `Canvases.strangeness` beyond which an image gets a warning.

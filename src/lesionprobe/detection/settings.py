@@ -35,7 +35,7 @@ class ProbeSettings:
 
 @dataclass(frozen=True)
 class OutlineSettings:
-    """How the outliner is fitted. `seed`, `folds`, `rounds` and `steps` are keys of the config's `detect`.
+    """How the outliner is fitted. `seed`, `folds`, `rounds`, `steps` and `alarms` are in the config.
 
     Attributes:
         rounds: of self-training. With 0, nothing is learnt from unlabelled images.
@@ -45,6 +45,7 @@ class OutlineSettings:
         deep, adds: as in `Decoder`.
         blend: as in `Outliner`.
         keeps: the values of `Rule.keep` that are tried, in order of preference.
+        alarms: the false alarms a scan that may pass, or None for no operating point.
     """
 
     seed: int = 0
@@ -58,14 +59,16 @@ class OutlineSettings:
     adds: bool = False
     blend: float = 0.7
     keeps: Sequence[float] = (0.5, 0.1, 0)
+    alarms: float | None = 1
 
     def after(self, first: ProbeSettings, traits: Traits) -> Self:
         """For a `first` probe of those settings. Self-training is linear, and cannot follow one that is not.
 
-        Lesions in 3D are small and may be many, so none is dropped for being weaker than another.
+        Lesions in 3D are small and may be many, so none is dropped for being weaker than another. Only
+        they have an operating point.
         """
         own = replace(self, rounds=0, adds=True, blend=0) if first.hidden else self
-        return replace(own, keeps=(0,)) if traits.in_3d else own
+        return replace(own, keeps=(0,)) if traits.in_3d else replace(own, alarms=None)
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ class FitSettings:
     probe: ProbeSettings = ProbeSettings()
     anatomy: str = "chest"
     scaling: Scaling = field(default_factory=Scaling)
+    crops: int = 20_000
 
     @classmethod
     def from_config(cls, section: Mapping[str, Any]) -> Self:

@@ -1,4 +1,4 @@
-"""The detector beside its controls: by patch on the evaluation slices, and by lesion on whole scans."""
+"""The detector beside its controls: by patch on every slice, and by lesion on whole scans."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,23 +8,22 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.evaluation.auroc_table import auroc_row
+from lesionprobe.evaluation.lesion_tables import LEAST_MM as LEAST_MM
+from lesionprobe.evaluation.lesion_tables import SIZES_MM as SIZES_MM
+from lesionprobe.evaluation.lesion_tables import ByLesion, marked_lesions
 from lesionprobe.evaluation.outline_table import outline_columns
 from lesionprobe.evaluation.supervised import position_scores
 from lesionprobe.evaluation.truth import Truth
 from lesionprobe.files.storage import Store
 from lesionprobe.scoring.sampling import draw
 from lesionprobe.scoring.scorer_names import BRIGHT, CENTRE, DARK, POSITION
-from lesionprobe.statistics.froc import CPM_RATES, Froc, match
 from lesionprobe.statistics.intervals import Estimate
 
 DETECTORS = ("default", "knn", "blob", "lung_fraction")  # those of the chest
-LEAST_MM = 3
-SIZES_MM = {"3 to 6 mm": (3, 6), "6 to 10 mm": (6, 10), "10 mm or more": (10, np.inf)}
-_NODULE = ["x_mm", "y_mm", "z_mm", "diameter_mm", "readers"]
 
 
 def evaluation_slices(slices: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """The labelled slices with a lesion, and as many without."""
+    """The labelled slices with a lesion, and as many without, for a quick comparison. No table uses them."""
     lesions = draw(slices[slices.lesion_voxels > 0], len(slices), "lesions")
     clean = draw(slices[slices.lesion_voxels == 0], len(lesions), f"negatives{seed}")
     return pd.concat([lesions, clean], ignore_index=True)
@@ -37,9 +36,10 @@ def detection_tables(
     seed: int,
     taught: Collection[str] = (),
 ) -> dict[str, pd.DataFrame]:
-    """`detection`, `froc`, `detection_sizes` and `nodules`, from the stores of `judge_series`.
+    """`detection`, `froc`, `detection_sizes`, `detection_textures` and `nodules`.
 
-    `taught` are the patients whose outlines the detector has learnt from.
+    `judged` are the stores of `judge_series`, and `taught` the patients whose outlines the detector has
+    learnt from. Nothing is drawn, so `seed` has no effect.
     """
     every = {series: Store(judged[series], "judged") for series in slices.series.unique()}
     slices = slices[slices.lesion_voxels.notna()]
@@ -51,39 +51,24 @@ def detection_tables(
     # These controls have no peaks to speak of, and so no FROC.
     shared = [CENTRE, BRIGHT, DARK, POSITION] if any(CENTRE in store for store in stores.values()) else []
     outlines = {name: outline_columns(name, slices, stores, taught) for name in (*detectors, *shared)}
+    stores |= {series: every[series] for series in slices.series.unique() if "labels" in every[series]}
     slices = slices[slices.series.isin(list(stores))]
-    # In a series with gaps, a missing neighbour may give the label away.
-    surrounded = np.concatenate([np.empty(0, bool), *(store.load("surrounded") for store in stores.values())])
-    chosen = evaluation_slices(slices[surrounded], seed)
-    scans = slices.drop_duplicates("series")
-    scans = scans[np.array([stores[series].attrs["whole"] for series in scans.series], bool)]
-    nodules = _lesions(scans, stores, min_readers)
-    curves, counts, diameters = {}, {}, {}
-    for name in detectors:
-        # A control is judged on the series that have it, as when an anatomy has none for MR.
-        own = scans[np.array([name in stores[series] for series in scans.series], bool)]
-        counted = nodules[nodules.counted & nodules.series.isin(own.series)]
-        curves[name], diameters[name] = _curve(name, own, nodules, stores), counted.diameter_mm.to_numpy()
-        counts[name] = {"n_scans": len(own), "n_nodules": len(counted)}
-        nodules[f"{name}_found_at"] = pd.Series(curves[name].rates(), counted.index)
-    rows = _by_patch(chosen, stores, regions, [*detectors, *shared])
-    summary = {name: curve.sensitivity().named("cpm") | counts[name] for name, curve in curves.items()}
-    summary |= dict.fromkeys(shared, Estimate(np.nan).named("cpm") | {"n_scans": 0, "n_nodules": 0})
+    scans = slices.drop_duplicates("series")[["patient", "series"]]
+    scans = scans[np.array([stores[series].attrs.get("whole", True) for series in scans.series], bool)]
+    nodules = marked_lesions(scans, stores, min_readers)
+    by_lesion = [ByLesion.of(name, scans, nodules, stores) for name in detectors]
+    summary = {name: Estimate(np.nan).named("cpm") | dict.fromkeys(by_lesion[0].counts, 0) for name in shared}
+    for own in by_lesion:
+        nodules[f"{own.name}_found_at"] = pd.Series(own.curve.rates(), own.counted.index)
+        summary[own.name] = own.curve.sensitivity().named("cpm") | own.counts
+    summary["default"] |= by_lesion[0].operating_point(stores)
+    rows = _by_patch(_surrounded(slices, stores), stores, regions, [*detectors, *shared])
+    textures = next((store.attrs["textures"] for store in stores.values() if "textures" in store.attrs), [])
     tables = {
-        "detection": pd.DataFrame(
-            [row | summary[row["detector"]] | outlines[row["detector"]] for row in rows]
-        ),
-        "froc": pd.DataFrame(
-            {
-                "detector": name,
-                "false_positives": rate,
-                **curve.sensitivity((rate,)).columns("sensitivity"),
-                **counts[name],
-            }
-            for name, curve in curves.items()
-            for rate in CPM_RATES
-        ),
-        "detection_sizes": _by_size(curves, diameters),
+        "detection": pd.DataFrame(row | summary[row["detector"]] | outlines[row["detector"]] for row in rows),
+        "froc": pd.concat([own.froc() for own in by_lesion], ignore_index=True),
+        "detection_sizes": pd.concat([own.by_size() for own in by_lesion], ignore_index=True),
+        "detection_textures": pd.concat([own.by_texture(textures) for own in by_lesion], ignore_index=True),
         "nodules": nodules,
     }
     return {name: table.assign(labelled=len(taught)) for name, table in tables.items()}
@@ -99,74 +84,42 @@ def _names(stores: Iterable[Store]) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(regions)), list(dict.fromkeys(controls))
 
 
+def _surrounded(slices: pd.DataFrame, stores: Mapping[str, Store]) -> pd.DataFrame:
+    """Less the slices beside a gap in a 3D scan, where a missing neighbour may give the label away."""
+    kept = np.ones(len(slices), bool)
+    for series, rows in slices.groupby("series").indices.items():
+        if "surrounded" in stores[series]:
+            kept[rows] = stores[series].load("surrounded")[slices.slice_index.iloc[rows]]
+    return slices[kept].reset_index(drop=True)
+
+
 def _by_patch(
     slices: pd.DataFrame, stores: Mapping[str, Store], regions: Sequence[str], detectors: Sequence[str]
 ) -> list[dict[str, Any]]:
     def read(name: str) -> np.ndarray:
-        """NaN for the series that lack it."""
+        """NaN for the series that lack it. The detector scores 0 in those that it refused."""
         values = np.full((len(slices), 256), np.nan, np.float32)
         for series, rows in slices.groupby("series"):
             store = stores[series]
             key = "lung_fraction" if name == "lung" and "regions" not in store.attrs else name
             if key in store:
                 values[rows.index] = store.load(key)[rows.slice_index]
+            elif name == "default":
+                values[rows.index] = 0
         return values
 
     labels = read("labels")
     masks = {"all": np.ones(labels.shape, bool), **{name: read(name) > 0 for name in regions}}
     everywhere = Truth(slices, labels, masks, sorted(set(slices.patient)))
-    scores, rows = {name: read(name) for name in detectors}, []
-    if POSITION in scores:
-        scores[POSITION] = position_scores(everywhere, slices)
-    for name, values in scores.items():
-        truth = everywhere.restricted(~np.isnan(values[:, 0]))
+    default, rows = read("default"), []
+    for name in detectors:  # one at a time, to spare memory
+        values = position_scores(everywhere, slices) if name == POSITION else read(name)
+        scored = ~np.isnan(values[:, 0]) & (~np.isnan(read(CENTRE)[:, 0]) if name == POSITION else True)
+        truth = everywhere.restricted(scored)
         for region in masks:
             ranking = truth.rank(values, region)
             precision = ranking.precision_over_patients().named("average_precision")
-            lead = truth.rank(scores["default"], region).minus(ranking).named("default_lead")
-            rows.append({"detector": name, **auroc_row(truth, ranking, region), **precision, **lead})
+            lead = truth.rank(default, region).minus(ranking).named("default_lead")
+            row = {"detector": name, **auroc_row(truth, ranking, region), **precision, **lead}
+            rows.append(row | {"n_slices": scored.sum()})
     return rows
-
-
-def _lesions(scans: pd.DataFrame, stores: Mapping[str, Store], min_readers: int | None) -> pd.DataFrame:
-    """Every marked lesion, and whether it counts."""
-    rows = [
-        (scan.patient, scan.series, *one)
-        for scan in scans.itertuples()
-        for one in stores[scan.series].attrs["nodules"]
-    ]
-    nodules = pd.DataFrame(rows, columns=["patient", "series", *_NODULE]).astype(
-        dict.fromkeys(_NODULE, float)
-    )
-    min_readers = min_readers or (3 if (nodules.readers >= 3).any() else 1)
-    return nodules.assign(
-        min_readers=min_readers, counted=(nodules.readers >= min_readers) & (nodules.diameter_mm >= LEAST_MM)
-    )
-
-
-def _curve(name: str, scans: pd.DataFrame, nodules: pd.DataFrame, stores: Mapping[str, Store]) -> Froc:
-    matches = []
-    for series in scans.series:
-        own, candidates = nodules[nodules.series == series], stores[series].attrs["candidates"][name]
-        matches.append(
-            match(np.reshape(candidates, (-1, 4)), own[_NODULE[:4]].to_numpy(), own.counted.to_numpy())
-        )
-    return Froc(matches, scans.patient.tolist())
-
-
-def _by_size(
-    curves: Mapping[str, Froc], diameters: Mapping[str, np.ndarray], rates: Sequence[float] = (1, 4)
-) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "detector": name,
-            "size": size,
-            "false_positives": rate,
-            **curve.sensitivity((rate,), among).columns("sensitivity"),
-            "n_nodules": among.sum(),
-        }
-        for name, curve in curves.items()
-        for size, (low, high) in SIZES_MM.items()
-        for among in [(low <= diameters[name]) & (diameters[name] < high)]
-        for rate in rates
-    )

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lesionprobe.anatomy.protocol import WithTextures
 from lesionprobe.detection import maps
 from lesionprobe.detection.candidates import POSITION, TABLE, find_candidates
 from lesionprobe.detection.controls import GRID, Controls
 from lesionprobe.detection.planes import MAP_SIZE
+from lesionprobe.detection.readings import open_parts
 from lesionprobe.evaluation.nodules import find_nodules
 from lesionprobe.evaluation.outline_dice import LEVELS, lesion_voxels, levels_of, overlap, overlaps_by_level
-from lesionprobe.evaluation.patch_masks import UNJUDGED, patch_labels
+from lesionprobe.evaluation.patch_masks import POSITIVE, UNJUDGED, patch_labels
 from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging import masks
@@ -25,6 +28,7 @@ from lesionprobe.scoring.scorer_names import BRIGHT, CENTRE, DARK
 
 KIND = "judged"
 _PLACES = 64
+_CONTROL_REACH_MM = 25
 
 
 def judge_series(
@@ -35,33 +39,52 @@ def judge_series(
     output: str | Path,
 ) -> None:
     """`paths` name the `image`, `mask`, `probabilities` and `bank` stores, and the folder of `candidates`.
+    With a `reading` among them, its parts are judged as controls.
 
     Each array is (slices, 256), but for `surrounded`. The lesions, the candidates and the names of the
     anatomy's `regions` and `controls` are attributes. The arrays of `_overlaps` judge the outlines.
     """
     found, marked = Store(paths["probabilities"], maps.KIND), Store(paths["mask"], masks.KIND)
-    if reason := found.attrs.get("reason") or marked.attrs.get("reason"):
+    if reason := marked.attrs.get("reason"):
+        return write_refusal(output, KIND, reason)
+    known = marked.attrs["labelled"] or missing_mask == "negative"
+    if (reason := found.attrs.get("reason")) and not known:
         return write_refusal(output, KIND, reason)
     image = open_image(paths["image"])
-    if not marked.attrs["labelled"] and missing_mask != "negative":
+    if not known:
         # The names give a cohort without any mask the rows of its empty tables.
         regions, plain = controls.anatomy_maps(image, [image.grid.shape[0] // 2])
         return write_refusal(output, KIND, "it has no mask", regions=list(regions), controls=list(plain))
-    probabilities = maps.open_probabilities(found)
     mask, view, count = masks.Mask(marked, image), View.of(image.grid), image.grid.shape[0]
-    regions, plain = controls.anatomy_maps(image, range(count))
-    others = {"knn": controls.knn(image, paths["bank"]), **plain}
-    candidates: dict[str, pd.DataFrame] = {}
-    if probabilities.whole:
-        candidates["default"] = read_table(Path(paths["candidates"], TABLE))
-        for name, values in others.items():
-            # A peak's height counts from the usual value, which for knn is not 0.
-            heights = np.maximum(values - np.median(values), 0)
-            candidates[name] = find_candidates(image, heights, most, 0, probabilities.traits).table
+    anatomy = controls.anatomy
+    textures, texture = (
+        (anatomy.textures, anatomy.texture) if isinstance(anatomy, WithTextures) else ((), None)
+    )
+    nodules = find_nodules(image, mask, texture)
     labels = np.zeros((count, GRID**2), np.int8)
     for index in mask.lesion_slices:
         labels[index] = patch_labels(mask.readers(index), view, GRID)
     labels[:, ~view.unpadded(GRID).ravel()] = UNJUDGED
+    if reason:
+        # Its lesions are misses. Nobody has looked at the rest, so that earns no credit.
+        with write_store(output, KIND) as store:
+            store.attrs.update(status="refused", reason=reason, nodules=nodules.to_numpy().tolist())
+            put_array(store, "labels", np.where(labels == POSITIVE, labels, UNJUDGED).astype(np.int8))
+        return None
+    probabilities = maps.open_probabilities(found)
+    regions, plain = controls.anatomy_maps(image, range(count))
+    plain |= controls.maps_in_3d(image) | (open_parts(paths["reading"]) if "reading" in paths else {})
+    others = {"knn": controls.knn(image, paths["bank"]), **plain}
+    candidates: dict[str, pd.DataFrame] = {}
+    if probabilities.whole:
+        candidates["default"] = read_table(Path(paths["candidates"], TABLE))
+        # A control's map may be flat over a whole lung, which must not become one candidate.
+        reach = probabilities.traits.reach_mm
+        traits = replace(probabilities.traits, reach_mm=reach and min(reach, _CONTROL_REACH_MM))
+        for name, values in others.items():
+            # A peak's height counts from the usual value, which for knn is not 0.
+            heights = np.maximum(values - np.median(values), 0)
+            candidates[name] = find_candidates(image, heights, most, 0, traits).table
     shared = controls.shared_maps(image)
     organ = [np.ones((count, 1, 1)), *regions.values()][-1]
     overlaps = _overlaps(probabilities.outline(image), mask, others | shared, organ)
@@ -71,7 +94,9 @@ def judge_series(
             whole=probabilities.whole,
             regions=list(regions),
             controls=list(plain),
-            nodules=find_nodules(image, mask).to_numpy().tolist(),
+            nodules=nodules.to_numpy().tolist(),
+            textures=list(textures),
+            passing=probabilities.rule.passing,
             candidates={
                 name: own[[*POSITION, "score"]].to_numpy(float).tolist() for name, own in candidates.items()
             },

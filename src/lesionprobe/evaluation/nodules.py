@@ -1,5 +1,7 @@
 """The lesions that a mask marks."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, spatial
@@ -8,26 +10,56 @@ from lesionprobe.detection.candidates import POSITION, diameter_mm
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.masks import Mask
 
+_SHARED = 0.25  # of the smaller: two named lesions that share more are one, under two names
 
-def find_nodules(image: Image, mask: Mask) -> pd.DataFrame:
-    """A row for each connected piece of the union of outlines: its `POSITION`, `diameter_mm` and `readers`.
 
-    Centre and diameter, which is that of `diameter_mm`, are means over the readers who take part.
+def find_nodules(
+    image: Image, mask: Mask, texture: Callable[[np.ndarray, float], str] | None = None
+) -> pd.DataFrame:
+    """A row for each set of touching outlines: its `POSITION`, `diameter_mm` and `readers`.
+
+    Outlines that the mask names as different lesions stay apart if they merely touch. Centre and diameter,
+    which is that of `diameter_mm`, are means over the readers who take part. `texture` gives one more
+    column, from the image's values in each reader's outline and the diameter.
     """
-    by_reader: dict[str | int, list[np.ndarray]] = {}
-    for annotation in (one for one in mask.annotations if one.is_lesion):
-        by_reader.setdefault(annotation.reader or annotation.index, []).append(mask.voxels(annotation))
-    outlines = [np.unique(np.concatenate(own), axis=0) for own in by_reader.values()]
-    voxels = np.concatenate([np.empty((0, 3), int), *outlines])
-    union, place = np.unique(voxels, axis=0, return_inverse=True)
-    pairs = spatial.KDTree(union).query_pairs(1, p=np.inf, output_type="ndarray")
-    touching = sparse.coo_array((np.ones(len(pairs)), pairs.T), (len(union),) * 2)
-    table = pd.DataFrame(image.grid.points(voxels), columns=POSITION).assign(
-        nodule=sparse.csgraph.connected_components(touching, directed=False)[1][place],
-        outline=np.repeat(range(len(outlines)), [len(own) for own in outlines]),
-        slice_index=voxels[:, 0],
+    lesions = [one for one in mask.annotations if one.is_lesion]
+    outlines = [mask.voxels(one) for one in lesions]
+    sizes = [len(own) for own in outlines]
+    table = pd.DataFrame(
+        np.concatenate([np.empty((0, 3), int), *outlines]), columns=["slice", "row", "column"]
     )
-    parts = table.groupby(["nodule", "outline"])
-    diameters = [diameter_mm(image, own.to_numpy()) for _, own in parts.slice_index]
+    names, readers = (
+        np.repeat(pd.factorize(np.array(own, str))[0], sizes)
+        for own in ([one.nodule for one in lesions], [one.reader or f"#{one.index}" for one in lesions])
+    )
+    named = all(one.nodule for one in lesions)
+    table = table.assign(nodule=_lesion_numbers(table.to_numpy(), names * named), reader=readers)
+    table = table.drop_duplicates(ignore_index=True)
+    table[POSITION] = image.grid.points(table[["slice", "row", "column"]].to_numpy())
+    parts = table.groupby(["nodule", "reader"])
+    diameters = [diameter_mm(image, own.to_numpy()) for _, own in parts["slice"]]
     nodules = parts[POSITION].mean().assign(diameter_mm=np.array(diameters, float)).groupby("nodule")
-    return nodules.mean().assign(readers=nodules.size()).reset_index(drop=True)
+    found = nodules.mean().assign(readers=nodules.size()).reset_index(drop=True)
+    if texture is None:
+        return found
+    values = np.empty(len(table))
+    for index, own in table.groupby("slice"):
+        values[own.index] = image.read(index)[own.row, own.column]
+    inside = (values[own.index] for _, own in table.groupby("nodule"))
+    return found.assign(texture=list(map(texture, inside, found.diameter_mm)))
+
+
+def _lesion_numbers(voxels: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """For each of `voxels` (n, 3), which may repeat. `names` (n,) are the codes of the lesions' names."""
+    # A fourth axis keeps different names from touching.
+    points, place = np.unique(np.column_stack([voxels, 2 * names]), axis=0, return_inverse=True)
+    pieces = _connected(spatial.KDTree(points).query_pairs(1, p=np.inf, output_type="ndarray"), len(points))
+    same_voxel = spatial.KDTree(points[:, :3]).query_pairs(0, output_type="ndarray")
+    pairs, shared = np.unique(np.sort(pieces[same_voxel], axis=1), axis=0, return_counts=True)
+    sizes = np.bincount(pieces)
+    return _connected(pairs[shared > _SHARED * sizes[pairs].min(axis=1)], len(sizes))[pieces[place]]
+
+
+def _connected(pairs: np.ndarray, count: int) -> np.ndarray:
+    links = sparse.coo_array((np.ones(len(pairs)), pairs.T), (count, count))
+    return sparse.csgraph.connected_components(links, directed=False)[1]

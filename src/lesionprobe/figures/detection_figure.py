@@ -22,8 +22,8 @@ def plot_detection(
     first = detection.iloc[0]
     taught = f"from {first.labelled} outlined patients" if first.get("labelled") else "without annotation"
     title = f"{noun.capitalize()} detection {taught}. Bars and band: 95% interval over patients."
-    with theme.themed(outputs, 5.4, title, first.cohort) as figure:
-        (auroc, precision), (curve, by_size) = theme.panels(figure, 2, 2, height_ratios=[2, 3])
+    with theme.themed(outputs, 6.2, title, first.cohort) as figure:
+        (auroc, precision), (curve, by_size) = theme.panels(figure, 2, 2)
         region = detection.region.iloc[-1]
         narrow, whole = (detection[detection.region == name] for name in (region, "all"))
         where = "over all" if region == "all" else f"in the {region.replace('_', ' ')},"

@@ -12,11 +12,12 @@ from lesionprobe.figures.theme import region_title
 from lesionprobe.files.markdown import number, with_interval
 from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
 from lesionprobe.ingest.guards import warnings_in
-from lesionprobe.scoring.scorer_names import DEFAULT, DEFAULT_SCORERS, IMPLANT, TAIL_GAP
+from lesionprobe.scoring.scorer_names import DEFAULT, DEFAULT_SCORERS, IMPLANT, NETWORK, TAIL_GAP, TOKEN_PROBE
 from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_WARNINGS = 12
+_PARTS = {TOKEN_PROBE: "The probe on tokens", NETWORK: "The 3D networks"}  # of the detector, so no controls
 _NO_LESION = "No AUROC can be computed: it needs outlined lesions."
 
 
@@ -143,7 +144,7 @@ def _outlines(tables: Tables) -> Iterator[str]:
     own = rows.loc[DEFAULT]
     if pd.notna(own.get("dice")):
         yield f"The outlines have a mean Dice of {estimate(own, 'dice')} over {own.n_dice} patients."
-        if len(controls := rows.drop(DEFAULT).dice.dropna()):
+        if len(controls := rows.drop([DEFAULT, *_PARTS], errors="ignore").dice.dropna()):
             best = rows.loc[controls.idxmax()]
             yield f"The best control, {best.name}, reaches {estimate(best, 'dice')} at its best threshold."
     if own.get("n_clean_slices"):
@@ -170,6 +171,7 @@ def _detection(tables: Tables) -> Iterator[str]:
     if pd.isna(narrowest.auroc):
         yield _NO_LESION
         return
+    rows = rows.drop(list(_PARTS), level="detector", errors="ignore")
     controls = rows.loc[region].drop("default")
     control = controls.loc[controls.auroc.idxmax()]
     relation = _by_sign(control, "default_lead", "beats", "is below", "cannot be told from")
@@ -188,6 +190,20 @@ def _detection(tables: Tables) -> Iterator[str]:
             f"CPM is {estimate(whole, 'cpm')} on {whole.n_nodules} lesions in {whole.n_scans} whole scans, "
             f"and the best control's {number(others.cpm.max())}."
         )
+        alone = tables["detection"].query("region == 'all'").set_index("detector").cpm.filter(list(_PARTS))
+        yield from (f"{_PARTS[name]} alone: a CPM of {number(cpm)}." for name, cpm in alone.items())
+    if whole.n_nodules and pd.notna(whole.get("passed_alarms")):
+        yield (
+            f"The candidates that pass find a share of {estimate(whole, 'passed_sensitivity')} of the "
+            f"lesions, with {estimate(whole, 'passed_alarms')} false alarms a scan."
+        )
+    if whole.get("n_healthy"):
+        yield (
+            f"The {whole.n_healthy:.0f} scans without a lesion that counts get "
+            f"{estimate(whole, 'healthy_alarms')} false alarms each."
+        )
+    elif whole.n_scans:
+        yield "No whole scan without a lesion was judged, so what a healthy one gets is not known."
 
 
 def _forecast(core: pd.DataFrame) -> Iterator[str]:

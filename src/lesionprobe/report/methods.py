@@ -148,6 +148,11 @@ def _detect(record: Record, models: str) -> Iterator[str]:
             "outlines that the previous one drew in the cohort's own images. A small convolutional decoder "
             "was then fitted on the last of them."
         )
+    if fitted.get("networks"):
+        yield (
+            "In scans without gaps, its scores were joined with those of small 3D convolutional networks, "
+            "which were trained on synthetic lesions in the same folds."
+        )
     if taught := fitted.get("labelled"):
         yield (
             f"The real outlines of {taught} patients were learnt from too. Each of those patients was "
@@ -158,9 +163,9 @@ def _detect(record: Record, models: str) -> Iterator[str]:
         "without their masks."
     )
     yield (
-        "Where there were outlines, AUROC and average precision were computed on a 16 × 16 grid, and FROC on "
-        f"scans without gaps with at most {detect['candidates']} candidates each, with 95% intervals over "
-        "patients."
+        "Where there were outlines, AUROC and average precision were computed on a 16 × 16 grid of every "
+        f"slice, and FROC on scans without gaps with at most {detect['candidates']} candidates each, with "
+        "95% intervals over patients."
     )
 
 

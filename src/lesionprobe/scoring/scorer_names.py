@@ -23,6 +23,8 @@ RANDOM, PIXELS = "random", "pixel_knn"
 CENTRE, BRIGHT, DARK = "centre", "bright", "dark"
 _EVERY_COHORT = (RANDOM, PIXELS, CENTRE, BRIGHT, DARK, POSITION)
 _TAKEN = (*BUILT_IN_SCORERS, ATTENTION, IMPLANT, SUPERVISED, *_EVERY_COHORT)
+# The two halves of a 3D detector, each judged alone.
+TOKEN_PROBE, NETWORK = "token_probe", "network"
 # Selectors: the one that the product uses, and the papers'.
 DEFAULT, TAIL_GAP = "default", "tail_gap"
 

@@ -27,13 +27,16 @@ def match(candidates: np.ndarray, nodules: np.ndarray, counted: np.ndarray) -> M
 
 
 class Froc:
-    """From the `matches` of each scan, and each scan's patient."""
+    """From the `matches` of each scan, and each scan's patient.
 
-    def __init__(self, matches: list[Matches], patients: list[str]) -> None:
+    A scan that was not `looked` at adds its misses, but does not thin out the false positives a scan.
+    """
+
+    def __init__(self, matches: list[Matches], patients: list[str], looked: np.ndarray | None = None) -> None:
         names, codes = np.unique(patients, return_inverse=True)
         self.hits = np.concatenate([[], *(scan.hits for scan in matches)])
         self._owner = np.repeat(codes, [len(scan.hits) for scan in matches]).astype(int)
-        self._scans = np.bincount(codes, minlength=len(names))
+        self._scans = np.bincount(codes, looked, len(names))
         # For each patient and nodule: the false positives that come with finding it. A tie counts against it.
         self._alarms = np.zeros((len(names), len(self.hits)))
         for code, scan in zip(codes, matches, strict=True):
@@ -64,6 +67,5 @@ class Froc:
         return estimate
 
     def _rates(self, weights: np.ndarray) -> np.ndarray:
-        return np.where(
-            np.isfinite(self.hits), weights @ self._alarms / (weights @ self._scans)[:, None], np.inf
-        )
+        scans = np.maximum(weights @ self._scans, 1)[:, None]
+        return np.where(np.isfinite(self.hits), weights @ self._alarms / scans, np.inf)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.base.jobs import log
 from lesionprobe.detection.card import read_card
+from lesionprobe.detection.operating_point import with_operating_point
 from lesionprobe.detection.outliner import Outliner, final_outliner
 from lesionprobe.detection.outlines import Rule
 from lesionprobe.detection.places import READING, locate
@@ -48,6 +49,8 @@ class Teacher:
         both = {*patients, *held_out}
         unlabelled = self.cohort.unlabelled(both) if self.settings.rounds else []
         outliner = fit_outliner(unlabelled, self.drawn.of(patients, len(both)), self.rule, self.settings)
+        if self.settings.alarms:
+            outliner = with_operating_point(outliner, self.cohort.whole(), self.settings.alarms)
         log.info(
             "%d labelled patients and %d other series: %s", len(patients), len(unlabelled), outliner.rule
         )

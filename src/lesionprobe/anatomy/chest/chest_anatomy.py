@@ -9,6 +9,7 @@ from lesionprobe.anatomy.chest.blobs import blob_response
 from lesionprobe.anatomy.chest.chest_scan import NOT_AXIAL_CT, ChestScan, is_axial_ct
 from lesionprobe.anatomy.chest.lung_test import shows_lung
 from lesionprobe.anatomy.chest.lungs import body_and_lung
+from lesionprobe.anatomy.chest.mass_implants import implant_masses
 from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings, implant
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.anatomy.scans import Scan
@@ -18,22 +19,25 @@ from lesionprobe.imaging.view import square_coverage
 NO_LUNG = "no lung was found in it"
 # For a lone slice of 1 mm. It makes about eight implants on a slice through the middle of the lungs.
 _PER_LITRE = 300
+_SOLID_HU = -350
+_LEAST_PART_SOLID_MM = 8  # Below it, the blurred rim of a solid nodule looks like ground glass.
 
 
 class Chest:
-    """The regions `body` and `lung`, the controls `lung_fraction` and `blob`, and nodules in 3D."""
+    """The regions `body` and `lung`, the controls `lung_fraction` and `blob`, and lesions in 3D."""
 
     traits = Traits(
         noun="nodule",
         organ="lung",
         in_3d=True,
         canvas_px=None,
-        reach_mm=25,
+        reach_mm=100,
         background=-850,
         lesion_code=("27925004", "SCT", "Nodule"),
         organ_code=("39607008", "SCT", "Lung"),
         polarity=1,
     )
+    textures: Sequence[str] = ("solid", "part-solid", "ground glass")
 
     def __init__(self, implants: ImplantSettings | None = None) -> None:
         self.implants = implants or ImplantSettings()
@@ -65,5 +69,17 @@ class Chest:
 
     def implant(self, scan: Scan, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
         assert isinstance(scan, ChestScan), "an anatomy that overrides `scan` must override `implant` too"
-        lone = replace(self.implants, per_litre=_PER_LITRE / scan.thickness_mm)
+        lone = replace(self.implants, per_litre=_PER_LITRE / scan.thickness_mm, varied=False)
         return implant(scan, rng, lone if len(scan.hu) == 1 else self.implants)
+
+    def implant_masses(
+        self, values: np.ndarray, organ: np.ndarray, voxel_mm: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return implant_masses(values, organ, voxel_mm, rng)
+
+    def texture(self, values: np.ndarray, diameter_mm: float) -> str:
+        solid, part_solid, ground_glass = self.textures
+        share = np.mean(values > _SOLID_HU)
+        if share < 0.05:
+            return ground_glass
+        return part_solid if share < 0.4 and diameter_mm >= _LEAST_PART_SOLID_MM else solid

@@ -19,6 +19,7 @@ NOT_AXIAL_CT = "it is not an axial CT"
 _LEAST_LUNG = 0.1  # of the largest pocket of air
 _WINDOW_HU = (-1000, 400)
 _CLOSING = 7
+_CORE_HU, _GAS_HU = -750, -900
 _MOST_TILT = np.cos(np.radians(35))
 
 
@@ -49,7 +50,7 @@ class ChestScan(scans.Scan):
             hu[row] = np.rint(view.picture(image.read(index).clip(AIR_HU - 24, 3071), SIZE, fill=AIR_HU))
         air = np.stack([inner_air(values) for values in hu])
         scan = cls(hu, image.grid.positions[rows], view.side_mm, scans.thickness_of(image), air)
-        lungs = _large_parts(air) if scan.whole else air
+        lungs = _large_parts(air & ~_gas(hu, air)) if scan.whole else air
         return replace(scan, lung=np.stack([_closed(plane) for plane in lungs]))
 
     @property
@@ -92,6 +93,15 @@ def _large_parts(air: np.ndarray) -> np.ndarray:
     parts = ndimage.label(air)[0]
     sizes = np.bincount(parts[air], minlength=1)
     return air & (sizes >= _LEAST_LUNG * sizes.max())[parts]
+
+
+def _gas(hu: np.ndarray, air: np.ndarray) -> np.ndarray:
+    """Small pockets of pure air, with their walls. A thin diaphragm hardly parts bowel from lung."""
+    small = np.stack([shrunk(values) for values in hu])
+    cores = air & (small < _CORE_HU)
+    parts, lung = ndimage.label(cores)[0], _large_parts(cores)
+    pure = np.bincount(parts[cores], small[cores] < _GAS_HU, 1) > np.bincount(parts[cores], minlength=1) / 2
+    return ndimage.binary_dilation(pure[parts] & ~lung, iterations=2) & ~lung
 
 
 def _closed(air: np.ndarray) -> np.ndarray:

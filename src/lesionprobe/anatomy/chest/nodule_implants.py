@@ -19,12 +19,14 @@ _IN_PLANE = np.ones((1, 3, 3))
 class ImplantSettings:
     """`per_litre` counts nodules in the lung, and `attached` is the share set on the pleura or a vessel.
 
-    `matched` copies the scan's noise and slice thickness.
+    `matched` copies the scan's noise and slice thickness. `varied` adds what only a volume can tell from a
+    bronchus or a vessel: cavities, dense calcium, long spicules and soft edges.
     """
 
     per_litre: float = 45
     attached: float = 0.4
     matched: bool = True
+    varied: bool = True
 
 
 def implant(
@@ -48,7 +50,7 @@ def implant(
         radius = _RADII_MM[0] * (_RADII_MM[1] / _RADII_MM[0]) ** (rng.random() ** 1.3)
         height = scan.positions[index] + rng.uniform(-0.5, 0.5) * scan.thickness_mm
         centre = np.r_[height, (pixel + rng.random(2)) * cell_mm]
-        _add_nodule(scan, hu, labels, centre, radius, noise, settings.matched, rng)
+        _add_nodule(scan, hu, labels, centre, radius, noise, settings, rng)
     return replace(scan, hu=hu), labels
 
 
@@ -67,7 +69,7 @@ def _add_nodule(
     centre: np.ndarray,
     radius: float,
     noise: float,
-    matched: bool,
+    settings: ImplantSettings,
     rng: np.random.Generator,
 ) -> None:
     reach = 1.8 * radius + 2
@@ -78,11 +80,12 @@ def _add_nodule(
         return
     z, y, x = ((axis[side] - at).astype(np.float32) for (axis, at), side in zip(axes, box, strict=True))
     # A slice is the mean of what lies within its thickness.
-    parts = _SUBSLICES if matched else 1
+    parts = _SUBSLICES if settings.matched else 1
     heights = np.add.outer(z, ((np.arange(parts) + 0.5) / parts - 0.5) * scan.thickness_mm)
     points = np.stack(np.meshgrid(heights.ravel().astype(np.float32), y, x, indexing="ij"), axis=-1)
     inside, density = (
-        values.reshape(len(z), parts, len(y), len(x)).mean(axis=1) for values in _nodule(points, radius, rng)
+        values.reshape(len(z), parts, len(y), len(x)).mean(axis=1)
+        for values in _nodule(points, radius, settings.varied, rng)
     )
     filled = _blur(density, _BLUR_MM * rng.uniform(0.6, 1.3) / scan.pixel_mm)
     air = ndimage.binary_dilation(_blur(old, 1) < -200, _IN_PLANE)
@@ -91,6 +94,8 @@ def _add_nodule(
     if labels[box][inside > 0].any() or outline.sum() < max(0.4 * (inside > 0.2).sum(), 1):
         return
     tissue = rng.uniform(150, 600) if rng.random() < 0.05 else rng.uniform(-60, 80)
+    if settings.varied and radius < 5 and rng.random() < 0.06:
+        tissue = rng.uniform(600, 1600)
     filled *= _blur(air.astype(np.float32), 0.7)  # It takes the place of air, so the wall stays as it is.
     grain = _blur(rng.standard_normal(old.shape, dtype=np.float32), 0.7)
     hu[box] = old + filled * (tissue - old) + np.sqrt(filled * (2 - filled)) * noise * grain / grain.std()
@@ -101,7 +106,9 @@ def _blur(values: np.ndarray, pixels: float) -> np.ndarray:
     return ndimage.gaussian_filter(values, pixels, axes=(1, 2))
 
 
-def _nodule(points: np.ndarray, radius: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _nodule(
+    points: np.ndarray, radius: float, varied: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """At `points` (…, 3), in mm from its centre: whether each is inside, and the share of air replaced."""
     stretch = rng.lognormal(0, 0.16, 3).clip(0.7, 1.35)
     points = points @ (Rotation.random(random_state=rng).as_matrix() / stretch / radius).astype(np.float32)
@@ -114,12 +121,16 @@ def _nodule(points: np.ndarray, radius: float, rng: np.random.Generator) -> tupl
     distance = np.sqrt(np.square(points).sum(axis=-1))
     surface = 1 + rng.uniform(0.03, 0.16) * waves(1.8, points)
     if radius > 4:  # lobes and spicules
-        height = rng.uniform(0, 0.22)
+        height = rng.uniform(0, 0.35 if varied else 0.22)
         surface += height * np.maximum(waves(6, points / (distance[..., None] + 1e-3)), 0) ** 1.5
     depth = (surface.clip(0.5, 1.7) - distance) * radius  # mm below the surface
     kind = rng.random()
     if kind < 0.68:  # solid; the others are ground glass, some with a solid core
-        return depth > 0, (0.5 + depth / rng.uniform(0.4, 1.6)).clip(0, 1) * min(rng.uniform(0.7, 1.15), 1)
+        solid = (0.5 + depth / rng.uniform(0.4, 2.6 if varied else 1.6)).clip(0, 1)
+        solid *= min(rng.uniform(0.7, 1.15), 1)
+        if varied and radius > 5 and kind < 0.1:
+            solid *= (0.5 + rng.uniform(2, 0.6 * radius) - depth).clip(0, 1)
+        return depth > 0, solid
     haze = (0.5 + depth / (radius * rng.uniform(0.15, 0.6))).clip(0, 1) * rng.uniform(0.15, 0.55)
     haze *= (1 + rng.uniform(0, 0.35) * waves(0.8 * radius, points)).clip(0.2, 1.8)
     solid = (0.5 + (depth - radius * rng.uniform(0.25, 0.7)) / 1.5).clip(0, 1) * (kind > 0.86)

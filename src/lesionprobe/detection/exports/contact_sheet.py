@@ -17,7 +17,7 @@ from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View
 
 _COLUMNS, _MOST = 4, 12
-_TILE, _TILE_REACHES = 256, 3.2
+_TILE, _CLOSE_UP_MM = 256, 80
 _CAPTION, _HEAD = 44, 72
 _OUTLINE = (0, 229, 255)
 
@@ -32,8 +32,8 @@ def draw_contact_sheet(
 ) -> None:
     """Each candidate's middle slice, upright, with its outline. Of small lesions, a close-up."""
     side_mm = View.of(image.grid).side_mm
-    tile_mm = _TILE_REACHES * traits.reach_mm if traits.reach_mm else side_mm
-    wide = f"{tile_mm:.0f} mm wide"
+    least_mm = min(3.2 * traits.reach_mm, _CLOSE_UP_MM) if traits.reach_mm else side_mm
+    wide = f"{least_mm:.0f} mm wide" + (", or twice its candidate" if traits.reach_mm else "")
     limits = limits or Scaling().limits(image)
     shown = candidates.table[:_MOST]
     page = Pictures.new("RGB", (_COLUMNS * _TILE, _HEAD + -(-len(shown) // _COLUMNS) * (_TILE + _CAPTION)))
@@ -45,10 +45,11 @@ def draw_contact_sheet(
     pen.multiline_text((6, 12), "\n".join(lines), "white", font, spacing=8)
     for number, (row, voxels) in enumerate(zip(shown.itertuples(), candidates.voxels, strict=False)):
         left, top = number % _COLUMNS * _TILE, _HEAD + number // _COLUMNS * (_TILE + _CAPTION)
+        tile_mm = max(least_mm, min(2 * row.diameter_mm, side_mm))
         one = Slice.of(image, row.slice_index, limits, round(_TILE * side_mm / tile_mm))
         page.paste(_tile(one, voxels[voxels[:, 0] == row.slice_index, 1:]), (left, top))
         caption = (
-            f"{row.rank}: score {row.score:.3f}, {row.diameter_mm:.0f} mm\n"
+            f"{row.rank}: score {row.score:.3f}, {row.diameter_mm:.0f} mm{', passes' * row.passes}\n"
             f"LPS {row.x_mm:.0f}, {row.y_mm:.0f}, {row.z_mm:.0f} mm"
         )
         pen.multiline_text((left + 6, top + _TILE), caption, "white", font)

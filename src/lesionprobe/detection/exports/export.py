@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.detection.candidates import TABLE, Candidates, find_candidates, on_source
+from lesionprobe.detection.candidates import TABLE, Candidates, on_source
 from lesionprobe.detection.exports.contact_sheet import draw_contact_sheet
 from lesionprobe.detection.exports.dicom_export import DicomExport
 from lesionprobe.detection.exports.nifti_export import write_nifti
@@ -41,7 +41,7 @@ def export_series(
 ) -> tuple[Candidates, list[str]]:
     """Write `FILES`. Returns the candidates, and a note for each format that this series does not allow."""
     folder.mkdir(parents=True, exist_ok=True)
-    candidates = find_candidates(image, found.values, settings.candidates, traits=found.traits)
+    candidates = found.candidates(image, settings.candidates)
     write_table(candidates.table, folder / TABLE)
     draw_contact_sheet(
         image, candidates, found.fitted_on, folder / "candidates.png", found.traits, found.limits

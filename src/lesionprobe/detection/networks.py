@@ -1,0 +1,113 @@
+"""A detector's 3D networks: for each fold of the patients a fine one and, for masses, a coarse one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+
+from lesionprobe.anatomy.checks import limits_of, scan_of
+from lesionprobe.anatomy.protocol import WithMasses
+from lesionprobe.anatomy.scans import Scan
+from lesionprobe.base.jobs import log, progress
+from lesionprobe.detection.lessons import generator_of
+from lesionprobe.detection.network import Network
+from lesionprobe.detection.network_fit import fit_network
+from lesionprobe.detection.planes import FLOOR
+from lesionprobe.detection.settings import FitSettings
+from lesionprobe.detection.volume_lessons import VolumeLesson, coarse_lessons, fine_lesson
+from lesionprobe.detection.volumes import COARSE, FINE, Box, Scale, windowed
+from lesionprobe.imaging.images import Image
+
+_MIRRORS = ((), (0, 2), (1, 2))  # the axes that each pass flips
+_COARSE_SHARE = 0.2  # of the crops
+_CROPS_A_COPY = 32
+_RARER = 1.0  # in logits: masses are rarer than nodules, but as common in training
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Each of `fine` has not seen the fold of its number. `coarse` is the same, or empty."""
+
+    fine: Sequence[Network]
+    coarse: Sequence[Network]
+
+    def without(self, fold: int) -> Self:
+        """Only those that have not seen that fold."""
+        return replace(self, fine=self.fine[fold : fold + 1], coarse=self.coarse[fold : fold + 1])
+
+    def logits(self, scan: Scan) -> tuple[np.ndarray, np.ndarray | None]:
+        """float32 (slices, 256, 256) for a whole scan: the mean of the fine ones, and of any coarse ones."""
+        masses = np.maximum(_mean(self.coarse, COARSE, scan) - _RARER, FLOOR) if self.coarse else None
+        return _mean(self.fine, FINE, scan), masses
+
+    def save(self, path: str | Path) -> None:
+        state = {
+            f"{name}/{fold}/{key}": value.contiguous()
+            for name, networks in vars(self).items()
+            for fold, network in enumerate(networks)
+            for key, value in network.state_dict().items()
+        }
+        save_file(state, path)
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        states: dict[str, dict[int, dict[str, torch.Tensor]]] = {"fine": {}, "coarse": {}}
+        for name, value in load_file(path).items():
+            kind, fold, key = name.split("/")
+            states[kind].setdefault(int(fold), {})[key] = value
+        return cls(*([Network.of(own[fold]) for fold in sorted(own)] for own in states.values()))
+
+
+def fit_networks(
+    images: Sequence[Image], fold_of: Mapping[str, int], settings: FitSettings
+) -> Networks | None:
+    """On those of the `images` that have no gaps. None if those are not of two folds or more."""
+    anatomy, fine, coarse = settings.load_anatomy(), [], []
+    coarse_crops = round(_COARSE_SHARE * settings.crops)
+    for image in progress([one for one in images if one.patient in fold_of], "implanting in 3D"):
+        scan = scan_of(anatomy, image, limits_of(anatomy, image, settings.scaling.limits(image)))
+        if not scan.whole:
+            continue
+        rng = generator_of(image.patient, settings.seed + 1)
+        fine.append(fine_lesson(image.patient, scan, anatomy, rng))
+        if isinstance(anatomy, WithMasses):
+            copies = max(min(coarse_crops // _CROPS_A_COPY, 160) // len(images), 2)
+            coarse += coarse_lessons(image.patient, scan, anatomy, copies, rng)
+    networks = Networks(
+        _by_fold(fine, fold_of, FINE, settings.crops, settings.seed),
+        _by_fold(coarse, fold_of, COARSE, coarse_crops, settings.seed),
+    )
+    return networks if networks.fine else None
+
+
+def _by_fold(
+    lessons: Sequence[VolumeLesson], fold_of: Mapping[str, int], scale: Scale, crops: int, seed: int
+) -> list[Network]:
+    name, folds = f"network at {scale.voxel_mm:g} mm", max(fold_of.values()) + 1
+    if len({fold_of[one.patient] for one in lessons if len(one.centres)}) < 2:
+        log.warning("no %s: it needs implants in scans without gaps, in two folds or more", name)
+        return []
+    return [
+        fit_network(
+            [one for one in lessons if fold_of[one.patient] != fold],
+            scale,
+            crops,
+            seed + fold,
+            f"{name}, {fold + 1} of {folds}",
+        )
+        for fold in range(folds)
+    ]
+
+
+def _mean(networks: Sequence[Network], scale: Scale, scan: Scan) -> np.ndarray:
+    box = Box.around(scan, scale)
+    voxels, near = windowed(scan, box.voxels_of(scan, scan.values)), box.near(scan)
+    mirrors = _MIRRORS if scale.mirrored else _MIRRORS[:1]
+    passes = zip(range(max(len(networks), len(mirrors))), cycle(networks), cycle(mirrors))
+    logits = [network.logits(voxels.flip(axes), near.flip(axes)).flip(axes) for _, network, axes in passes]
+    return box.to_maps(scan, torch.stack(logits).mean(dim=0))
