@@ -11,7 +11,7 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.crossfit import fit_by_block, fit_folds
 from lesionprobe.detection.features import LungEncoder
-from lesionprobe.detection.lessons import Examples, Lesson, encode_lessons, image_lessons
+from lesionprobe.detection.lessons import Examples, Lesson, by_image, encode_lessons, image_lessons
 from lesionprobe.detection.networks import Networks, fit_networks
 from lesionprobe.detection.probe import Probe, fit_probe
 from lesionprobe.detection.projection import Projection
@@ -46,7 +46,7 @@ class Fit:
 
 def fit_detector(images: Sequence[Image], encoder: LungEncoder, settings: FitSettings) -> Fit:
     """`images` are of different patients, and none is refused by the anatomy of `settings`."""
-    lessons = list(_lessons(images, settings, encoder))
+    lessons = _lessons(images, settings, encoder)
     patients = {lesson.patient for lesson in lessons if lesson.labels.any()}
     if len(patients) < 2:
         wanted = "axial chest CT" if settings.anatomy == "chest" else "images that take synthetic lesions,"
@@ -93,10 +93,12 @@ def around_best(precision: Sequence[float]) -> list[int]:
     return [block for block in (best - 2, best, best + 2) if 1 <= block <= len(precision)]
 
 
-def _lessons(images: Sequence[Image], settings: FitSettings, encoder: LungEncoder) -> Iterator[Lesson]:
-    for image in progress(images, "implanting"):
+def _lessons(images: Sequence[Image], settings: FitSettings, encoder: LungEncoder) -> list[Lesson]:
+    def lessons_of(image: Image) -> Iterator[Lesson]:
         count = -(-settings.planes // len(images))
-        yield from image_lessons(image, count, settings, encoder.patch, not encoder.leaves_patches_out)
+        return image_lessons(image, count, settings, encoder.patch, not encoder.leaves_patches_out)
+
+    return by_image(lessons_of, images, "implanting")
 
 
 def _precision_by_block(lessons: Iterable[Lesson], encoder: LungEncoder, seed: int) -> list[float]:

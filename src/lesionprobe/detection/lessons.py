@@ -1,15 +1,17 @@
 """What a probe learns from: the tokens of planes through implanted scans, and where the implants are."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
 from lesionprobe.anatomy.checks import implant_in, limits_of, scan_of
 from lesionprobe.anatomy.scans import Scan
+from lesionprobe.base.jobs import progress
 from lesionprobe.detection.features import LungEncoder
 from lesionprobe.detection.planes import Plane, Planes
 from lesionprobe.detection.settings import FitSettings
@@ -17,6 +19,8 @@ from lesionprobe.imaging.images import Image
 
 # Further planes through the same implants would show little that is new.
 _PLANES_A_COPY = 48
+_MOST_SCANS_AT_ONCE = 2  # Each takes most of a gigabyte.
+T = TypeVar("T")
 
 
 class Lesson(NamedTuple):
@@ -75,6 +79,13 @@ def image_lessons(
         planes = Planes(implanted, "axial", settings.cut, patch, whole)
         for plane in planes:
             yield Lesson(image.patient, "axial", plane, planes.labels(voxels, plane))
+
+
+def by_image(work: Callable[[Image], Iterable[T]], images: Sequence[Image], description: str) -> list[T]:
+    """All that `work` gives for the `images`, in their order. Implanting in a volume keeps one core busy."""
+    with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_SCANS_AT_ONCE)) as pool:
+        parts = pool.map(lambda image: list(work(image)), images)
+        return [one for part in progress(parts, description, len(images)) for one in part]
 
 
 def generator_of(patient: str, seed: int) -> np.random.Generator:

@@ -1,6 +1,6 @@
 """A detector's 3D networks: for each fold of the patients a fine one and, for masses, a coarse one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
@@ -13,8 +13,8 @@ from safetensors.torch import load_file, save_file
 from lesionprobe.anatomy.checks import limits_of, scan_of
 from lesionprobe.anatomy.protocol import WithMasses
 from lesionprobe.anatomy.scans import Scan
-from lesionprobe.base.jobs import log, progress
-from lesionprobe.detection.lessons import generator_of
+from lesionprobe.base.jobs import log
+from lesionprobe.detection.lessons import by_image, generator_of
 from lesionprobe.detection.network import Network
 from lesionprobe.detection.network_fit import fit_network
 from lesionprobe.detection.planes import FLOOR
@@ -67,20 +67,23 @@ def fit_networks(
     images: Sequence[Image], fold_of: Mapping[str, int], settings: FitSettings
 ) -> Networks | None:
     """On those of the `images` that have no gaps. None if those are not of two folds or more."""
-    anatomy, fine, coarse = settings.load_anatomy(), [], []
-    coarse_crops = round(_COARSE_SHARE * settings.crops)
-    for image in progress([one for one in images if one.patient in fold_of], "implanting in 3D"):
+    anatomy, coarse_crops = settings.load_anatomy(), round(_COARSE_SHARE * settings.crops)
+
+    def lessons_of(image: Image) -> Iterator[tuple[Scale, VolumeLesson]]:
         scan = scan_of(anatomy, image, limits_of(anatomy, image, settings.scaling.limits(image)))
         if not scan.whole:
-            continue
+            return
         rng = generator_of(image.patient, settings.seed + 1)
-        fine.append(fine_lesson(image.patient, scan, anatomy, rng))
+        yield FINE, fine_lesson(image.patient, scan, anatomy, rng)
         if isinstance(anatomy, WithMasses):
             copies = max(min(coarse_crops // _CROPS_A_COPY, 160) // len(images), 2)
-            coarse += coarse_lessons(image.patient, scan, anatomy, copies, rng)
+            yield from ((COARSE, one) for one in coarse_lessons(image.patient, scan, anatomy, copies, rng))
+
+    lessons = by_image(lessons_of, [one for one in images if one.patient in fold_of], "implanting in 3D")
+    fine, coarse = ([one for own, one in lessons if own == scale] for scale in (FINE, COARSE))
     networks = Networks(
         _by_fold(fine, fold_of, FINE, settings.crops, settings.seed),
-        _by_fold(coarse, fold_of, COARSE, coarse_crops, settings.seed),
+        _by_fold(coarse, fold_of, COARSE, coarse_crops, settings.seed) if coarse else [],
     )
     return networks if networks.fine else None
 

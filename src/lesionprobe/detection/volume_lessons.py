@@ -55,7 +55,13 @@ class VolumeLesson:
 
     @classmethod
     def of(
-        cls, patient: str, before: torch.Tensor, after: torch.Tensor, shares: torch.Tensor, near: torch.Tensor
+        cls,
+        patient: str,
+        before: torch.Tensor,
+        after: torch.Tensor,
+        shares: torch.Tensor,
+        near: torch.Tensor,
+        least_weight: float = 0,
     ) -> Self:
         """From the voxels `before` and `after` implanting, and the implants' `shares` of the cells."""
         numbers, count = ndimage.label(shares > 0.15)
@@ -66,7 +72,9 @@ class VolumeLesson:
 
         # An implant that hardly shows would teach it to call anything a lesion.
         plainness = np.minimum(8 * by_implant(_cells(after - before) ** 2) / _PLAIN**2, 1)
-        weights = (plainness * 4 * (by_implant(shares).clip(1) / 8) ** -0.67).astype(np.float32)[numbers]
+        # A small implant counts more than its few cells would, but a large one must be outlined whole.
+        weights = np.maximum(4 * (by_implant(shares).clip(1) / 8) ** -0.67, least_weight) * plainness
+        weights = weights.astype(np.float32)[numbers]
         free = near & ~torch.from_numpy(ndimage.binary_dilation(inside, _AROUND))
         values = _cells(after).numpy()
         blobs = np.abs(ndimage.gaussian_filter(values, 0.8) - ndimage.gaussian_filter(values, 2))
@@ -123,7 +131,7 @@ def coarse_lessons(
         after, shares = masses_in(anatomy, values.numpy(), organ.numpy() > 0.5, COARSE.voxel_mm, rng)
         before, after = windowed(scan, values), windowed(scan, torch.from_numpy(after).float())
         cells = _cells(torch.from_numpy(shares).float())
-        yield VolumeLesson.of(patient, before, after, cells, _cells(around) > 0.5)
+        yield VolumeLesson.of(patient, before, after, cells, _cells(around) > 0.5, least_weight=2)
 
 
 def _bent(stack: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:

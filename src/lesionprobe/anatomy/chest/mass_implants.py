@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 _RADII_MM = (12.0, 52.0)
-_TRIES, _MOST = 12, 5
+_TRIES, _MOST = 16, 6
 _ON_THE_WALL = 0.5
 _CAVITIES = 0.2
 _LUNG_HU = -850
@@ -26,7 +26,7 @@ def implant_masses(
     for _ in range(_TRIES if len(places) else 0):
         among = rim if rng.random() < _ON_THE_WALL else places
         centre = among[rng.integers(len(among))] + rng.uniform(-0.5, 0.5, 3)
-        radius = _RADII_MM[0] * (_RADII_MM[1] / _RADII_MM[0]) ** rng.random() / voxel_mm
+        radius = _RADII_MM[0] * (_RADII_MM[1] / _RADII_MM[0]) ** (rng.random() ** 0.7) / voxel_mm
         box = tuple(
             np.s_[max(int(at - 1.6 * radius), 0) : min(int(at + 1.6 * radius) + 2, side)]
             for at, side in zip(centre, hu.shape, strict=True)
@@ -61,7 +61,7 @@ def _mass(points: np.ndarray, radius: float, rng: np.random.Generator) -> tuple[
         return np.cos(phases.astype(np.float32)).sum(axis=-1) / 3**0.5
 
     distance = np.sqrt(np.square(points).sum(axis=-1))
-    surface = (1 + rng.uniform(0.03, 0.15) * waves(1.8) + rng.uniform(0, 0.08) * waves(5)).clip(0.5, 1.5)
+    surface = (1 + rng.uniform(0.03, 0.22) * waves(1.8) + rng.uniform(0, 0.12) * waves(5)).clip(0.5, 1.5)
     inside = (0.5 + (surface - distance) * radius / rng.uniform(1, 2.5)).clip(0, 1)
     if rng.random() >= _CAVITIES:
         return inside, np.ones(inside.shape)
