@@ -29,7 +29,7 @@ class Network(nn.Module):
         self.up = nn.ModuleList([_layer(middle, middle), _layer(fine, fine, 1)])
         self.last = nn.Conv3d(fine, 1, 1)
         nn.init.constant_(self.last.get_parameter("bias"), _RARE)
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last_3d)
 
     @classmethod
     def of(cls, state: Mapping[str, torch.Tensor]) -> Self:

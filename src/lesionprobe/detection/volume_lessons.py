@@ -128,8 +128,8 @@ def coarse_lessons(
     stack = torch.stack([*both, functional.interpolate(near, scale_factor=2)[0, 0]])
     for _ in range(count):
         values, organ, around = _bent(stack, rng)
-        after, shares = masses_in(anatomy, values.numpy(), organ.numpy() > 0.5, COARSE.voxel_mm, rng)
-        before, after = windowed(scan, values), windowed(scan, torch.from_numpy(after).float())
+        implanted, shares = masses_in(anatomy, values.numpy(), organ.numpy() > 0.5, COARSE.voxel_mm, rng)
+        before, after = windowed(scan, values), windowed(scan, torch.from_numpy(implanted).float())
         cells = _cells(torch.from_numpy(shares).float())
         yield VolumeLesson.of(patient, before, after, cells, _cells(around) > 0.5, least_weight=2)
 

@@ -63,7 +63,9 @@ def detection_tables(
         summary[own.name] = own.curve.sensitivity().named("cpm") | own.counts
     summary["default"] |= by_lesion[0].operating_point(stores)
     rows = _by_patch(_surrounded(slices, stores), stores, regions, [*detectors, *shared])
-    textures = next((store.attrs["textures"] for store in stores.values() if "textures" in store.attrs), [])
+    textures: list[str] = next(
+        (store.attrs["textures"] for store in stores.values() if "textures" in store.attrs), []
+    )
     tables = {
         "detection": pd.DataFrame(row | summary[row["detector"]] | outlines[row["detector"]] for row in rows),
         "froc": pd.concat([own.froc() for own in by_lesion], ignore_index=True),
