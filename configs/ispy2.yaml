@@ -2,6 +2,8 @@
 studies: [forecast]
 forecast:
   cohort: {source: idc}
+  registration: {flatten: false}
+  block: null  # The last, as in the paper. The baseline, the correction and the audit default to its settings.
   encoder: dinov2-base
   # The paper's encoder needs a checkpoint that you fetch yourself:
   # encoder: 3dino

@@ -308,8 +308,8 @@ properties:
         additionalProperties: false
         properties:
           source:
-            description: "`folder` and `idc` are DICOM as I-SPY2 publishes it; `sheet` is any study in NIfTI or NRRD."
-            enum: [phantom, folder, sheet, idc]
+            description: "`folder` and `idc` are DICOM as I-SPY2 publishes it; `sheet` is any study in NIfTI or NRRD; `planted` makes visits from the volumes of `cohort`."
+            enum: [phantom, folder, sheet, idc, planted]
             default: phantom
           path: {description: "The folder or the sheet, relative to the working directory.", type: string, minLength: 1}
           exclude:
@@ -336,6 +336,20 @@ properties:
             properties:
               patients: {description: Synthetic patients., type: integer, minimum: 3, default: 64}
               seed: {description: Draws the anatomy and the response., type: integer, minimum: 0, default: 0}
+          planted:
+            type: object
+            additionalProperties: false
+            properties:
+              personal: {description: "How well the first change predicts the second, from 0 (not at all) to 1.", type: number, minimum: 0, maximum: 1, default: 1}
+              courses: {description: Courses of three visits that each patient's volume seeds., type: integer, minimum: 1, default: 1}
+              modality: {description: "The one to use, where the cohort has several.", type: [string, "null"], default: null}
+              seed: {description: "Draws the change, the motion and the noise.", type: integer, minimum: 0, default: 0}
+          attributes:
+            type: object
+            additionalProperties: false
+            properties:
+              path: {description: "A CSV, TSV or XLSX table of clinical data, with a row for each patient.", type: string, minLength: 1}
+              match: {description: Its column that holds the patient's id., type: string, minLength: 1}
       visits:
         description: The names of the first, the second and the forecast visit.
         type: array
@@ -344,7 +358,7 @@ properties:
         maxItems: 3
         uniqueItems: true
         default: [T0, T1, T3]
-      covariates: {description: Numeric columns of a sheet that join the context., $ref: "#/$defs/texts", default: []}
+      covariates: {description: "Columns of `attributes`, or of the sheet, that join the context.", $ref: "#/$defs/texts", default: []}
       shares:
         type: object
         additionalProperties: false
@@ -353,7 +367,7 @@ properties:
           test: {description: The share that is held back., type: number, minimum: 0, maximum: 0.45, default: 0.15}
       seed: {description: "Of registration, folds, training, patterns, donors and bootstrap.", type: integer, minimum: 0, default: 0}
       scaling:
-        description: "`auto` is `window` for I-SPY2's SER, and the 0.5th to 99.5th percentile for a sheet."
+        description: "`auto` is `window` for I-SPY2's SER, and the 0.5th to 99.5th percentile otherwise."
         enum: [auto, window, percentile]
         default: auto
       window: {description: The range that `window` keeps., type: array, items: {type: number}, minItems: 2, maxItems: 2, default: [0, 3]}
@@ -363,6 +377,7 @@ properties:
         properties:
           min_correlation: {description: A registration that ends below this has failed., type: number, maximum: 1, default: 0.3}
           max_degrees: {description: So has one that turns further than this., type: number, minimum: 0, default: 30}
+          flatten: {description: "Compare only fine detail at the finest level, so that shading does not pull the match.", type: boolean, default: true}
       crop:
         type: object
         additionalProperties: false
@@ -373,6 +388,7 @@ properties:
           ring_mm: {description: How far the bed reaches beyond the core., type: number, minimum: 0, default: 20}
       encoder: {description: "A built-in backbone, one from `backbones`, or `3dino`.", type: string, default: dinov2-small}
       weights: {description: The checkpoint of `3dino`., type: string}
+      block: {description: "The encoder's block that gives the latent, from 1, or null for its last.", type: [integer, "null"], minimum: 1, default: null}
       slabs: {description: Axial slabs that a 2D backbone sees for each token., type: integer, minimum: 1, default: 4}
       baseline:
         type: object

@@ -39,17 +39,16 @@ checkpoint scan_visits:
     resources:
         mem_mb=memory(4000),
     params:
-        source=VISITS["source"],
-        path=place_of(VISITS),
+        cohort=visits_settings,
+        path="" if VISITS["source"] == "planted" else place_of(VISITS),
         listing=visits_listing,
-        exclude=VISITS["exclude"],
         settings=pick("forecast", "visits", "covariates", "shares"),
     script:
         "../workflow_scripts/scan_visits.py"
 
 
 rule prepare_patient:
-    """Register one patient's visits, check the coverage, and crop."""
+    """Register the visits of one patient, check the coverage, and crop."""
     input:
         patient_manifest,
     output:
@@ -133,6 +132,7 @@ rule encode_visits:
         gpu=GPU,
     params:
         backbone=asdict(MODELS[FORECAST["encoder"]]) if FORECAST["encoder"] in MODELS else None,
+        block=FORECAST["block"],
         slabs=FORECAST["slabs"],
         compute=pick("compute", "device", "precision"),
     script:
@@ -194,6 +194,8 @@ rule audit_forecast:
         contrasts=TABLES / "contrasts{held_back}.tsv",
         losses=TABLES / "forecast_losses{held_back}.tsv",
         errors=TABLES / "forecast_errors{held_back}.tsv",
+        kept=TABLES / "forecast_kept{held_back}.tsv",
+        power=TABLES / "forecast_power{held_back}.tsv",
     log:
         LOGS / "audit_forecast{held_back}.log",
     conda:
@@ -214,9 +216,10 @@ rule audit_forecast:
 
 
 rule report_forecast:
-    """The verdict, and the paper's two tables."""
+    """The verdict, the paper's two tables, the exclusions, and the patients that a study needs."""
     input:
-        tables("contrasts{held_back}", "forecast_errors{held_back}"),
+        tables("contrasts{held_back}"),
+        tables(*(f"forecast_{name}{{held_back}}" for name in ("errors", "patients", "kept", "power"))),
     output:
         REPORTS / "forecast{held_back}.md",
     log:

@@ -1,5 +1,6 @@
 # What the rules of forecast.smk read.
 
+from lesionprobe.forecast.data.covariates import sheet_covariates
 from lesionprobe.forecast.data.visit_sheet import visits_digest
 
 FORECAST = config["forecast"]
@@ -10,13 +11,23 @@ VISITS_PHANTOM = FORECASTS / "phantom"
 def visit_files(wildcards):
     if VISITS["source"] == "idc":
         return archive_files(VISIT_DOWNLOADS)
+    if VISITS["source"] == "planted":
+        return {"series": COHORT["series"], "summary": COHORT["summary"]}
     return {"phantom": VISITS_PHANTOM} if VISITS["source"] == "phantom" else {}
 
 
 def visits_listing(wildcards):
+    table = attributes_digest(VISITS["attributes"], VISITS.get("path", "."))
     if VISITS["source"] == "sheet":
-        return visits_digest(VISITS["path"], FORECAST["visits"], FORECAST["covariates"])
-    return folder_digest(VISITS["path"]) if VISITS["source"] == "folder" else ""
+        columns = sheet_covariates(VISITS, FORECAST["covariates"])
+        return visits_digest(VISITS["path"], FORECAST["visits"], columns) + table
+    return (folder_digest(VISITS["path"]) if VISITS["source"] == "folder" else "") + table
+
+
+def visits_settings(wildcards):
+    return {
+        key: VISITS[key] for key in ("source", "path", "exclude", "attributes", "planted") if key in VISITS
+    }
 
 
 def patient_manifest(wildcards):

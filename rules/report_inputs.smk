@@ -8,7 +8,10 @@ REPORTED_TABLES = {
         *(["search_error"] if DEPTH["search"] == "approximate" else []),
     ],
     "detect": ["series", *OUTLINE_TABLES, *DETECTION_TABLES, "label_curve"],
-    "forecast": ["contrasts", "forecast_errors", "forecast_losses", "forecast_patients"],
+    "forecast": [
+        "contrasts",
+        *(f"forecast_{name}" for name in ("errors", "losses", "patients", "kept", "power")),
+    ],
 }
 FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=DETECT_FIGURES)
 FACTORIES = [backbone.factory for backbone in BACKBONES.values() if backbone.factory]
@@ -31,13 +34,15 @@ def study_inputs(wildcards):
     if wildcards.study.startswith("forecast"):
         held_back = wildcards.study.removeprefix("forecast")
         jobs = ["encode-train", f"encode-{'test' if held_back else 'validation'}", "correction"]
+        planted = VISITS["source"] == "planted"
+        source, folder = (SOURCE, DOWNLOADS) if planted else (VISITS["source"], VISIT_DOWNLOADS)
         return {
             "result": tables(f"contrasts{held_back}"),
             "patients": TABLES / f"forecast_patients{held_back}.tsv",
             "visits": FORECASTS / "manifests/patients.json",
             "weights": [encoder_weights(wildcards)],
             "computes": [PROVENANCE / f"jobs/forecast/{job}.json" for job in jobs],
-            "terms": [f"{VISIT_DOWNLOADS}/LICENCE.txt"] if VISITS["source"] == "idc" else [],
+            "terms": [f"{folder}/LICENCE.txt"] if source == "idc" else [],
         }
     if wildcards.study == "depth":
         shards = sorted({shard for shard, _ in shard_members() if shard.startswith(("pool", "extra"))})

@@ -50,7 +50,8 @@ def show_disk(targets=()):
     from lesionprobe.project import disk
 
     studies, parts = {*config["studies"], *targets}, {}
-    if studies & {"depth", "detect", "outline"}:
+    forecasts, scans = studies & {"forecast", "forecast_test"}, None
+    if studies & {"depth", "detect", "outline"} or (forecasts and VISITS["source"] == "planted"):
         with stop_on_mistake():
             scans = (
                 disk.Scans(*archive_size(DOWNLOADS))
@@ -62,11 +63,11 @@ def show_disk(targets=()):
             parts |= disk.depth_bytes(config, scans)
         if studies & {"detect", "outline"}:
             parts["detection"] = disk.detect_bytes(config, scans)
-    if studies & {"forecast", "forecast_test"}:
+    if forecasts:
         if VISITS["source"] == "idc":
             patients = archive_selection(VISIT_DOWNLOADS).patient.nunique()
             parts["visits"] = archive_size(VISIT_DOWNLOADS)[2]
         else:
-            patients = disk.count_patients(FORECAST)
+            patients = disk.count_patients(FORECAST, scans)
         parts["forecast"] = disk.forecast_bytes(FORECAST, patients)
     logger.warning(disk.describe_disk(parts))

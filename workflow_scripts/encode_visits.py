@@ -7,8 +7,8 @@ from lesionprobe.base.jobs import job
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.forecast.cohort import SIDE
-from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder
-from lesionprobe.forecast.data.encoding import encode_patients
+from lesionprobe.forecast.data.encoders import SliceEncoder, ThreeDino, VolumeEncoder, check_block
+from lesionprobe.forecast.data.encoding import Encode, encode_patients, encode_uncovered
 from lesionprobe.forecast.stores import save_cohort
 
 if TYPE_CHECKING:
@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]):
     params, weights = snakemake.params, snakemake.input.weights
-    encoder = (
-        SliceEncoder(
-            FrozenEncoder(Backbone(**params.backbone), weights, SIDE, **params.compute), params.slabs
+    encoder: Encode
+    if params.backbone:
+        frozen = FrozenEncoder(
+            Backbone(**params.backbone), weights, SIDE, blocks=params.block, **params.compute
         )
-        if params.backbone
-        else VolumeEncoder(ThreeDino(), weights, **params.compute)
-    )
-    save_cohort(
-        encode_patients(encoder, snakemake.input.visits, snakemake.wildcards.partition), snakemake.output[0]
-    )
+        check_block(params.block, frozen.depth)
+        encoder = SliceEncoder(frozen, params.slabs)
+    else:
+        encoder = VolumeEncoder(ThreeDino(), weights, block=params.block, **params.compute)
+    visits, partition = snakemake.input.visits, snakemake.wildcards.partition
+    uncovered = None if partition == "train" else encode_uncovered(encoder, visits)
+    save_cohort(encode_patients(encoder, visits, partition), snakemake.output[0], uncovered)
     record_compute(snakemake.output.compute, **params.compute)

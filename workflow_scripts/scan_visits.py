@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.files.listing import list_files, received_files
+from lesionprobe.forecast.data.covariates import add_covariates, sheet_covariates
 from lesionprobe.forecast.data.ispy2 import find_patients
+from lesionprobe.forecast.data.planted_cohort import seed_patients
 from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.forecast.data.visits import write_index
 
@@ -13,12 +15,14 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    path, settings = Path(snakemake.params.path), snakemake.params.settings
-    if snakemake.params.source == "sheet":
-        found = read_patients(path, settings["visits"], settings["covariates"]), "volume", path.parent
+    path, settings, cohort = Path(snakemake.params.path), snakemake.params.settings, snakemake.params.cohort
+    visits, covariates = settings["visits"], settings["covariates"]
+    if cohort["source"] == "planted":
+        found = seed_patients(snakemake.input.series, cohort["planted"]), "planted", path
+    elif cohort["source"] == "sheet":
+        found = read_patients(path, visits, sheet_covariates(cohort, covariates)), "volume", path.parent
     else:
-        files = (
-            received_files(snakemake.input.receipts) if snakemake.params.source == "idc" else list_files(path)
-        )
-        found = find_patients(path, files, settings["visits"]), "ispy2", path
-    write_index(*found, settings["visits"], settings["shares"], snakemake.params.exclude, snakemake.output[0])
+        files = received_files(snakemake.input.receipts) if cohort["source"] == "idc" else list_files(path)
+        found = find_patients(path, files, visits), "ispy2", path
+    add_covariates(found[0], cohort, covariates)
+    write_index(*found, visits, settings["shares"], cohort["exclude"], snakemake.output[0])

@@ -12,13 +12,17 @@ from scipy.spatial.transform import Rotation
 from lesionprobe.base.errors import InputError
 from lesionprobe.files.listing import describe, list_files
 from lesionprobe.files.storage import Store
+from lesionprobe.forecast.cohort import UNCOVERED
 from lesionprobe.forecast.data import visits_phantom as phantom
 from lesionprobe.forecast.data.crop import Crop, CropSettings
+from lesionprobe.forecast.data.encoding import encode_uncovered
 from lesionprobe.forecast.data.ispy2 import find_patients, read_ser, read_tumour
 from lesionprobe.forecast.data.prepare import prepare_patient
+from lesionprobe.forecast.data.prepared_courses import open_courses
 from lesionprobe.forecast.data.registration import register, to_image
 from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.forecast.data.visits import write_index
+from lesionprobe.forecast.stores import open_cohort, open_uncovered, save_cohort
 from lesionprobe.ingest.volumes.volume_files import Volume
 from lesionprobe.project.config import resolve_config
 
@@ -163,3 +167,30 @@ def test_an_ambiguous_cell_is_named(tmp_path, old, new, cause):
     (tmp_path / "sheet").write_text(SHEET.replace(old, new))
     with pytest.raises(InputError, match=cause):
         read_patients(tmp_path / "sheet", VISITS, ["Age (y)"])
+
+
+def test_a_patient_whom_the_coverage_rule_excludes_can_still_be_audited(dicom, tmp_path):
+    write_index(
+        find_patients(dicom, list_files(dicom), VISITS),
+        "ispy2",
+        dicom,
+        VISITS,
+        SETTINGS["shares"],
+        {},
+        tmp_path / "i",
+    )
+    (manifest,) = tmp_path.glob("*.json")
+    stores = [tmp_path / name for name in ("wide", "narrow", "failed")]
+    narrow = SETTINGS | {"crop": SETTINGS["crop"] | {"coverage_voxels": 8}}
+    failed = narrow | {"registration": SETTINGS["registration"] | {"min_correlation": 1}}
+    for store, settings in zip(stores, (SETTINGS, narrow, failed), strict=True):
+        prepare_patient(manifest, store, settings, seed=0)
+    wide, uncovered, lost = (open_courses(store)[0] for store in stores)
+    assert (wide.reason, uncovered.reason) == (
+        "",
+        f"T1: {UNCOVERED}",
+    ) and "registration failed" in lost.reason
+    kept = encode_uncovered(lambda crop: crop[None, :7, :7, :7], stores)
+    np.testing.assert_array_equal(kept.regions, wide.load("regions")[None])
+    save_cohort(kept, tmp_path / "latents", kept.joined(kept))
+    assert (len(open_cohort(tmp_path / "latents")), len(open_uncovered(tmp_path / "latents"))) == (1, 2)

@@ -45,7 +45,7 @@ def test_the_run_gives_every_contrast_and_no_verdict_on_the_paper(forecast):
     assert contrasts.query("region == 'core' & contrast == 'anchor'").estimate.item() == pytest.approx(
         losses.anchor - losses.M, abs=1e-7
     )
-    assert forecast.table("claims").verdict.tolist() == ["not run"] * 5
+    assert forecast.table("claims").verdict.tolist() == ["not run"] * 8
     assert "synthetic" in (forecast.path / "results/reports/forecast.md").read_text(encoding="utf-8")
     assert forecast.pending() == set()
     assert "For the complete forecast" in (forecast.path / "results/report.html").read_text(encoding="utf-8")

@@ -3,10 +3,18 @@
 from collections.abc import Iterable
 
 SYNTHETIC = "synthetic phantom"
+SEMI_SYNTHETIC = "semi-synthetic"
+PLANTED_PREFIX = "SEMI-SYNTHETIC-"  # Before the id of a real patient in whom a change was planted.
+PLANTED_NOTE = (
+    "The visits are semi-synthetic: the anatomy is real, and the change, the motion and the noise were "
+    "planted. The numbers show what the method can find, and say nothing about how real lesions respond."
+)
 
 # Public collections are known by their patient ids, however the files reached the workflow.
 _ID_PREFIXES = {
     "SYNTHETIC": SYNTHETIC,
+    f"{PLANTED_PREFIX}SYNTHETIC": SYNTHETIC,
+    PLANTED_PREFIX: SEMI_SYNTHETIC,
     "LIDC-IDRI-": "LIDC-IDRI",
     "ISPY2-": "I-SPY2",
     "ACRIN-6698-": "I-SPY2",

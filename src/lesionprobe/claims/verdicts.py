@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionprobe.base.cohort_label import SYNTHETIC
+from lesionprobe.base.cohort_label import SEMI_SYNTHETIC, SYNTHETIC
 from lesionprobe.files.tables import read_table
 from lesionprobe.statistics.intervals import Estimate
 
@@ -97,6 +97,8 @@ def claims_table(findings: pd.DataFrame, studies: Collection[str]) -> pd.DataFra
         found = own[(own.quantity == claim.quantity) & own.measured.notna()].to_dict("records")
         if cohort.startswith(SYNTHETIC):
             why_not = "synthetic data says nothing about a paper"
+        elif cohort.startswith(SEMI_SYNTHETIC):
+            why_not = "semi-synthetic data says nothing about a paper"
         elif not cohort.startswith(f"{claim.collection},"):
             why_not = f"the claim is about {claim.collection}"
         elif own.empty:

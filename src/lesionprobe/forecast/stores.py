@@ -9,18 +9,26 @@ from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.baseline import Baseline, LinearMap
 
 _ARRAYS = ("history", "target", "regions", "context")
+_UNCOVERED = "uncovered_"
 
 
-def save_cohort(cohort: Cohort, path: str | Path) -> None:
+def save_cohort(cohort: Cohort, path: str | Path, uncovered: Cohort | None = None) -> None:
+    """`uncovered` are the courses that only the coverage check excludes."""
     with write_store(path, "latents") as store:
-        store.attrs["patients"] = cohort.patients.tolist()
-        for name in _ARRAYS:
-            put_array(store, name, getattr(cohort, name), rows_per_chunk=8)
+        for prefix, own in (("", cohort), (_UNCOVERED, uncovered)):
+            if own is not None:
+                store.attrs[f"{prefix}patients"] = own.patients.tolist()
+                for name in _ARRAYS:
+                    put_array(store, prefix + name, getattr(own, name), rows_per_chunk=8)
 
 
 def open_cohort(path: str | Path) -> Cohort:
+    return _cohort(Store(path, "latents"), "")
+
+
+def open_uncovered(path: str | Path) -> Cohort | None:
     store = Store(path, "latents")
-    return Cohort(np.array(store.attrs["patients"]), *map(store.load, _ARRAYS))
+    return _cohort(store, _UNCOVERED) if f"{_UNCOVERED}patients" in store.attrs else None
 
 
 def save_baseline(baseline: Baseline, held_out: np.ndarray, path: str | Path) -> None:
@@ -39,3 +47,9 @@ def open_baseline(path: str | Path) -> Baseline:
 def open_held_out(path: str | Path) -> np.ndarray:
     """The training patients' baselines, each from the folds without that patient."""
     return Store(path, "baseline").load("held_out")
+
+
+def _cohort(store: Store, prefix: str) -> Cohort:
+    return Cohort(
+        np.array(store.attrs[f"{prefix}patients"]), *(store.load(prefix + name) for name in _ARRAYS)
+    )

@@ -35,14 +35,19 @@ class Found(NamedTuple):
 
 
 def find_attributes(
-    settings: AttributeSettings, cohort_path: str | Path, series: Sequence[tuple[str, str]]
+    settings: AttributeSettings,
+    cohort_path: str | Path,
+    series: Sequence[tuple[str, str]],
+    setting: str = "cohort.attributes",
 ) -> list[Found]:
     """The row of each series, which is given as its patient and its image's path.
+
+    `setting` is the config key that messages name.
 
     Raises:
         InputError: no series has a row, or one has two that differ.
     """
-    path, column = attributes_path(settings, cohort_path), column_name(settings["match"])
+    path, column = attributes_path(settings, cohort_path, setting), column_name(settings["match"])
     rows: dict[str, list[Line]] = defaultdict(list)
     for line in read_sheet(path, [column], further=True, gaps=True):
         rows[tidy_id(line.cells.pop(column)).replace("\\", "/")].append(line)
@@ -56,7 +61,7 @@ def find_attributes(
         raise InputError(
             f"The column {settings['match']!r} of {path} names no one patient or image of the cohort. It "
             f"holds {_some(rows)}. The patients are {_some(patients)}, and the images {_some(images)}. "
-            "Name another column in cohort.attributes.match."
+            f"Name another column in {setting}.match."
         )
     found = []
     for key, note in pairs:
@@ -98,7 +103,9 @@ def add_attributes(
     write_index(index, index_path)
 
 
-def attributes_path(settings: AttributeSettings, cohort_path: str | Path) -> Path:
+def attributes_path(
+    settings: AttributeSettings, cohort_path: str | Path, setting: str = "cohort.attributes"
+) -> Path:
     """The table, looked for from the working directory and then from the cohort's folder or sheet."""
     given, cohort = Path(settings["path"]).expanduser(), Path(cohort_path)
     places = [given, (cohort.parent if cohort.is_file() else cohort) / given]
@@ -106,7 +113,7 @@ def attributes_path(settings: AttributeSettings, cohort_path: str | Path) -> Pat
         if place.is_file():
             return place
     tried = " or ".join(dict.fromkeys(str(place.absolute()) for place in places))
-    raise InputError(f"cohort.attributes.path: there is no file {tried}.")
+    raise InputError(f"{setting}.path: there is no file {tried}.")
 
 
 def attributes_digest(attributes: AttributeSettings | None, cohort_path: str | Path) -> str:

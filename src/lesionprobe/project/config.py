@@ -15,6 +15,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import check_reference, is_reference
 from lesionprobe.encoders.catalog import BUILT_IN, resolve_backbones
+from lesionprobe.forecast.data.covariates import sheet_covariates
 from lesionprobe.forecast.data.visit_sheet import read_patients
 from lesionprobe.ingest.attributes import attributes_path
 from lesionprobe.ingest.cohort_files import match_files, may_name_split, read_patterns
@@ -48,12 +49,9 @@ def resolve_config(given: Mapping[str, Any]) -> Config:
     problems = problems or list(_conflicts(config))
     if problems:
         raise InputError("\n".join(f"config: {problem}" for problem in problems))
-    if config["forecast"]["cohort"]["source"] == "sheet":
-        read_patients(
-            config["forecast"]["cohort"]["path"],
-            config["forecast"]["visits"],
-            config["forecast"]["covariates"],
-        )
+    forecast, visits = config["forecast"], config["forecast"]["cohort"]
+    if visits["source"] == "sheet":
+        read_patients(visits["path"], forecast["visits"], sheet_covariates(visits, forecast["covariates"]))
     if _has_split(config["cohort"]) and "splits" not in (given.get("depth") or {}):
         config["depth"]["splits"] = ["holdout"]
     return config
@@ -160,7 +158,7 @@ def _conflicts(config: Config) -> Iterator[str]:
 
 def _reading_problems(cohort: Config) -> Iterator[str]:
     """A key that the source would pass over is a mistake."""
-    source, table = cohort["source"], cohort["attributes"]
+    source = cohort["source"]
     for key, sources in (("images", ["files"]), ("masks", ["files"]), ("channel", ["files", "sheet"])):
         if key in cohort and source not in sources:
             wanted = " or ".join(map(repr, sources))
@@ -172,15 +170,23 @@ def _reading_problems(cohort: Config) -> Iterator[str]:
             yield 'cohort.images is missing: give a pattern, such as "{patient}.png".'
         elif source == "files":
             read_patterns(cohort["images"], cohort.get("masks"))
-        if table and table.keys() != {"path", "match"}:
-            yield (
-                "cohort.attributes needs both `path`, the table, and `match`, its column that holds a "
-                "patient id or an image's file name."
-            )
-        elif table:
-            attributes_path(table, cohort.get("path", "."))
     except InputError as error:
         yield str(error)
+    yield from _attribute_problems(cohort, "cohort.attributes")
+
+
+def _attribute_problems(cohort: Config, key: str) -> Iterator[str]:
+    table = cohort["attributes"]
+    if table and table.keys() != {"path", "match"}:
+        yield (
+            f"{key} needs both `path`, the table, and `match`, its column that holds a patient id or an "
+            "image's file name."
+        )
+    elif table:
+        try:
+            attributes_path(table, cohort.get("path", "."), key)
+        except InputError as error:
+            yield str(error)
 
 
 def _anatomy_problems(anatomy: str, regions: list[str]) -> Iterator[str]:
@@ -211,8 +217,13 @@ def _forecast_problems(config: Config) -> Iterator[str]:
         forecast["weights"] = str(Path(forecast["weights"]).expanduser())
         if not Path(forecast["weights"]).is_file():
             yield f"forecast.weights: {forecast['weights']!r} is not a file (looked from {Path.cwd()})."
-    if forecast["covariates"] and forecast["cohort"]["source"] != "sheet":
-        yield "forecast.covariates names columns of a sheet, but forecast.cohort.source is not 'sheet'."
+    visits = forecast["cohort"]
+    yield from _attribute_problems(visits, "forecast.cohort.attributes")
+    if forecast["covariates"] and visits["source"] not in ("sheet", "planted") and not visits["attributes"]:
+        yield (
+            "forecast.covariates names columns of a table, so forecast.cohort.attributes must name that "
+            "table."
+        )
 
 
 def _path_problems(cohort: Config, key: str) -> Iterator[str]:

@@ -26,6 +26,7 @@ _SLICE_BYTES = 2 * 512**2
 _STORED_SHARE = 0.5  # of a CT slice's bytes, once compressed
 _DETECTION_SLICE_BYTES = 450_000  # its reading, probabilities and exports
 _VISIT_BYTES = 80e6  # of one I-SPY2 patient's DICOM
+_VOLUME_SLICES = 100
 
 
 class Scans(NamedTuple):
@@ -89,13 +90,15 @@ def detect_bytes(config: Config, scans: Scans) -> float:
     return _DETECTION_SLICE_BYTES * scans.slices + 3 * _weight_bytes(backbone)  # Both stages hold a copy.
 
 
-def count_patients(forecast: Config) -> int:
-    """For any source but the archive."""
+def count_patients(forecast: Config, scans: Scans | None = None) -> int:
+    """For any source but the archive. Planted courses count as patients, and are guessed from the `scans`."""
     cohort = forecast["cohort"]
     if cohort["source"] == "sheet":
-        return len(read_patients(cohort["path"], forecast["visits"], forecast["covariates"]))
+        return len(read_patients(cohort["path"], forecast["visits"]))
     if cohort["source"] == "folder":
         return round(sum(file.size for file in list_files(cohort["path"])) / _VISIT_BYTES)
+    if cohort["source"] == "planted" and scans:
+        return max(scans.slices // _VOLUME_SLICES, 1) * cohort["planted"]["courses"]
     return cohort["phantom"]["patients"]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
-from lesionprobe.base.cohort_label import SYNTHETIC
+from lesionprobe.base.cohort_label import PLANTED_PREFIX, SEMI_SYNTHETIC, SYNTHETIC, collection_of
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.report import citations
 from lesionprobe.report.provenance import Record
@@ -59,6 +59,8 @@ def _data(record: Record, references: _References) -> str:
     patients, collection = len({one["patient"] for one in record["series"]}), record["collection"]
     if collection == SYNTHETIC:
         return f"The data were synthetic: {patients} phantom patients."
+    if collection == SEMI_SYNTHETIC:
+        collection = collection_of(one["patient"].removeprefix(PLANTED_PREFIX) for one in record["series"])
     if record["archive_terms"]:
         cited = references.cite(re.findall(r"^Cite: (.*)", record["archive_terms"], re.M))
         archive = references.cite([citations.ARCHIVE])
@@ -174,13 +176,25 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
     (first, second, last), crop, audit = forecast["visits"], forecast["crop"], forecast["audit"]
     counts = Counter({one["patient"]: one["partition"] for one in record["series"]}.values())
     audited = "test" if record["study"] == "forecast_test" else "validation"
+    if forecast["cohort"]["source"] == "planted":
+        planted = forecast["cohort"]["planted"]
+        yield (
+            f"The visits were semi-synthetic: one volume of each patient seeded {planted['courses']} "
+            f"course{'s' * (planted['courses'] > 1)} of three visits, in which the lesion was deformed "
+            "smoothly and rigid motion, noise and intensity drift were added. The early and the late "
+            f"change had a correlation of {planted['personal']:g}. All courses of a patient lay in one "
+            "partition and counted as one patient."
+        )
+    block = f"block {forecast['block']}" if forecast.get("block") else "the last block"
     yield (
         f"Visits {second} and {last} were registered rigidly to {first}, cropped to {crop['crop_voxels']}³ "
-        f"voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by the frozen {models}."
+        f"voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by {block} of the frozen "
+        f"{models}."
     )
+    covariates = f", given {_and(forecast['covariates'])}" if forecast["covariates"] else ""
     yield (
         f"A reduced-rank baseline and a neural correction ({forecast['correction']['epochs']} epochs) were "
-        f"fitted on {counts['train']} patients to forecast the latent of {last}."
+        f"fitted on {counts['train']} patients to forecast the latent of {last}{covariates}."
     )
     source = (
         "Student's t on each patient's influence as recipient and as donor"

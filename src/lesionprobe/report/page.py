@@ -13,7 +13,7 @@ from jinja2 import StrictUndefined, Template
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from lesionprobe.base.cohort_label import SYNTHETIC
+from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC, SYNTHETIC
 from lesionprobe.files.tables import read_table
 from lesionprobe.report.captions import caption
 from lesionprobe.report.findings import Tables, estimate, findings
@@ -38,6 +38,7 @@ def report_page(
     template = (files(__package__) / "page.html").read_text(encoding="utf-8")
     return Template(template, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
         synthetic=[record["study"] for record in records if SYNTHETIC in record["collection"]],
+        planted=PLANTED_NOTE if any(SEMI_SYNTHETIC in record["collection"] for record in records) else "",
         findings=findings(read, dict.fromkeys(one["anatomy"]["why"] for one in records if "anatomy" in one)),
         figures=[(path.stem, _uri(path, "image/png"), caption(path.stem)) for path in map(Path, figures)],
         summaries={title: _html(table) for title, table in _summaries(read)},

@@ -60,10 +60,24 @@ def judged_counts(auroc: pd.DataFrame) -> list[Record]:
 def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
     """The same for `forecast_patients.tsv`, from the folder of the patients' manifests."""
     return [
-        {"patient": row.patient, "partition": row.partition, "visit": visit["name"]}
-        | {"series_uid": uid, "file": file[0]}
-        for row in patients[patients.status == "ok"].itertuples()
-        for visit in json.loads(Path(manifests, f"{row.key}.json").read_bytes())["visits"]
+        {"patient": row.patient, "partition": row.partition, **one}
+        for row in patients[patients.status == "ok"].drop_duplicates("key").itertuples()
+        for one in _manifest_series(json.loads(Path(manifests, f"{row.key}.json").read_bytes()))
+    ]
+
+
+def _manifest_series(manifest: Record) -> list[Record]:
+    if planted := manifest.get("planted"):
+        return [
+            {
+                "visit": manifest["visits"][0]["name"],
+                "series_uid": planted["series_uid"],
+                "file": planted["file"],
+            }
+        ]
+    return [
+        {"visit": visit["name"], "series_uid": uid, "file": file[0]}
+        for visit in manifest["visits"]
         for uid, file in zip(visit["series_uids"], (visit["images"][0], visit["mask"]), strict=True)
         if file
     ]

@@ -49,7 +49,10 @@ class CancerJepaAudit:
         self._mean_history = reference_history.mean(axis=0, dtype=np.float64)
 
     def losses(self, donors: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
-        """By model and condition, as `summarise` takes them, for as many patients as `donors` has rows."""
+        """By model and condition, as `summarise` takes them, for as many courses as `donors` has rows.
+
+        If patients have several courses, `other_course` is the loss with the history of the patient's others.
+        """
         found = [
             self._of_patient(own, given.tolist())
             for own, given in enumerate(progress(donors, "auditing patients"))
@@ -105,6 +108,16 @@ class CancerJepaAudit:
         for name, by_model in swapped(donors[0]).items():
             for model in by_model:
                 result[model][name] = np.array([swapped(donor)[name][model] for donor in donors])
+        if len(set(cohort.patients)) < len(cohort):
+            others = [row for row in np.flatnonzero(cohort.patients == cohort.patients[own]) if row != own]
+            found = [
+                judge(cohort.history[row], own, self._corrections(self._own[[row]], own, own)[0])
+                for row in others
+            ]
+            for model in MODELS:
+                result[model]["other_course"] = np.mean(
+                    [one[model] for one in found] or [result[model]["M"] * np.nan], axis=0
+                )
         result["correction"]["anchor"] = result["complete"]["anchor"] = result["baseline"]["M"]
         result["baseline"]["persistence"] = loss(cohort.history[own, 1].astype(np.float32), own, None)
         result["baseline"]["shrinkage"] = loss(self._baseline.shrinkage(cohort.history[own]), own, None)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.forecast.audit.power import power_table
 from lesionprobe.statistics.intervals import TAIL, critical_t
 
 INTERVALS = ("donors", "paper")
@@ -21,6 +22,7 @@ CONTRASTS: dict[str, dict[str, int]] = {
     "interaction": {"L": 1, "H": 1, "B": -1},
     "prior": {"prior": 1},
     "anchor": {"anchor": 1},
+    "response": {"other_course": 1},
 }
 _ROUNDING = 1e-9
 
@@ -61,6 +63,14 @@ class Audit:
         """What the intervals allow one to say about a region, by default the first."""
         return verdict(self.contrasts[self.contrasts.region == (region or self.contrasts.region.iloc[0])])
 
+    def power(self) -> pd.DataFrame:
+        """The patients that a new study needs for Patient and Prior, by the size of the effect.
+
+        Example:
+            audit.power().query("contrast == 'prior'")[["effect", "patients"]]
+        """
+        return power_table(self.contrasts)
+
 
 def summarise(
     losses: Mapping[str, np.ndarray],
@@ -80,42 +90,16 @@ def summarise(
     rows, tables = [], []
     for index, region in enumerate(regions):
         own = {condition: values[..., index] for condition, values in losses.items()}
-        judged = np.isfinite(own["M"])
         for condition, values in own.items():
             means = values.reshape(len(values), -1).mean(axis=1)
-            tables.append(
-                pd.DataFrame({"patient": patients, "region": region, "condition": condition, "loss": means})[
-                    judged
-                ]
+            table = pd.DataFrame(
+                {"patient": patients, "region": region, "condition": condition, "loss": means}
             )
+            tables.append(table[np.isfinite(means)])
         for contrast, signs in CONTRASTS.items():
             if signs.keys() <= own.keys():
-                terms = [
-                    sign * (own[name].reshape(len(judged), -1) - own["M"][:, None])
-                    for name, sign in signs.items()
-                ]
-                differences = np.sum(terms, axis=0)[judged]
-                differences[np.abs(differences) < _ROUNDING * own["M"][judged, None]] = 0
-                shared = interval == "donors" and own[next(iter(signs))].ndim == 2
-                values = (
-                    _with_donor_effects(differences, donors, judged) if shared else differences.mean(axis=1)
-                )
-                low = high = np.nan
-                if judged.sum() > 1:
-                    low, high = (
-                        _student(values) if interval == "donors" else _bootstrap(values, resamples, seed)
-                    )
-                estimate = differences.mean() if judged.any() else np.nan
-                rows.append(
-                    {
-                        "region": region,
-                        "contrast": contrast,
-                        "estimate": estimate,
-                        "ci_low": low,
-                        "ci_high": high,
-                        "n": judged.sum(),
-                    }
-                )
+                found = _contrast(own, signs, donors, interval, resamples, seed)
+                rows.append({"region": region, "contrast": contrast, **found})
     return Audit(pd.concat(tables, ignore_index=True), pd.DataFrame(rows))
 
 
@@ -141,6 +125,30 @@ def verdict(contrasts: pd.DataFrame) -> str:
         f"{history} It depends beneficially on the supplied location, which does not show that it can "
         f"localize.{caveat}"
     )
+
+
+def _contrast(
+    losses: Mapping[str, np.ndarray],
+    signs: Mapping[str, int],
+    donors: np.ndarray,
+    interval: str,
+    resamples: int,
+    seed: int,
+) -> dict[str, float]:
+    """The estimate, its interval, the patients `n`, and `sd`, which over √`n` is the standard error."""
+    matched = losses["M"][:, None]
+    terms = [sign * (losses[name].reshape(len(matched), -1) - matched) for name, sign in signs.items()]
+    judged = np.asarray(np.isfinite(terms).all(axis=(0, 2)))
+    differences = np.sum(terms, axis=0)[judged]
+    differences[np.abs(differences) < _ROUNDING * matched[judged]] = 0
+    shared = interval == "donors" and losses[next(iter(signs))].ndim == 2
+    values = _with_donor_effects(differences, donors, judged) if shared else differences.mean(axis=1)
+    low = high = spread = np.nan
+    if judged.sum() > 1:
+        low, high = _student(values) if interval == "donors" else _bootstrap(values, resamples, seed)
+        spread = values.std(ddof=1) * np.sqrt(judged.sum() / len(values))
+    estimate = differences.mean() if judged.any() else np.nan
+    return {"estimate": estimate, "ci_low": low, "ci_high": high, "n": judged.sum(), "sd": spread}
 
 
 def _with_donor_effects(differences: np.ndarray, donors: np.ndarray, judged: np.ndarray) -> np.ndarray:

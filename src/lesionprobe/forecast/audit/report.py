@@ -1,12 +1,15 @@
 """The tables and the page of an audit of Cancer JEPA."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
-from lesionprobe.files.markdown import markdown_table, with_interval
+from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC
+from lesionprobe.files.markdown import markdown_table, number, with_interval
 from lesionprobe.forecast.audit.contrasts import Audit, verdict
+from lesionprobe.forecast.audit.power import POWER
+from lesionprobe.forecast.cohort import UNCOVERED
 from lesionprobe.statistics.intervals import mean_over_patients
 
 # Each forecaster of the error table, as a model and condition of the table of losses.
@@ -45,29 +48,33 @@ def audit_tables(audits: Mapping[str, Audit], **labels: str) -> dict[str, pd.Dat
 
 
 def forecast_findings(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """What the paper reports, the correction in the core, under the names that claims refer to."""
-    rows = contrasts.query("model == 'correction' & region == 'core'")
+    """The correction's contrasts as claims name them: `anchor` in the core, and `anchor_bed` in the bed."""
+    rows = contrasts.query("model == 'correction'")
+    rows = rows.assign(contrast=rows.contrast + ("_" + rows.region).replace("_core", ""))
     return rows.rename(
         columns={"encoder": "backbone", "contrast": "quantity", "estimate": "measured", "partition": "split"}
     )
 
 
-def forecast_page(contrasts: pd.DataFrame, errors: pd.DataFrame) -> str:
+def forecast_page(
+    contrasts: pd.DataFrame,
+    errors: pd.DataFrame,
+    patients: pd.DataFrame | None = None,
+    kept: pd.DataFrame | None = None,
+    power: pd.DataFrame | None = None,
+) -> str:
+    """Markdown from `contrasts.tsv` and the tables `forecast_<name>.tsv`."""
     first = contrasts.iloc[0]
     gains = contrasts.query("model == 'correction' & contrast == 'anchor'").set_index("region")
     table = errors.pivot(index="region", columns="forecaster", values="mae").reindex(gains.index)[
         list(_FORECASTERS)
     ]
     core = contrasts[contrasts.region == "core"]
-    cells = (
-        core.assign(cell=[_thousandths(row) for _, row in core.iterrows()])
-        .set_index(["contrast", "model"])
-        .cell
-    )
     parts = [
         "# Is the forecast personal?",
         f"Cohort: {first.cohort}; {first.n} {first.partition} patients in the core. Encoder: "
         f"{first.encoder}.",
+        *([PLANTED_NOTE] if first.cohort.startswith(SEMI_SYNTHETIC) else []),
         *(f"**{title}.** {verdict(core[core.model == model])}" for model, title in _TITLES.items()),
         "Only the last speaks for the forecast as a whole. The correction can gain from a patient's "
         "history just by undoing what the baseline copies from it.",
@@ -83,15 +90,95 @@ def forecast_page(contrasts: pd.DataFrame, errors: pd.DataFrame) -> str:
         ),
         "## Table 2: contrasts in the core",
         "In thousandths. Above 0, the patient's own input gives the lower error.",
-        markdown_table(
-            ["contrast", *_TITLES],
-            [
-                [name, *(cells.get((name, model), "–") for model in _TITLES)]
-                for name in core.contrast.unique()
-            ],
-        ),
+        _contrast_table(core),
     ]
+    if "response" in set(core.contrast):
+        parts.append(
+            "`response` replaces the history by that of another course of the same patient. The anatomy "
+            "stays, so it measures the planted change alone."
+        )
+    if patients is not None and kept is not None:
+        parts += [*_registration(patients), *_coverage(patients, kept)]
+    if power is not None:
+        parts += _power(power.query("model == 'complete' & region == 'core'"))
     return "\n\n".join(parts) + "\n"
+
+
+def _contrast_table(core: pd.DataFrame) -> str:
+    cells = {(row.contrast, row.model): _thousandths(row) for _, row in core.iterrows()}
+    return markdown_table(
+        ["contrast", *_TITLES],
+        [[name, *(cells.get((name, model), "–") for model in _TITLES)] for name in core.contrast.unique()],
+    )
+
+
+def _registration(patients: pd.DataFrame) -> Iterator[str]:
+    if "second_error_mm" in patients:
+        mm, degrees = (
+            patients[[f"second_error_{unit}", f"future_error_{unit}"]].dropna().to_numpy().ravel()
+            for unit in ("mm", "degrees")
+        )
+        yield "## Registration"
+        yield (
+            f"The planted motion was recovered within 1 mm and 1° for {np.sum((mm <= 1) & (degrees <= 1))} "
+            f"of {len(mm)} visits. The largest errors were {mm.max():.1f} mm and {degrees.max():.1f}°."
+        )
+
+
+def _coverage(patients: pd.DataFrame, kept: pd.DataFrame) -> Iterator[str]:
+    partition, uncovered = kept.partition.iloc[0], patients[patients.reason.str.endswith(UNCOVERED)]
+    audited, trained = (np.sum(uncovered.partition == name) for name in (partition, "train"))
+    yield "## Patients excluded by their future image"
+    yield (
+        "The paper's coverage rule excludes a patient whose later lesion leaves the cube around the first. "
+        "Nobody knows that at the time of a forecast, and it removes lesions that grow or spread."
+    )
+    if not audited:
+        yield f"It excluded none of the {partition} patients here, so keeping them changes nothing."
+    else:
+        core = kept[kept.region == "core"]
+        yield (
+            f"Here it made {audited} exclusion{'s' * int(audited > 1)} among the {partition} patients. With "
+            f"those kept, the core has {core.n.iloc[0]} patients and the contrasts below. For the complete "
+            f"forecast: {verdict(core[core.model == 'complete'])}"
+        )
+        yield _contrast_table(core)
+    if trained:
+        yield (
+            f"It made {trained} among the training patients. To fit the model with them, raise "
+            "`forecast.crop.coverage_voxels`."
+        )
+
+
+def _power(power: pd.DataFrame) -> Iterator[str]:
+    if len(power):
+        yield "## How many patients a new study needs"
+        yield (
+            f"Audited patients for a chance of {POWER:.0%} that the complete forecast's interval in the "
+            "core lies above 0. The effect is in thousandths, and its size in standard deviations between "
+            "patients. The range allows for how roughly this audit knows that deviation. Training patients "
+            "come on top."
+        )
+        yield markdown_table(
+            ["contrast", "effect", "size", "patients"],
+            [
+                [
+                    row.contrast,
+                    number(1000 * row.effect) + " (observed)" * row.observed,
+                    f"{row['size']:.2f}",
+                    _needed(row),
+                ]
+                for _, row in power.sort_values(["contrast", "size"]).iterrows()
+            ],
+        )
+
+
+def _needed(row: pd.Series) -> str:
+    middle, low, high = (
+        f"{count:,.0f}" if np.isfinite(count) else "over a million"
+        for count in (row.patients, row.patients_low, row.patients_high)
+    )
+    return f"{middle} ({low} to {high})" if row.effect > 0 else "–"
 
 
 def _thousandths(row: pd.Series) -> str:

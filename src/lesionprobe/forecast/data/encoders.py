@@ -21,7 +21,10 @@ _PATCH = 16
 
 
 class SliceEncoder:
-    """A 2D backbone on a 7 × 7 grid, over axial slabs. A token is the mean of `slabs` of its last block's."""
+    """A 2D backbone on a 7 × 7 grid, over axial slabs. A token is the mean of `slabs` of its last block's.
+
+    For an earlier block, make the encoder with that many `blocks`.
+    """
 
     def __init__(self, encoder: FrozenEncoder, slabs: int) -> None:
         self._encoder, self._slabs = encoder, slabs
@@ -70,19 +73,26 @@ class ThreeDino(nn.Module):
                 f"{path} is not the 3DINO checkpoint ({type(error).__name__}: {error})"
             ) from error
 
-    def forward(self, volumes: torch.Tensor) -> torch.Tensor:
-        """(batch, 1, 112, 112, 112) to (batch, width, 7, 7, 7), through the final norm."""
+    def forward(self, volumes: torch.Tensor, block: int | None = None) -> torch.Tensor:
+        """(batch, 1, 112, 112, 112) to (batch, width, 7, 7, 7), from `block` through the final norm."""
         tokens = self.patch_embed["proj"](volumes).flatten(2).mT
         tokens = torch.cat([self.cls_token.expand(len(tokens), -1, -1), tokens], dim=1) + self.pos_embed
-        return self.norm(self.blocks(tokens))[:, 1:].mT.unflatten(2, (SIDE,) * 3)
+        return self.norm(self.blocks[:block](tokens))[:, 1:].mT.unflatten(2, (SIDE,) * 3)
 
 
 class VolumeEncoder:
     """3DINO, which gets the crop from −1 to 1 with the slice axis last, as NIfTI files are loaded."""
 
     def __init__(
-        self, model: ThreeDino, weights: str | Path, device: str = "auto", precision: str = "auto"
+        self,
+        model: ThreeDino,
+        weights: str | Path,
+        device: str = "auto",
+        precision: str = "auto",
+        block: int | None = None,
     ) -> None:
+        check_block(block, len(model.blocks))
+        self._block = block
         model.load(weights)
         self._device = pick_device(device)
         self._model = model.eval().to(self._device)
@@ -92,7 +102,12 @@ class VolumeEncoder:
     def __call__(self, crop: np.ndarray) -> np.ndarray:
         volume = 2 * _enlarged(crop, (SIDE * _PATCH,) * 3).permute(2, 1, 0).to(self._device) - 1
         with torch.autocast(self._device.type, torch.bfloat16, self._reduced):
-            return self._model(volume[None, None])[0].permute(0, 3, 2, 1).float().cpu().numpy()
+            return self._model(volume[None, None], self._block)[0].permute(0, 3, 2, 1).float().cpu().numpy()
+
+
+def check_block(block: int | None, depth: int) -> None:
+    if block and block > depth:
+        raise InputError(f"forecast.block is {block}, but the encoder has {depth} blocks.")
 
 
 def _enlarged(crop: np.ndarray, size: tuple[int, ...]) -> torch.Tensor:

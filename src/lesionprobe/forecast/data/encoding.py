@@ -1,38 +1,44 @@
-"""Encode the prepared patients of one partition."""
+"""Encode the prepared courses of one partition."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
-from lesionprobe.files.storage import Store
 from lesionprobe.forecast.cohort import Cohort
+from lesionprobe.forecast.data.prepared_courses import StoredCourse, open_courses
+
+Encode = Callable[[np.ndarray], np.ndarray]
 
 
-def encode_patients(
-    encode: Callable[[np.ndarray], np.ndarray], paths: Iterable[str | Path], partition: str
-) -> Cohort:
+def encode_patients(encode: Encode, paths: Iterable[str | Path], partition: str) -> Cohort:
     """All but the excluded, with latents in float16."""
-    stores = [store for store in (Store(path, "visits") for path in paths) if not store.attrs["reason"]]
-    if len(stores) < 2:
-        raise InputError(
-            f"The {partition} partition has {len(stores)} usable patients. See forecast_patients.tsv."
-        )
+    courses = [course for path in paths for course in open_courses(path) if not course.reason]
+    if (count := len({course.patient for course in courses})) < 2:
+        raise InputError(f"The {partition} partition has {count} usable patients. See forecast_patients.tsv.")
+    return _encoded(encode, courses)
+
+
+def encode_uncovered(encode: Encode, paths: Iterable[str | Path]) -> Cohort | None:
+    """The courses that only the coverage check excludes, if there are any."""
+    courses = [course for path in paths for course in open_courses(path) if course.reason and course.is_whole]
+    return _encoded(encode, courses) if courses else None
+
+
+def _encoded(encode: Encode, courses: Sequence[StoredCourse]) -> Cohort:
     latents = np.stack(
         [
-            np.array([encode(crop) for crop in store.load("images")], np.float16)
-            for store in progress(stores, "encoding patients")
+            np.array([encode(crop) for crop in course.load("images")], np.float16)
+            for course in progress(courses, "encoding patients")
         ]
     )
     if not np.isfinite(latents).all():
         raise InputError("The encoder gave latents that are not finite. Check its weights.")
-    regions, context = (np.stack([store.load(name) for store in stores]) for name in ("regions", "context"))
+    regions, context = (
+        np.stack([course.load(name) for course in courses]) for name in ("regions", "context")
+    )
     return Cohort(
-        np.array([store.attrs["patient"] for store in stores]),
-        latents[:, :2],
-        latents[:, 2],
-        regions,
-        context,
+        np.array([course.patient for course in courses]), latents[:, :2], latents[:, 2], regions, context
     )

@@ -6,16 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionprobe.files.storage import Store
+from lesionprobe.forecast.data.prepared_courses import open_courses
 
 
 def patient_table(index: str | Path, stores: Iterable[str | Path]) -> pd.DataFrame:
-    """A patient without a store is excluded, or is a test patient and so is held back."""
-    prepared = {attrs["patient"]: attrs for attrs in (Store(path, "visits").attrs for path in stores)}
+    """A row for each course. A patient without a store is excluded, or is a test patient and is held back."""
+    prepared = {courses[0].patient: courses for courses in map(open_courses, stores)}
     rows = []
     for entry in json.loads(Path(index).read_text(encoding="utf-8")):
-        own = prepared.get(entry["patient"], {})
-        reason = entry.pop("reason") or own.get("reason", "")
-        status = "excluded" if reason else "ok" if own else "held back"
-        rows.append({**entry, "status": status, "reason": reason, **own.get("notes", {})})
+        reason = entry.pop("reason")
+        if entry["patient"] not in prepared:
+            rows.append({**entry, "status": "excluded" if reason else "held back", "reason": reason})
+        for course in prepared.get(entry["patient"], []):
+            status = "excluded" if course.reason else "ok"
+            rows.append(
+                {**entry, "status": status, "reason": course.reason, "course": course.number, **course.notes}
+            )
     return pd.DataFrame(rows)

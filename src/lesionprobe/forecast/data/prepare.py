@@ -1,7 +1,7 @@
 """From a patient's manifest to a store of registered crops, or to the reason for their exclusion."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,89 +13,111 @@ import SimpleITK as sitk
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log
 from lesionprobe.files.listing import File, check_unchanged
-from lesionprobe.files.storage import put_array, write_store
+from lesionprobe.forecast.cohort import UNCOVERED
 from lesionprobe.forecast.data.crop import Crop, CropSettings
 from lesionprobe.forecast.data.ispy2 import read_ser, read_tumour
-from lesionprobe.forecast.data.registration import register, to_image
+from lesionprobe.forecast.data.planted_cohort import planted_courses
+from lesionprobe.forecast.data.prepared_courses import KIND as KIND
+from lesionprobe.forecast.data.prepared_courses import Prepared, save_courses
+from lesionprobe.forecast.data.registration import Registration, motion_error, register, to_image
+from lesionprobe.forecast.data.visits import Scan
 from lesionprobe.ingest.volumes.volume_files import Volume, place_voxels, read_volume
-
-KIND = "visits"
 
 
 def prepare_patient(
     manifest_path: str | Path, output: str | Path, settings: Mapping[str, Any], seed: int
 ) -> None:
-    """Store `images` (3, n, n, n) from 0 to 1, `core` (n, n, n), `regions` and `context`.
+    """Store, for each course, `images` (3, n, n, n) from 0 to 1, `core` (n, n, n), `regions` and `context`.
 
-    `settings` holds the config's `crop`, `registration`, `scaling` and `window`. An excluded patient's store
-    has the `reason`, and the images if it came to them, so that a failed registration can be looked at.
+    `settings` holds the config's `crop`, `registration`, `scaling` and `window`. An excluded course has the
+    `reason`, and the images if it came to them, so that a failed registration can be looked at.
     """
     manifest = json.loads(Path(manifest_path).read_text(encoding="utf-8"))
-    for visit in manifest["visits"]:
+    planted = manifest["reader"] == "planted"
+    for visit in [] if planted else manifest["visits"]:
         check_unchanged(Path(manifest["folder"]), [*visit["images"], *filter(None, [visit["mask"]])])
-    with write_store(output, KIND) as store:
-        found: dict[str, Any] = {
-            "patient": manifest["patient"],
-            "visits": [visit["name"] for visit in manifest["visits"]],
-            "reason": "",
-            "notes": {},
-        }
-        try:
-            for name, values in _arrays(manifest, settings, seed, found["notes"]):
-                put_array(store, name, values)
-        except InputError as error:
-            log.warning("excluded: %s", error)
-            found["reason"] = str(error)
-        store.attrs.update(found)
+    courses = []
+    try:
+        for scans in planted_courses(manifest) if planted else [list(_scans(manifest))]:
+            courses.append(_prepared(scans, manifest, settings, seed))
+    except InputError as error:
+        courses.append(Prepared(str(error)))
+    for course in courses:
+        if course.reason:
+            log.warning("excluded: %s", course.reason)
+    save_courses(output, manifest["patient"], [visit["name"] for visit in manifest["visits"]], courses)
 
 
-def _arrays(
-    manifest: dict[str, Any], settings: Mapping[str, Any], seed: int, notes: dict[str, Any]
-) -> Iterator[tuple[str, np.ndarray]]:
-    visits, images, lesions = manifest["visits"], [], []
-    for visit in visits:
-        with _naming(visit["name"]):
-            image, lesion = _read(manifest["reader"], Path(manifest["folder"]), visit)
-            method = settings["scaling"].replace(
-                "auto", "window" if manifest["reader"] == "ispy2" else "percentile"
-            )
-            low, high = settings["window"] if method == "window" else np.percentile(image.values, [0.5, 99.5])
-            if not np.isfinite(image.values).all() or not high > low:
-                raise InputError("its image is blank or holds values that are not finite")
-            scaled = (image.values.astype(np.float32).clip(low, high) - low) / (high - low)
-            images.append(to_image(replace(image, values=scaled)))
-            lesions.append(lesion)
-    with _naming(visits[0]["name"]):
-        assert lesions[0] is not None
-        crop = Crop(lesions[0], CropSettings(**settings["crop"]))
+def _prepared(
+    scans: list[Scan], manifest: dict[str, Any], settings: Mapping[str, Any], seed: int
+) -> Prepared:
+    course, method = Prepared(), settings["scaling"]
+    if method == "auto":
+        method = "window" if manifest["reader"] == "ispy2" else "percentile"
+    try:
+        images = [_scaled(scan, settings["window"] if method == "window" else None) for scan in scans]
+        _register_and_crop(course, scans, images, settings, seed)
+        _, second, future = (scan.day for scan in scans)
+        course.arrays["context"] = np.array([future - second, second, *manifest["covariates"]], np.float32)
+    except InputError as error:
+        course.reason = str(error)
+    return course
+
+
+def _scaled(scan: Scan, window: Sequence[float] | None) -> sitk.Image:
+    values = scan.image.values
+    low, high = window or np.percentile(values, [0.5, 99.5])
+    if not np.isfinite(values).all() or not high > low:
+        raise InputError(f"{scan.name}: its image is blank or holds values that are not finite")
+    return to_image(
+        replace(scan.image, values=(values.astype(np.float32).clip(low, high) - low) / (high - low))
+    )
+
+
+def _register_and_crop(
+    course: Prepared, scans: list[Scan], images: list[sitk.Image], settings: Mapping[str, Any], seed: int
+) -> None:
+    (first, *later), limits = scans, settings["registration"]
+    with _naming(first.name):
+        assert first.lesion is not None
+        crop = Crop(first.lesion, CropSettings(**settings["crop"]))
     registrations = []
-    for visit, moving in zip(visits[1:], images[1:], strict=True):
-        with _naming(visit["name"], "registration failed: "):
-            registrations.append(register(images[0], moving, seed))
+    for scan, moving in zip(later, images[1:], strict=True):
+        with _naming(scan.name, "registration failed: "):
+            registrations.append(register(images[0], moving, seed, limits.get("flatten", True)))
     transforms = [sitk.Transform(), *(found.transform for found in registrations)]
     crops = np.stack([crop.sample(*pair) for pair in zip(images, transforms, strict=True)])
-    yield "images", crops.astype(np.float16)
-    yield "core", crop.core(len(crops[0]))
-    limits = settings["registration"]
-    for role, found, lesion in zip(("second", "future"), registrations, lesions[1:], strict=True):
-        notes |= {f"{role}_{name}": value for name, value in found._asdict().items() if name != "transform"}
-        notes[f"{role}_coverage"] = (
-            "no mask" if lesion is None else "inside" if crop.covers(lesion, found.transform) else "outside"
-        )
-    for role, visit, found in zip(("second", "future"), visits[1:], registrations, strict=True):
+    course.arrays |= {"images": crops.astype(np.float16), "core": crop.core(len(crops[0]))}
+    for role, scan, found in zip(("second", "future"), later, registrations, strict=True):
+        notes = _notes(first, scan, found, crop)
+        course.notes |= {f"{role}_{name}": value for name, value in notes.items()}
+        if notes["coverage"] == "outside" and not course.reason:
+            course.reason = f"{scan.name}: {UNCOVERED}"
+    for scan, found in zip(later, registrations, strict=True):
+        if found.correlation < limits["min_correlation"] or found.angle_degrees > limits["max_degrees"]:
+            raise InputError(
+                f"{scan.name}: registration failed: correlation {found.correlation:.2f}, rotation "
+                f"{found.angle_degrees:.0f}°"
+            )
+    course.arrays["regions"] = crop.regions(images, transforms)
+
+
+def _notes(first: Scan, scan: Scan, found: Registration, crop: Crop) -> dict[str, Any]:
+    notes = {name: value for name, value in found._asdict().items() if name != "transform"}
+    if scan.lesion is None:
+        return notes | {"coverage": "no mask"}
+    notes["coverage"] = "inside" if crop.covers(scan.lesion, found.transform) else "outside"
+    if scan.motion is not None and first.lesion is not None:
+        notes["error_mm"], notes["error_degrees"] = motion_error(found.transform, scan.motion, crop.centre)
+        notes["lesion_share"] = float(scan.lesion.values.sum() / first.lesion.values.sum())
+    return notes
+
+
+def _scans(manifest: dict[str, Any]) -> Iterator[Scan]:
+    for visit in manifest["visits"]:
         with _naming(visit["name"]):
-            if found.correlation < limits["min_correlation"] or found.angle_degrees > limits["max_degrees"]:
-                raise InputError(
-                    f"registration failed: correlation {found.correlation:.2f}, rotation "
-                    f"{found.angle_degrees:.0f}°"
-                )
-            if notes[f"{role}_coverage"] == "outside":
-                raise InputError(
-                    "coverage check: its registered lesion leaves the cube around the first visit's"
-                )
-    yield "regions", crop.regions(images, transforms)
-    _, second, future = (visit["day"] for visit in visits)
-    yield "context", np.array([future - second, second, *manifest["covariates"]], np.float32)
+            image, lesion = _read(manifest["reader"], Path(manifest["folder"]), visit)
+        yield Scan(visit["name"], visit["day"], image, lesion)
 
 
 def _read(reader: str, folder: Path, visit: dict[str, Any]) -> tuple[Volume, Volume | None]:

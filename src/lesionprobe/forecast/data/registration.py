@@ -11,6 +11,7 @@ from lesionprobe.ingest.volumes.volume_files import Volume
 
 _WORKING_MM = 2.1
 _SAMPLES = 12_000
+_SHADING_MM = 6.0
 _START = sitk.CenteredTransformInitializerFilter
 
 
@@ -36,6 +37,12 @@ def to_image(volume: Volume) -> sitk.Image:
     return image
 
 
+def to_volume(image: sitk.Image) -> Volume:
+    """The inverse of `to_image`."""
+    steps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T[::-1]
+    return Volume(sitk.GetArrayFromImage(image), np.array(image.GetOrigin()), steps)
+
+
 def antialiased(image: sitk.Image, spacing_mm: float) -> sitk.Image:
     """Blurred just enough to be sampled every `spacing_mm`."""
     sigmas = np.sqrt(np.maximum(spacing_mm**2 - np.square(image.GetSpacing()), 0)) / 2.355
@@ -44,9 +51,13 @@ def antialiased(image: sitk.Image, spacing_mm: float) -> sitk.Image:
     return image
 
 
-def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0) -> Registration:
-    """Raises InputError if the images overlap from no starting point."""
-    fixed, moving = _coarse(fixed), _coarse(moving)
+def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0, flatten: bool = True) -> Registration:
+    """Raises InputError if the images overlap from no starting point.
+
+    With `flatten`, the finest level compares only fine detail. A coil's shading stays with the scanner, and
+    otherwise pulls the match its way.
+    """
+    fixed, moving = coarsened(fixed), coarsened(moving)
     # A patient lies anywhere on the table and may be cropped differently, so each guess gets the coarsest
     # level.
     starts = []
@@ -67,7 +78,9 @@ def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0) -> Registrati
         raise InputError("the images are blank or do not overlap")
     transform = max(starts, key=lambda start: start[0])[1]
     try:
-        _optimise(fixed, moving, transform, [2, 1], seed)
+        _optimise(fixed, moving, transform, [2] if flatten else [2, 1], seed)
+        if flatten:
+            _optimise(_flattened(fixed), _flattened(moving), transform, [1], seed)
     except RuntimeError as error:
         raise InputError("the images drifted apart") from error
     angle = np.degrees(Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3))).magnitude())
@@ -79,7 +92,17 @@ def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0) -> Registrati
     )
 
 
-def _coarse(image: sitk.Image) -> sitk.Image:
+def motion_error(
+    found: sitk.Euler3DTransform, true: sitk.Euler3DTransform, point: np.ndarray
+) -> tuple[float, float]:
+    """The mm between where the two take `point`, and the degrees between their rotations."""
+    ours, theirs = (np.array(one.TransformPoint(point.tolist())) for one in (found, true))
+    turn = np.reshape(found.GetMatrix(), (3, 3)) @ np.reshape(true.GetMatrix(), (3, 3)).T
+    return float(np.linalg.norm(ours - theirs)), float(np.degrees(Rotation.from_matrix(turn).magnitude()))
+
+
+def coarsened(image: sitk.Image) -> sitk.Image:
+    """With no voxel finer than those that the registration works on."""
     spacing = np.maximum(image.GetSpacing(), _WORKING_MM)
     size = np.ceil(np.multiply(image.GetSize(), image.GetSpacing()) / spacing - 1e-6).astype(int).tolist()
     blurred = antialiased(image, _WORKING_MM)
@@ -91,7 +114,12 @@ def _coarse(image: sitk.Image) -> sitk.Image:
         image.GetOrigin(),
         spacing.tolist(),
         image.GetDirection(),
+        useNearestNeighborExtrapolator=True,  # The last voxel may reach past the image.
     )
+
+
+def _flattened(image: sitk.Image) -> sitk.Image:
+    return image - sitk.SmoothingRecursiveGaussian(image, _SHADING_MM)
 
 
 def _optimise(

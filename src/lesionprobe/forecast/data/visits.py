@@ -8,11 +8,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lesionprobe.base.cohort_label import PLANTED_PREFIX
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import draw_key
 from lesionprobe.files.listing import File, series_key, write_if_changed
 from lesionprobe.files.patient_ids import check_exclude
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+    from lesionprobe.ingest.volumes.volume_files import Volume
 
 PARTITIONS = ("train", "validation", "test")
 
@@ -30,11 +37,22 @@ class Visit:
     series_uids: tuple[str, str] = ("", "")
 
 
+class Scan(NamedTuple):
+    """A visit's pixels. Where the `motion` was planted, it takes a point of the first visit into this one."""
+
+    name: str
+    day: float
+    image: "Volume"
+    lesion: "Volume | None"
+    motion: "sitk.Euler3DTransform | None" = None
+
+
 @dataclass
 class Patient:
     """`problem` says why the patient is excluded.
 
-    `partition` is empty until drawn, unless a sheet gives it.
+    `partition` is empty until drawn, unless a sheet gives it. A semi-synthetic patient has no `visits`, and
+    `planted` says what they are made from. `attributes` are cells of clinical tables, by column.
     """
 
     name: str
@@ -42,6 +60,8 @@ class Patient:
     covariates: list[float] = field(default_factory=list)
     partition: str = ""
     problem: str = ""
+    planted: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 def write_index(
@@ -53,31 +73,31 @@ def write_index(
     exclude: Mapping[str, str],
     output: str | Path,
 ) -> None:
-    """Write the list of patients, and beside it a manifest for each one who has all `visits`."""
+    """Write the list of patients, and beside it a manifest for each one who has all `visits`.
+
+    The id of a planted patient gets a prefix, which labels all that is made from them.
+    """
     patients, output = sorted(patients, key=lambda patient: patient.name), Path(output)
     check_exclude(exclude, (patient.name for patient in patients), "forecast.cohort.exclude")
     for patient in patients:
         excluded = f"forecast.cohort.exclude: {exclude[patient.name]}" if patient.name in exclude else ""
         patient.problem = excluded or patient.problem or _incomplete(patient, visits)
+    if reader == "planted":
+        for patient in patients:
+            patient.name = PLANTED_PREFIX + patient.name
     usable = [patient for patient in patients if not patient.problem]
     if not usable:
         reasons = [f"  {patient.name}: {patient.problem}" for patient in patients[:12]]
         raise InputError("\n".join([f"No patient in {folder} has the visits {', '.join(visits)}.", *reasons]))
     _draw_partitions([patient for patient in usable if not patient.partition], shares)
     for patient in usable:
-        start = patient.visits[visits[0]].day
-        # Days since the first visit, so that no date is stored.
-        own = [
-            asdict(patient.visits[name]) | {"name": name, "day": patient.visits[name].day - start}
-            for name in visits
-        ]
         manifest = {
             "reader": reader,
             "folder": str(folder),
             "patient": patient.name,
-            "visits": own,
+            "visits": [{"name": name} | _recorded(patient, name, visits[0]) for name in visits],
             "covariates": patient.covariates,
-        }
+        } | ({"planted": patient.planted} if patient.planted else {})
         write_if_changed(output.with_name(f"{series_key(patient.name)}.json"), json.dumps(manifest))
     index = [
         {
@@ -91,7 +111,16 @@ def write_index(
     output.write_text(json.dumps(index, indent=1), encoding="utf-8")
 
 
+def _recorded(patient: Patient, visit: str, first: str) -> dict[str, Any]:
+    """With days since the first visit, so that no date is stored."""
+    if patient.planted:
+        return {}
+    return asdict(patient.visits[visit]) | {"day": patient.visits[visit].day - patient.visits[first].day}
+
+
 def _incomplete(patient: Patient, visits: Sequence[str]) -> str:
+    if patient.planted:
+        return ""
     if missing := [name for name in visits if name not in patient.visits]:
         return f"visit {', '.join(missing)} is missing"
     if patient.visits[visits[0]].mask is None:

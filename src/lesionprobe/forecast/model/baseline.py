@@ -63,9 +63,9 @@ class Baseline:
 
 def fit_baseline(train: Cohort, settings: BaselineSettings, seed: int) -> tuple[Baseline, np.ndarray]:
     """The baseline, and for each training patient the forecast of one fitted without their fold."""
-    if len(train) < 2 * settings.folds:
+    if (count := len(set(train.patients))) < 2 * settings.folds:
         raise InputError(
-            f"The baseline needs at least {2 * settings.folds} training patients, and has {len(train)}."
+            f"The baseline needs at least {2 * settings.folds} training patients, and has {count}."
         )
     support = train.support
     inputs = np.stack(
@@ -73,7 +73,7 @@ def fit_baseline(train: Cohort, settings: BaselineSettings, seed: int) -> tuple[
     )
     held_out = np.empty(train.target.shape, np.float32)
     for fitted, others in progress(
-        _folds(len(train), settings.folds, seed), "baseline folds", settings.folds
+        _folds(train.owners, settings.folds, seed), "baseline folds", settings.folds
     ):
         baseline = _fit(train, fitted, inputs[fitted], settings, seed)
         for row in others:
@@ -94,14 +94,14 @@ def _fit(
     )
     context = train.context.shape[1]
     errors = dict.fromkeys(product(settings.penalties, settings.ranks), 0.0)
-    for fitted, tested in _folds(len(rows), settings.folds, seed):
+    for fitted, tested in _folds(train.owners[rows], settings.folds, seed):
         regression = _Regression(inputs[fitted], targets[fitted], context, settings.components)
         for choice in errors:
             errors[choice] += float(
                 np.square(regression.solve(*choice)(inputs[tested]) - targets[tested]).sum()
             )
     penalty, rank = min(errors, key=errors.__getitem__)
-    log.info("%d patients: alpha %.2f, penalty %g, rank %d", len(rows), alpha, penalty, rank)
+    log.info("%d courses: alpha %.2f, penalty %g, rank %d", len(rows), alpha, penalty, rank)
     return Baseline(
         alpha,
         np.asarray(mean, np.float32),
@@ -112,11 +112,13 @@ def _fit(
 def _best_alpha(train: Cohort, rows: np.ndarray, mean: np.ndarray) -> float:
     """By squared error, with each patient left out of the mean that they are shrunk to."""
     square = cross = 0.0
-    for row in rows:
-        others = mean + (mean - train.target[row]) / (len(rows) - 1)
-        latest = (train.history[row, 1] - others).ravel()
+    owners = train.owners[rows]
+    for owner in np.unique(owners):
+        own = rows[owners == owner]
+        others = mean + (mean - train.target[own]).sum(axis=0) / (len(rows) - len(own))
+        latest = (train.history[own, 1] - others).ravel()
         square += latest @ latest
-        cross += latest @ (train.target[row] - others).ravel()
+        cross += latest @ (train.target[own] - others).ravel()
     return float(_ALPHAS[np.argmin(_ALPHAS**2 * square - 2 * _ALPHAS * cross)])
 
 
@@ -171,7 +173,9 @@ def _pool(values: np.ndarray) -> np.ndarray:
     return (values.reshape(len(values), -1).astype(np.float32) @ _POOL).ravel()
 
 
-def _folds(count: int, folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    fold_of = np.random.default_rng(seed).permutation(count) % folds
+def _folds(owners: np.ndarray, folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows to fit and to test. All courses of a patient lie in one fold."""
+    patients, patient_of = np.unique(owners, return_inverse=True)
+    fold_of = np.random.default_rng(seed).permutation(len(patients))[patient_of] % folds
     for fold in range(folds):
         yield np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)

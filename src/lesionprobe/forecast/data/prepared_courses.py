@@ -1,0 +1,65 @@
+"""The store of one patient's registered crops.
+
+A course is three visits. A real patient has one, and a volume with planted change may seed several. The first
+course's facts are the store's own attributes. Those of the others are in `further`, and the names of their
+arrays end in their number.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionprobe.files.storage import Store, put_array, write_store
+
+KIND = "visits"
+
+
+@dataclass
+class Prepared:
+    """`reason` says why the course is excluded. One that fails only the coverage check has all its arrays."""
+
+    reason: str = ""
+    notes: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StoredCourse:
+    """A `Prepared` whose arrays are read on demand. `number` counts from 1."""
+
+    patient: str
+    number: int
+    reason: str
+    notes: dict[str, Any]
+    store: Store
+
+    @property
+    def is_whole(self) -> bool:
+        return _array_name("regions", self.number) in self.store
+
+    def load(self, name: str) -> np.ndarray:
+        return self.store.load(_array_name(name, self.number))
+
+
+def save_courses(path: str | Path, patient: str, visits: list[str], courses: Sequence[Prepared]) -> None:
+    with write_store(path, KIND) as store:
+        for number, course in enumerate(courses, 1):
+            for name, values in course.arrays.items():
+                put_array(store, _array_name(name, number), values)
+        facts: list[Any] = [{"reason": course.reason, "notes": course.notes} for course in courses]
+        store.attrs.update({"patient": patient, "visits": visits, **facts[0], "further": facts[1:]})
+
+
+def open_courses(path: str | Path) -> list[StoredCourse]:
+    store = Store(path, KIND)
+    return [
+        StoredCourse(store.attrs["patient"], number, facts["reason"], facts["notes"], store)
+        for number, facts in enumerate([store.attrs, *store.attrs.get("further", [])], 1)
+    ]
+
+
+def _array_name(name: str, number: int) -> str:
+    return name if number == 1 else f"{name}_{number}"
