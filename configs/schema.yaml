@@ -107,6 +107,12 @@ properties:
           slices: {description: Slices a patient., type: integer, minimum: 6, default: 16}
           size: {description: Rows and columns of a slice., type: integer, minimum: 64, default: 256}
           seed: {description: Draws the anatomy and the nodules., type: integer, minimum: 0, default: 0}
+  explorer:
+    type: object
+    additionalProperties: false
+    properties:
+      max_mb: {description: "The most that the explorer's folder may take. Slices far from a lesion go first, and then whole series.", type: number, exclusiveMinimum: 0, default: 500}
+      size: {description: The longer side of a slice in the explorer is at most this many pixels., type: integer, minimum: 32, default: 512}
   archive_endpoint:
     description: The S3 server that holds the archive's buckets.
     type: string

@@ -19,7 +19,7 @@ CONFIG = {
         "cohort": {"source": "planted", "planted": {"courses": 2}},
         "covariates": ["age"],
         "shares": {"validation": 0.34, "test": 0},
-        "crop": {"crop_voxels": 28, "coverage_voxels": 16},
+        "crop": {"crop_voxels": 28, "coverage_voxels": 12},
         "encoder": "tiny",
         "block": 2,
         "slabs": 1,
@@ -32,13 +32,13 @@ CONFIG = {
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
-    """Nine patients have a ball. One ball is so large that its second visit fails the coverage check."""
+    """Nine patients have a ball. One ball is so long that its second visit fails the coverage check."""
     workdir = Workdir(tmp_path_factory.mktemp("planted"), CONFIG)
     rows = ["patient,image,mask,Age"]
     for number in range(10):
         rng = np.random.default_rng(number)
-        radius = 0 if number == 9 else 12 if number == LARGE else 4
-        ball = np.linalg.norm(np.indices((36, 36, 36)).T - 18, axis=-1) < radius
+        radii = (15 if number == LARGE else 3, 3, 3)
+        ball = (np.linalg.norm((np.indices((36, 36, 36)).T - 18) / radii, axis=-1) < 1) & (number < 9)
         texture = ndimage.gaussian_filter(rng.normal(size=ball.shape), 1.5)
         for name, values in (("image", 500 + 100 * texture / texture.std() + 200 * ball), ("mask", ball)):
             image = sitk.GetImageFromArray(values.astype(np.int16))
