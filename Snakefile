@@ -37,6 +37,7 @@ include: "rules/forecast.smk"
 include: "rules/claims.smk"
 include: "rules/figures.smk"
 include: "rules/report.smk"
+include: "rules/explorer.smk"
 
 
 rule ingest:
@@ -98,6 +99,16 @@ rule figures:
 rule report:
     input:
         rules.write_report.output,
+
+
+rule explorer:
+    input:
+        rules.write_explorer.output,
+
+
+rule heat_maps:
+    input:
+        expand(rules.export_heat_maps.output, backbone=BACKBONES),
 
 
 rule all:

@@ -113,6 +113,12 @@ properties:
     properties:
       max_mb: {description: "The most that the explorer's folder may take. Slices far from a lesion go first, and then whole series.", type: number, exclusiveMinimum: 0, default: 500}
       size: {description: The longer side of a slice in the explorer is at most this many pixels., type: integer, minimum: 32, default: 512}
+  heat_maps:
+    type: object
+    additionalProperties: false
+    properties:
+      scorers: {description: "Whose scores the target `heat_maps` writes, or null for the first scorer's.", type: [array, "null"], items: {type: string}, minItems: 1, default: null}
+      blocks: {description: "At which blocks, or null for the one that was chosen without labels.", type: [array, "null"], items: {type: integer, minimum: 1}, minItems: 1, default: null}
   archive_endpoint:
     description: The S3 server that holds the archive's buckets.
     type: string

@@ -22,6 +22,8 @@ targets:
   detect         the same, and judge it where there are masks
   forecast       Cancer JEPA and its audit; forecast_test for the test patients
   report         results/report.html, one file to send
+  explorer       results/explorer/index.html, to scroll through slices and blocks
+  heat_maps      the depth study's scores as NIfTI or PNG, for 3D Slicer or ITK-SNAP
   any file       such as results/figures/fig1_layer_ablation.png
 
 common options, all of them Snakemake's:

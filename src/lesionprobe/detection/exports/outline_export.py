@@ -34,11 +34,11 @@ def write_outline(
         if len(set(names)) < len(names):  # Their folders number the slices.
             names = [f"{index}_{name}" for index, name in enumerate(names)]
         for name, one, turn in zip(names, outline, turns, strict=True):
-            _write_pictures(one[None], [turn], folder / "outline" / name)
+            write_pictures(one[None], [turn], folder / "outline" / name)
         return {f"outline/{name}": path for name, path in zip(names, beside, strict=True)}, ""
     ending, note = ".png" if len(outline) == 1 else ".tif", ""
     if image.source.get("picture"):
-        _write_pictures(outline, turns, folder / f"outline{ending}")
+        write_pictures(outline, turns, folder / f"outline{ending}")
     elif "frames" not in image.source:
         ending = ".nii.gz"
         write_as_source(outline.view(np.uint8), image, folder / "outline.nii.gz")
@@ -53,16 +53,20 @@ def _write_for_dicom(image: Image, outline: np.ndarray, traits: Traits, folder: 
     except InputError as error:
         note = f"the outline is no DICOM-SEG, because {error}"
         if len(outline) == 1:
-            _write_pictures(outline, [1], folder / "outline.png")
+            write_pictures(outline, [1], folder / "outline.png")
             return ".png", note
         write_nifti(outline.view(np.uint8), image.grid, folder / "outline.nii.gz")
         return ".nii.gz", note
     return ".dcm", ""
 
 
-def _write_pictures(outline: np.ndarray, turns: list[int], path: Path) -> None:
-    """0 and 255, stored and tagged as the image was, so that a tool shows both alike whatever it obeys."""
-    first, *rest = (Pictures.fromarray(255 * unturned(one, turns[0]).astype(np.uint8)) for one in outline)
+def write_pictures(pages: np.ndarray, turns: list[int], path: Path) -> None:
+    """Stored and tagged as the image was, so that a tool shows both alike whatever it obeys.
+
+    `pages` (pages, rows, columns) are grey levels, or bool, which becomes 0 and 255.
+    """
+    levels = 255 * pages.astype(np.uint8) if pages.dtype == bool else pages
+    first, *rest = (Pictures.fromarray(np.ascontiguousarray(unturned(one, turns[0]))) for one in levels)
     tags = Pictures.Exif()
     if turns[0] != 1:
         tags[ExifTags.Base.Orientation] = turns[0]

@@ -1,0 +1,50 @@
+# Ways to look at a run. They read finished scores and tables.
+
+
+include: "explorer_inputs.smk"
+
+
+rule write_explorer:
+    """The page on which to scroll through slices and blocks."""
+    input:
+        unpack(explored_scores),
+        tables=tables("series", *of_studies(**EXPLORED_TABLES)),
+        masks=MASKS.receipts,
+        detected=DETECTED.receipts if "detect" in config["studies"] else [],
+    output:
+        RESULTS / "explorer/index.html",
+        directory(RESULTS / "explorer/data"),
+    log:
+        LOGS / "write_explorer.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(3000, all=4),
+    params:
+        settings=config["explorer"],
+        sources=EXPLORED,
+        scorers=list(SCORERS),
+        scaling=depth_scaling,
+    script:
+        "../workflow_scripts/write_explorer.py"
+
+
+rule export_heat_maps:
+    """A backbone's scores as NIfTI or PNG, on each image's own grid."""
+    input:
+        scores=lambda wildcards: first_scores(wildcards.backbone),
+        choices=PARTS / f"{{backbone}}/{DEPTH['splits'][0]}/selector_values.tsv",
+        series=COHORT["series"],
+    output:
+        directory(RESULTS / "heat_maps/{backbone}"),
+    log:
+        LOGS / "export_heat_maps/{backbone}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(3000, scores=4),
+    params:
+        settings=config["heat_maps"],
+        scorers=list(SCORERS),
+    script:
+        "../workflow_scripts/export_heat_maps.py"

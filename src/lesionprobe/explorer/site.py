@@ -1,0 +1,148 @@
+"""Write the explorer: a page, a list of the series, and a script of data for each.
+
+A page that is opened from disk may not read files, but it may run them as scripts.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+
+from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.errors import InputError
+from lesionprobe.base.hashing import shuffled
+from lesionprobe.base.jobs import log, progress
+from lesionprobe.detection.places import PROBABILITIES, locate
+from lesionprobe.explorer.layers import Layers, describe_backbones
+from lesionprobe.explorer.shown_series import ShownSeries
+from lesionprobe.files.paths import SeriesStores
+from lesionprobe.files.tables import read_table
+from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.scoring.scores import Scores
+
+_PAGE = ("index.html", "explorer.css", "explorer.js", "curve.js", "stage.js")
+_MARGIN = 1.25  # On a guess of a series' bytes from one of its slices.
+_ENTRY_BYTES = 16  # For a Dice, which is not known when the list is first measured.
+
+
+def write_explorer(
+    folder: str | Path,
+    tables: Sequence[str | Path],
+    scores: Mapping[str, Scores],
+    scaling: Scaling,
+    max_mb: float = 500,
+    size: int = 512,
+) -> None:
+    """The files in `folder` take at most `max_mb` million bytes.
+
+    Args:
+        tables: `series.tsv`; with `scores` also `depth.tsv`, `curves.tsv` and `patients.tsv`; and for the
+            detector's outlines `candidates.tsv` and `candidate_series.tsv`. The stores are found beside them.
+        scores: by backbone, under the first split.
+        size: the most pixels along a side of a slice.
+    """
+    paths, folder = {Path(path).stem: Path(path) for path in tables}, Path(folder)
+    read = {name: read_table(path) for name, path in paths.items()}
+    rows = read["series"].query("status == 'ok' & series != '' & slices > 0").set_index("series")
+    layers, patients = {name: Layers.of(own) for name, own in scores.items()}, sorted(set(rows.patient))
+    index: dict[str, Any] = {
+        "cohort": cohort_label(patients),
+        "patients": patients,
+        "backbones": list(describe_backbones(layers, read, patients)) if layers else [],
+        "regions": read["depth"].region.unique().tolist() if layers else [],
+        "detector": "candidates" in read,
+        "colours": (255 * mpl.colormaps["inferno"](np.arange(256))[:, :3]).round().astype(int).tolist(),
+        "total": len(rows),
+    }
+    place = {patient: number for number, patient in enumerate(patients)}
+    entries = {
+        series: {
+            "id": series,
+            "patient": place[row.patient],
+            "modality": row.modality,
+            "labelled": bool(row.labelled),
+        }
+        for series, row in rows.iterrows()
+    }
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    for name in _PAGE:
+        shutil.copyfile(Path(__file__).with_name(name), folder / name)
+    fixed = sum((folder / name).stat().st_size for name in _PAGE) + _ENTRY_BYTES * len(entries)
+    room = max_mb * 1e6 - fixed - len(_script("index", index | {"series": list(entries.values())}))
+    dice = _write_series(
+        folder / "data", list(entries), _opener(paths["series"], read, layers, scaling, size), room
+    )
+    if not dice:
+        raise InputError(f"explorer.max_mb is {max_mb:g}, which is too little for a single series. Raise it.")
+    if len(dice) < len(entries):
+        log.warning("explorer.max_mb has room for %d of %d series.", len(dice), len(entries))
+    index["series"] = [entry | {"dice": dice[series]} for series, entry in entries.items() if series in dice]
+    (folder / "data/index.js").write_text(_script("index", index), encoding="ascii")
+
+
+def _opener(
+    table: Path, read: Mapping[str, pd.DataFrame], layers: Mapping[str, Layers], scaling: Scaling, size: int
+) -> Callable[[str], ShownSeries]:
+    labelled = set(read["series"].query("labelled").series)
+    searched = read["candidate_series"].query("status == 'ok'").series if "candidate_series" in read else []
+    probabilities = locate(PROBABILITIES, searched, table)
+    candidates = dict(list(read["candidates"].groupby("series"))) if "candidates" in read else {}
+    return lambda series: ShownSeries(
+        series,
+        SeriesStores(table, "image")[series],
+        SeriesStores(table, "mask")[series] if series in labelled else None,
+        probabilities.get(series),
+        candidates.get(series, pd.DataFrame()),
+        layers,
+        scaling,
+        size,
+    )
+
+
+def _write_series(
+    folder: Path, names: list[str], opened: Callable[[str], ShownSeries], room: float
+) -> dict[str, float | None]:
+    """The Dice of each series that fits into `room` bytes.
+
+    Every series' key slices come before any other slice. The order is a draw, so that the series which are
+    left out are no particular kind.
+    """
+    names = shuffled(names, "explorer")
+    guesses = np.array([_guess(opened(name)) for name in progress(names, "measuring series")])
+    written = {}
+    for at, name in enumerate(progress(names, "writing the explorer")):
+        if guesses[at, 0] > 2 * room:
+            continue
+        shown = opened(name)
+        slices = {index: shown.slice(index) for index in shown.key_slices}
+        data = {"id": name, **shown.facts(), "slices": slices}
+        needed = len(_script("series", data))
+        if needed > room:
+            continue
+        spare = (room - needed - guesses[at + 1 :, 0].sum()) * guesses[at, 1] / max(guesses[at:, 1].sum(), 1)
+        for index in shown.other_slices():
+            one = shown.slice(index)
+            spare -= len(json.dumps({index: one}))
+            if spare < 0:
+                break
+            slices[index] = one
+        room -= (folder / f"{name}.js").write_text(_script("series", data), encoding="ascii")
+        written[name] = shown.dice()
+    return written
+
+
+def _guess(shown: ShownSeries) -> tuple[float, float]:
+    """The bytes of its key slices, and of the others."""
+    keys = shown.key_slices
+    sample = shown.slice(keys[len(keys) // 2], outlines=False)
+    others = shown.image.grid.shape[0] - len(keys)
+    return _MARGIN * len(json.dumps(sample)) * len(keys), len(sample["jpeg"]) * others
+
+
+def _script(kind: str, data: object) -> str:
+    return f"received.{kind}({json.dumps(data, separators=(',', ':'), allow_nan=False)});"
