@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionprobe.base.jobs import job
+from lesionprobe.base.jobs import job, progress
 from lesionprobe.detection.card import read_card
 from lesionprobe.detection.fitting_scans import choose_images
 from lesionprobe.detection.refits import fit_control
@@ -27,5 +27,5 @@ with job(snakemake.log[0]):
         )
         stores = SeriesStores(given.slices, "image")
         images = choose_images(read_records(given.images), stores, settings.scans, settings.load_anatomy())
-        for name in params.controls:
+        for name in progress(params.controls, "controls"):
             fit_control(name, Path(given.first), images, settings, folder / name, **params.compute)

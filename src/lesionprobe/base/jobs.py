@@ -11,10 +11,12 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.base.heartbeat import Heartbeat
 
 T = TypeVar("T")
 log = logging.getLogger("lesionprobe")
 _MISTAKE = "lesionprobe: "
+_RUNNING: list[Heartbeat] = []
 
 
 @contextmanager
@@ -25,7 +27,8 @@ def job(log_path: str) -> Iterator[None]:
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
     try:
-        yield
+        with _showing_progress(Path(log_path)):
+            yield
     except InputError as error:
         log.error("stopped\n%s%s", _MISTAKE, error)
         sys.exit(f"{_MISTAKE}{error}")
@@ -33,6 +36,22 @@ def job(log_path: str) -> Iterator[None]:
         log.exception("failed")
         raise
     log.info("done")
+
+
+@contextmanager
+def _showing_progress(log_path: Path) -> Iterator[None]:
+    name = log_path.with_suffix("").as_posix().rpartition("logs/")[2]
+
+    def tell(line: str) -> None:
+        log.info("%s", line)
+        sys.stderr.write(f"{name}: {line}\n")
+
+    _RUNNING.append(Heartbeat())
+    try:
+        with _RUNNING[-1].telling(tell):
+            yield
+    finally:
+        _RUNNING.pop()
 
 
 def mistakes_since(logs: str | Path, seconds: float) -> list[str]:
@@ -43,5 +62,9 @@ def mistakes_since(logs: str | Path, seconds: float) -> list[str]:
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """A progress bar that appears once the work has taken a few seconds, and is sparing in a log file."""
-    return tqdm(items, description, total, delay=3, mininterval=0.5 if sys.stderr.isatty() else 30)
+    """In a job, the loop joins its lines of progress. Elsewhere a bar appears after a few seconds."""
+    if _RUNNING:
+        return _RUNNING[-1].count(items, description, total)
+    return tqdm(
+        items, description, total, leave=None, delay=3, mininterval=0.5 if sys.stderr.isatty() else 30
+    )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.detection.lessons import Examples
 from lesionprobe.detection.probe import Probe, fit_probe
 from lesionprobe.detection.settings import ProbeSettings
@@ -25,7 +26,8 @@ def fit_folds(
     examples: Examples, fold_of: Mapping[str, int], settings: ProbeSettings, seed: int
 ) -> list[Probe]:
     """For each fold, a probe fitted on the others."""
-    others = ([name for name in fold_of if fold_of[name] != fold] for fold in sorted(set(fold_of.values())))
+    folds = progress(sorted(set(fold_of.values())), "held-out probes")
+    others = ([name for name in fold_of if fold_of[name] != fold] for fold in folds)
     return [fit_probe(*examples[:2], examples.rows_of(names), settings, seed) for names in others]
 
 
@@ -34,7 +36,7 @@ def fit_by_block(examples: Examples, seed: int) -> ByBlock:
     fold_of = assign_folds(examples.patients.tolist())
     halves = [examples.rows_of(name for name in fold_of if fold_of[name] == fold) for fold in (0, 1)]
     probes, logits = [], torch.empty(examples.tokens.shape[:2])
-    for layer, tokens in enumerate(examples.tokens.unbind(1)):
+    for layer, tokens in enumerate(progress(examples.tokens.unbind(1), "probes by block")):
         probes.append(fit_folds(examples._replace(tokens=tokens), fold_of, _LINEAR, seed))
         for probe, rows in zip(probes[-1], halves, strict=True):
             logits[rows, layer] = probe(tokens[rows])[:, 0]

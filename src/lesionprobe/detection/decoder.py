@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 from lesionprobe.base.hardware import has_bfloat16
+from lesionprobe.base.jobs import progress
 from lesionprobe.base.spans import spans
 from lesionprobe.detection.canvases import ARRAYS, Canvases
 from lesionprobe.detection.planes import CELLS, FLOOR
@@ -102,7 +103,7 @@ def fit_decoder(
         torch.manual_seed(seed)
         decoder = Decoder(slices[0][0].canvases.tokens.shape[-1], deep, adds)
         optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=0.05, fused=True)
-        for step in range(steps):
+        for step in progress(range(steps), "fitting an outliner"):
             rate = (5e-3 if deep else 2e-2) * min((step + 1) / 10, 1 - step / steps)
             optimiser.param_groups[0]["lr"] = rate
             drawn = [slices[number] for number in rng.choice(len(slices), _BATCH, p=chances)]

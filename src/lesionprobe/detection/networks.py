@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from lesionprobe.anatomy.checks import limits_of, scan_of
 from lesionprobe.anatomy.protocol import WithMasses
 from lesionprobe.anatomy.scans import Scan
-from lesionprobe.base.jobs import log
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.lessons import by_image, generator_of
 from lesionprobe.detection.network import Network
 from lesionprobe.detection.network_fit import fit_network
@@ -103,7 +103,7 @@ def _by_fold(
             seed + fold,
             f"{name}, {fold + 1} of {folds}",
         )
-        for fold in range(folds)
+        for fold in progress(range(folds), "folds")
     ]
 
 

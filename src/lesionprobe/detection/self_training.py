@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 import torch
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.detection.canvases import Canvases
 from lesionprobe.detection.decoder import Outlined, fit_decoder
 from lesionprobe.detection.outliner import Outliner
@@ -50,7 +51,7 @@ def self_train(
         return Outliner(decoder, blend=settings.blend)
 
     guessed = guess(Outliner(blend=settings.blend), unlabelled, settings.first_height, settings.sure)
-    for _ in range(settings.rounds if guessed else 0):
+    for _ in progress(range(settings.rounds if guessed else 0), "rounds of self-training"):
         guessed = guess(refit(guessed), unlabelled, settings.height, settings.sure)
     return guessed
 

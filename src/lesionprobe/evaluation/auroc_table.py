@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.patch_masks import POSITIVE
 from lesionprobe.evaluation.study import SeedMean, Study
 from lesionprobe.evaluation.truth import Truth
@@ -45,7 +46,7 @@ def auroc_tables_of(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     by_seed, means = [], []
     matched_on = {region: matching_control(controls, region) for region in study.regions} if controls else {}
-    for scorer, block in entries:
+    for scorer, block in progress(entries, "AUROC tables"):
         name, pairs = {"scorer": scorer, "block": block}, study.pairs(scorer, block)
         for region in study.regions:
             mean = SeedMean([truth.rank(values, region) for truth, values in pairs])

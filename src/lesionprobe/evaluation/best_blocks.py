@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.curve import DepthCurve, curve_shape, curve_summary
 from lesionprobe.evaluation.patch_masks import POSITIVE
 from lesionprobe.evaluation.study import Study
@@ -25,7 +26,7 @@ def curves_table(study: Study, controls: Study) -> pd.DataFrame:
     return pd.DataFrame(
         {"scorer": scorer, "region": region}
         | curve_summary(DepthCurve(study, scorer, region), controls, region)
-        for scorer in scorers
+        for scorer in progress(scorers, "depth curves")
         for region in study.regions
     )
 
@@ -55,7 +56,8 @@ def _sweep(study: Study) -> Iterator[dict[str, Any]]:
         {ANY: truth.labels == POSITIVE} | classes_of(name, truth.measures[name])
         for name in ("size", "contrast")
     )
-    for region, size, contrast in product(dict.fromkeys(["all", study.regions[-1]]), sizes, contrasts):
+    cases = list(product(dict.fromkeys(["all", study.regions[-1]]), sizes, contrasts))
+    for region, size, contrast in progress(cases, "sizes and contrasts"):
         own = truth.of_lesions(sizes[size] & contrasts[contrast])
         found = (own.labels == POSITIVE) & own.judged(region)
         count = len(set(zip(found.nonzero()[0], truth.measures["lesion"][found], strict=True)))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.auroc_table import auroc_row
 from lesionprobe.evaluation.lesion_tables import LEAST_MM as LEAST_MM
 from lesionprobe.evaluation.lesion_tables import SIZES_MM as SIZES_MM
@@ -50,7 +51,10 @@ def detection_tables(
     detectors = ["default", "knn", *sorted(controls)]
     # These controls have no peaks to speak of, and so no FROC.
     shared = [CENTRE, BRIGHT, DARK, POSITION] if any(CENTRE in store for store in stores.values()) else []
-    outlines = {name: outline_columns(name, slices, stores, taught) for name in (*detectors, *shared)}
+    outlines = {
+        name: outline_columns(name, slices, stores, taught)
+        for name in progress([*detectors, *shared], "outlines")
+    }
     stores |= {series: every[series] for series in slices.series.unique() if "labels" in every[series]}
     slices = slices[slices.series.isin(list(stores))]
     scans = slices.drop_duplicates("series")[["patient", "series"]]
@@ -114,7 +118,7 @@ def _by_patch(
     masks = {"all": np.ones(labels.shape, bool), **{name: read(name) > 0 for name in regions}}
     everywhere = Truth(slices, labels, masks, sorted(set(slices.patient)))
     default, rows = read("default"), []
-    for name in detectors:  # one at a time, to spare memory
+    for name in progress(detectors, "detectors by patch"):  # one at a time, to spare memory
         values = position_scores(everywhere, slices) if name == POSITION else read(name)
         scored = ~np.isnan(values[:, 0]) & (~np.isnan(read(CENTRE)[:, 0]) if name == POSITION else True)
         truth = everywhere.restricted(scored)

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.study import SeedMean, Study
 
 
 def patient_table(study: Study) -> pd.DataFrame:
     """Each patient's positives against their own negatives, as the mean over seeds."""
     parts = []
-    for scorer, block in study.scores[0].maps:
+    for scorer, block in progress(study.scores[0].maps, "AUROC by patient"):
         for region in study.regions:
             rankings = study.mean(scorer, block, region).rankings
             columns = {
@@ -34,7 +35,7 @@ def subgroup_table(study: Study, series: pd.DataFrame) -> pd.DataFrame:
     }
     rows = []
     for by, group_of in groupings.items():
-        for group in sorted(set(group_of)):
+        for group in progress(sorted(set(group_of)), "subgroups"):
             members = [(truth.slices.series.map(group_of) == group).to_numpy() for truth in study.truths]
             for scorer, block in study.scores[0].maps:
                 pairs = [

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.dice import SIZES
 from lesionprobe.evaluation.patch_masks import POSITIVE
 from lesionprobe.evaluation.study import Study
@@ -53,7 +54,7 @@ def pruning_table(study: Study) -> pd.DataFrame:
     )
     policies = POLICIES if study.blocks(ATTENTION) else ("rarity", "random")
     groups, rows = dict(iter(outcomes.groupby(["block", "policy", "kept"]))), []
-    for key in pd.MultiIndex.from_product([study.blocks(), policies, KEPT]):
+    for key in progress(pd.MultiIndex.from_product([study.blocks(), policies, KEPT]), "pruning"):
         for size, (least, most) in SIZES.items():
             own = groups.get(key, outcomes[:0])
             own = own[own.patches.between(least, most)]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.curve import DepthCurve, regrets
 from lesionprobe.evaluation.patch_masks import NEGATIVE
 from lesionprobe.evaluation.study import Study
@@ -64,7 +65,7 @@ def selection_tables(
 
 
 def _cases(study: Study, values: pd.DataFrame) -> Iterator[tuple[str, str, str, DepthCurve, pd.DataFrame]]:
-    for scorer, own in values.groupby("scorer", sort=False):
+    for scorer, own in progress(values.groupby("scorer", sort=False), "judging selectors"):
         for region in study.regions:
             curve = DepthCurve(study, scorer, region)
             for selector, rows in own.groupby("selector", sort=False):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.auroc_table import auroc_tables_of
 from lesionprobe.evaluation.study import Study
 from lesionprobe.files.tables import attribute_columns
@@ -20,7 +21,7 @@ _OF_SERIES = ("modality", "scanner", "thickness_mm")
 def check_strata(strata: Sequence[str], series: pd.DataFrame) -> None:
     """Raises InputError for a name that is no measure of a lesion, nor a usable column of `series.tsv`."""
     known = [*CUTS, *_OF_SERIES, *attribute_columns(series)]
-    for name in strata:
+    for name in progress(strata, "strata"):
         if name not in known:
             close = get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known)}."
@@ -74,7 +75,7 @@ def _stratified(study: Study, series: pd.DataFrame, name: str) -> Iterator[tuple
             yield value, study.judged_by([truth.of_lesions(own[value]) for truth, own in pairs])
         return
     values = values_of(series, name)
-    for value in values.cat.categories:
+    for value in progress(values.cat.categories, "classes"):
         members = values.index[values == value]
         truths = [truth.restricted(truth.slices.series.isin(members).to_numpy()) for truth in study.truths]
         yield value, study.judged_by(truths)

@@ -49,8 +49,8 @@ def write_heat_maps(
 ) -> pd.DataFrame:
     """A file for each scored series and each of `maps`, and their table. Each voxel has its patch's score.
 
-    A volume is a float32 NIfTI, with NaN on slices that were not scored. A picture is a 16-bit PNG whose levels
-    1 to 65535 span the table's `low` to `high`.
+    A volume is a float32 NIfTI, with NaN on slices that were not scored. A picture is a 16-bit PNG whose
+    levels 1 to 65535 span the table's `low` to `high`.
     """
     rows = []
     spans = {key: finite_range(scores.maps[key]) for key in maps}

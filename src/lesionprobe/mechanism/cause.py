@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.truth import Truth
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.statistics.intervals import Estimate
@@ -13,7 +14,7 @@ def cause_table(truth: Truth, scores: Scores, removals: pd.DataFrame) -> pd.Data
     rows = []
     for region in truth.regions:
         rankings = {name: truth.rank(values, region) for (name, _), values in scores.maps.items()}
-        for removal in removals.to_dict("records"):
+        for removal in progress(removals.to_dict("records"), "judging edits"):
             ranking = rankings[f"{removal['removed']}@{removal['components']}"]
             is_control = removal["removed"] in ("leading", "random")
             versus = (

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.jobs import progress
 from lesionprobe.evaluation.curve import DepthCurve, curve_summary
 from lesionprobe.evaluation.study import Study
 from lesionprobe.statistics.correlation import Order, partial_rank_correlation, rank_correlation
@@ -15,7 +16,7 @@ def coupling_table(study: Study, controls: Study, by_slice: pd.DataFrame, object
     """A row per region and measure, for the first scorer. `by_slice` is the table of `probe_slices`."""
     measures = {measure: _order(by_slice, measure) for measure in MEASURES}
     rows = []
-    for region in study.regions:
+    for region in progress(study.regions, "correlations"):
         curve = DepthCurve(study, study.scorers[0], region)
         shape = curve_summary(curve, controls, region)
         aurocs, depth = curve.order(), Order.exact(np.array(curve.blocks))

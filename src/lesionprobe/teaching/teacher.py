@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from lesionprobe.anatomy.protocol import Traits
-from lesionprobe.base.jobs import log
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.card import read_card
 from lesionprobe.detection.operating_point import with_operating_point
 from lesionprobe.detection.outliner import Outliner, final_outliner
@@ -60,7 +60,7 @@ class Teacher:
         """An outliner under the number of each fold of the `patients`, fitted without it, and their folds."""
         fold_of = assign_folds(patients, self.settings.folds)
         outliners = {}
-        for fold in sorted(set(fold_of.values())):
+        for fold in progress(sorted(set(fold_of.values())), "held-out outliners"):
             inside = [patient for patient in patients if fold_of[patient] == fold]
             outliners[str(fold)] = self.fit(
                 [patient for patient in patients if fold_of[patient] != fold], inside

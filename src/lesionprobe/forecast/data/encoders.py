@@ -30,12 +30,9 @@ class SliceEncoder:
         self._encoder, self._slabs = encoder, slabs
 
     def __call__(self, crop: np.ndarray) -> np.ndarray:
-        size = self._encoder.size
-        pictures = (
-            _enlarged(crop, (SIDE * self._slabs * 4, size, size)).reshape(-1, 4, size, size).mean(dim=1)
-        )
+        pictures = slab_pictures(crop, self._slabs, self._encoder.size)
         width = self._encoder.widths[-1]
-        tokens = self._encoder(pictures.numpy()).tokens[-1, ..., :width].astype(np.float32)
+        tokens = self._encoder(pictures).tokens[-1, ..., :width].astype(np.float32)
         # Unit tokens are scaled to channels of about 1, like those of a norm layer.
         pooled = tokens.reshape(SIDE, self._slabs, SIDE, SIDE, -1).mean(axis=1) * width**0.5
         return np.moveaxis(pooled, -1, 0)
@@ -103,6 +100,11 @@ class VolumeEncoder:
         volume = 2 * _enlarged(crop, (SIDE * _PATCH,) * 3).permute(2, 1, 0).to(self._device) - 1
         with torch.autocast(self._device.type, torch.bfloat16, self._reduced):
             return self._model(volume[None, None], self._block)[0].permute(0, 3, 2, 1).float().cpu().numpy()
+
+
+def slab_pictures(crop: np.ndarray, slabs: int, size: int) -> np.ndarray:
+    """(7 × `slabs`, size, size): the means of equally thick axial slabs of a crop."""
+    return _enlarged(crop, (SIDE * slabs * 4, size, size)).reshape(-1, 4, size, size).mean(dim=1).numpy()
 
 
 def check_block(block: int | None, depth: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.base.jobs import log
+from lesionprobe.base.jobs import log, progress
 from lesionprobe.files.listing import File, check_unchanged
 from lesionprobe.forecast.cohort import UNCOVERED
 from lesionprobe.forecast.data.crop import Crop, CropSettings
@@ -38,7 +38,8 @@ def prepare_patient(
         check_unchanged(Path(manifest["folder"]), [*visit["images"], *filter(None, [visit["mask"]])])
     courses = []
     try:
-        for scans in planted_courses(manifest) if planted else [list(_scans(manifest))]:
+        given = planted_courses(manifest) if planted else [list(_scans(manifest))]
+        for scans in progress(given, "courses", manifest["planted"]["courses"] if planted else 1):
             courses.append(_prepared(scans, manifest, settings, seed))
     except InputError as error:
         courses.append(Prepared(str(error)))
