@@ -14,8 +14,8 @@ def test_the_estimate_follows_the_pace_of_each_loop():
             now[0] += 10
             lines.append(heartbeat.line())
             now[0] += 20
-    assert lines[0] == "00:10 so far; folds 0 of 3; steps 0 of 4"
-    assert lines[5] == "02:40 so far; folds 1 of 3, about 03:20 left; steps 1 of 4, about 01:20 left"
+    assert lines[0] == "00:10 so far; folds: 0 of 3; steps: 0 of 4"
+    assert lines[5] == "02:40 so far; folds: 1 of 3, about 03:20 left; steps: 1 of 4, about 01:20 left"
     assert heartbeat.line() == "06:00 so far"
 
 
@@ -25,7 +25,7 @@ def test_a_slow_item_never_makes_the_estimate_negative_and_a_loop_that_is_left_i
     for seconds in heartbeat.count([5, 500], "scans"):
         now[0] += seconds
         if seconds == 500:
-            assert heartbeat.line() == "08:25 so far; scans 1 of 2, about 00:00 left"
+            assert heartbeat.line() == "08:25 so far; scans: 1 of 2, about 00:00 left"
             break
     assert heartbeat.line() == "08:25 so far"
 
@@ -55,7 +55,7 @@ def run_job(folder, pause, length):
 
 def test_a_job_speaks_on_the_terminal_and_in_its_log_while_one_item_is_at_work(tmp_path):
     terminal, log = run_job(tmp_path, "0.01", "long")
-    line = r"\d\d:\d\d so far; blocks 1 of 3, about \d\d:\d\d left$"
+    line = r"\d\d:\d\d so far; blocks: 1 of 3, about \d\d:\d\d left$"
     assert re.search(f"^embed/vit: {line}", terminal, re.M)
     assert re.search(line, log, re.M)
 

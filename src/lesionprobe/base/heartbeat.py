@@ -23,8 +23,8 @@ class _Step:
 
     def describe(self, now: float) -> str:
         if self.total is None:
-            return f"{self.description} {self.done}"
-        count = f"{self.description} {self.done} of {self.total}"
+            return f"{self.description}: {self.done}"
+        count = f"{self.description}: {self.done} of {self.total}"
         if not self.done:
             return count
         each = (self.advanced - self.started) / self.done

@@ -101,7 +101,7 @@ def _by_fold(
             scale,
             crops,
             seed + fold,
-            f"{name}, {fold + 1} of {folds}",
+            name,
         )
         for fold in progress(range(folds), "folds")
     ]
