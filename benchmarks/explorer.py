@@ -1,4 +1,4 @@
-"""How fast the explorer of a finished STUDY opens and steps, in headless Chromium. It can save screenshots."""
+"""How fast the explorer of a finished STUDY opens and steps in headless Chromium, with screenshots."""
 
 import argparse
 import shutil
