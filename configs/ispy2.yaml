@@ -2,7 +2,7 @@
 studies: [forecast]
 forecast:
   cohort: {source: idc}
-  registration: {flatten: false}
+  registration: {flatten: false, skip_lesion: false}
   block: null  # The last, as in the paper. The baseline, the correction and the audit default to its settings.
   encoder: dinov2-base
   # The paper's encoder needs a checkpoint that you fetch yourself:

@@ -390,6 +390,7 @@ properties:
           min_correlation: {description: A registration that ends below this has failed., type: number, maximum: 1, default: 0.3}
           max_degrees: {description: So has one that turns further than this., type: number, minimum: 0, default: 30}
           flatten: {description: "Compare only fine detail at the finest level, so that shading does not pull the match.", type: boolean, default: true}
+          skip_lesion: {description: "Leave the first visit's lesion and the tissue near it out of the comparison, since they change.", type: boolean, default: true}
       crop:
         type: object
         additionalProperties: false

@@ -19,7 +19,13 @@ from lesionprobe.forecast.data.ispy2 import read_ser, read_tumour
 from lesionprobe.forecast.data.planted_cohort import planted_courses
 from lesionprobe.forecast.data.prepared_courses import KIND as KIND
 from lesionprobe.forecast.data.prepared_courses import Prepared, save_courses
-from lesionprobe.forecast.data.registration import Registration, motion_error, register, to_image
+from lesionprobe.forecast.data.registration import (
+    Registration,
+    lesion_distance,
+    motion_error,
+    register,
+    to_image,
+)
 from lesionprobe.forecast.data.visits import Scan
 from lesionprobe.ingest.volumes.volume_files import Volume, place_voxels, read_volume
 
@@ -82,10 +88,11 @@ def _register_and_crop(
     with _naming(first.name):
         assert first.lesion is not None
         crop = Crop(first.lesion, CropSettings(**settings["crop"]))
+    distance = lesion_distance(images[0], first.lesion) if limits.get("skip_lesion", True) else None
     registrations = []
     for scan, moving in zip(later, images[1:], strict=True):
         with _naming(scan.name, "registration failed: "):
-            registrations.append(register(images[0], moving, seed, limits.get("flatten", True)))
+            registrations.append(register(images[0], moving, seed, limits.get("flatten", True), distance))
     transforms = [sitk.Transform(), *(found.transform for found in registrations)]
     crops = np.stack([crop.sample(*pair) for pair in zip(images, transforms, strict=True)])
     course.arrays |= {"images": crops.astype(np.float16), "core": crop.core(len(crops[0]))}

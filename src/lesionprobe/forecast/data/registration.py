@@ -1,4 +1,4 @@
-"""Rigid registration by Mattes mutual information. It sees images only, never a mask."""
+"""Rigid registration by Mattes mutual information. It never sees a later visit's mask."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from lesionprobe.ingest.volumes.volume_files import Volume
 _WORKING_MM = 2.1
 _SAMPLES = 12_000
 _SHADING_MM = 6.0
+_CHANGING_MM = 20.0  # The paper's disease bed.
 _START = sitk.CenteredTransformInitializerFilter
 
 
@@ -19,7 +20,7 @@ class Registration(NamedTuple):
     """`transform` maps points of the fixed image into the moving one. The rest describes it.
 
     `shift_mm` is how far the fixed image's centre moves, and `correlation` that of the two blurred images
-    where they then overlap.
+    over the voxels that were compared.
     """
 
     transform: sitk.Euler3DTransform
@@ -51,13 +52,30 @@ def antialiased(image: sitk.Image, spacing_mm: float) -> sitk.Image:
     return image
 
 
-def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0, flatten: bool = True) -> Registration:
+def lesion_distance(image: sitk.Image, lesion: Volume) -> sitk.Image:
+    """The mm from the lesion, on the grid of `coarsened(image)`. It is below 0 inside."""
+    inside = sitk.Resample(to_image(lesion), coarsened(image)) > 0
+    if not sitk.GetArrayViewFromImage(inside).any():  # It lies between the coarse voxels.
+        return sitk.Cast(inside, sitk.sitkFloat32) + 2 * _CHANGING_MM
+    return sitk.SignedMaurerDistanceMap(inside, squaredDistance=False, useImageSpacing=True)
+
+
+def register(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    seed: int = 0,
+    flatten: bool = True,
+    distance: sitk.Image | None = None,
+) -> Registration:
     """Raises InputError if the images overlap from no starting point.
 
     With `flatten`, the finest level compares only fine detail. A coil's shading stays with the scanner, and
-    otherwise pulls the match its way.
+    otherwise pulls the match its way. With `lesion_distance` of `fixed`, tissue near the lesion is not
+    compared, since a large lesion that shrinks would drag the match along.
     """
     fixed, moving = coarsened(fixed), coarsened(moving)
+    # A tightly cropped image has little beyond the bed, so the coarse levels leave out less.
+    steady, steadiest = _beyond(distance, _CHANGING_MM / 2), _beyond(distance, _CHANGING_MM)
     # A patient lies anywhere on the table and may be cropped differently, so each guess gets the coarsest
     # level.
     starts = []
@@ -70,17 +88,17 @@ def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0, flatten: bool
             )
             if mode is None:
                 start.SetTranslation((0, 0, 0))
-            _optimise(fixed, moving, start, [4], seed)
-            starts.append((_correlation(fixed, moving, start), start))
+            _optimise(fixed, moving, start, [4], seed, steady)
+            starts.append((_correlation(fixed, moving, start, steady), start))
         except RuntimeError:
             continue
     if not starts:
         raise InputError("the images are blank or do not overlap")
     transform = max(starts, key=lambda start: start[0])[1]
     try:
-        _optimise(fixed, moving, transform, [2] if flatten else [2, 1], seed)
+        _optimise(fixed, moving, transform, [2] if flatten else [2, 1], seed, steady)
         if flatten:
-            _optimise(_flattened(fixed), _flattened(moving), transform, [1], seed)
+            _optimise(_flattened(fixed), _flattened(moving), transform, [1], seed, steadiest)
     except RuntimeError as error:
         raise InputError("the images drifted apart") from error
     angle = np.degrees(Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3))).magnitude())
@@ -88,7 +106,7 @@ def register(fixed: sitk.Image, moving: sitk.Image, seed: int = 0, flatten: bool
         transform,
         float(np.linalg.norm(transform.GetTranslation())),
         float(angle),
-        _correlation(fixed, moving, transform),
+        _correlation(fixed, moving, transform, steady),
     )
 
 
@@ -118,18 +136,34 @@ def coarsened(image: sitk.Image) -> sitk.Image:
     )
 
 
+def _beyond(distance: sitk.Image | None, margin_mm: float) -> sitk.Image | None:
+    """A mask that keeps at least the furthest fifth of the image."""
+    if distance is None:
+        return None
+    return distance >= min(margin_mm, float(np.quantile(sitk.GetArrayViewFromImage(distance), 0.8)))
+
+
 def _flattened(image: sitk.Image) -> sitk.Image:
     return image - sitk.SmoothingRecursiveGaussian(image, _SHADING_MM)
 
 
 def _optimise(
-    fixed: sitk.Image, moving: sitk.Image, transform: sitk.Euler3DTransform, levels: list[int], seed: int
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    transform: sitk.Euler3DTransform,
+    levels: list[int],
+    seed: int,
+    steady: sitk.Image | None,
 ) -> None:
     method = sitk.ImageRegistrationMethod()
     method.SetNumberOfWorkUnits(1)  # Threads would add up the metric in an order that varies.
     method.SetMetricAsMattesMutualInformation(32)
     method.SetMetricSamplingStrategy(method.RANDOM)
-    shares = [min(_SAMPLES * level**3 / fixed.GetNumberOfPixels(), 1) for level in levels]
+    voxels = fixed.GetNumberOfPixels()
+    if steady is not None:
+        method.SetMetricFixedMask(steady)
+        voxels = np.count_nonzero(sitk.GetArrayViewFromImage(steady))
+    shares = [min(_SAMPLES * level**3 / voxels, 1) for level in levels]
     method.SetMetricSamplingPercentagePerLevel(shares, seed + 1)  # Seed 0 would mean the clock.
     method.SetInterpolator(sitk.sitkLinear)
     method.SetOptimizerAsRegularStepGradientDescent(
@@ -142,13 +176,16 @@ def _optimise(
     method.Execute(fixed, moving)
 
 
-def _correlation(fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform) -> float:
-    """0 if less than a tenth of the fixed image is covered."""
+def _correlation(
+    fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform, steady: sitk.Image | None
+) -> float:
+    """0 if no more than a tenth of the compared voxels is covered."""
     fixed, moving = (sitk.SmoothingRecursiveGaussian(image, _WORKING_MM) for image in (fixed, moving))
     first, second = map(
         sitk.GetArrayFromImage, (fixed, sitk.Resample(moving, fixed, transform, defaultPixelValue=np.nan))
     )
-    shared = np.isfinite(second)
-    if shared.mean() < 0.1 or not np.ptp(first[shared]) or not np.ptp(second[shared]):
+    wanted = np.ones(first.shape, bool) if steady is None else sitk.GetArrayFromImage(steady) > 0
+    shared = np.isfinite(second) & wanted
+    if shared.sum() <= 0.1 * wanted.sum() or not np.ptp(first[shared]) or not np.ptp(second[shared]):
         return 0.0
     return float(np.corrcoef(first[shared], second[shared])[0, 1])
