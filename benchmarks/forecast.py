@@ -1,8 +1,11 @@
 """Why the correction gains, or not: one change at a time, judged on the validation patients.
 
 STUDY is a folder in which the preset `sarcoma-forecast` has made results/tables/forecast_patients.tsv.
-Latents are kept in STUDY/latents. No test patient is read. Gains are in per cent of the baseline's error in
-the core.
+Latents are kept in STUDY/latents. Gains are in per cent of the baseline's error in the core.
+
+Only --null reads the test patients, after the target `forecast_test`. It fits and audits again after the
+futures have changed places. With `response` they move to another course of the same patient, which is
+`personal: 0` without registering and encoding again. With `anatomy` they move to another patient.
 """
 
 import argparse
@@ -12,13 +15,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+import yaml
 from timing import hardware, timed
 from torch.nn.functional import interpolate
 
 from lesionprobe import load_encoder
 from lesionprobe.base.jobs import progress
+from lesionprobe.forecast.audit.by_patient import audit_patients
+from lesionprobe.forecast.audit.cancer_jepa import CancerJepaAudit
 from lesionprobe.forecast.audit.contrasts import draw_donors, region_losses, summarise
+from lesionprobe.forecast.audit.report import audit_tables
 from lesionprobe.forecast.cohort import SIDE, Cohort
 from lesionprobe.forecast.data.encoders import slab_pictures
 from lesionprobe.forecast.data.prepared_courses import StoredCourse, open_courses
@@ -26,6 +34,8 @@ from lesionprobe.forecast.model.baseline import BaselineSettings, fit_baseline
 from lesionprobe.forecast.model.network import gated
 from lesionprobe.forecast.model.occlusion import fixed_patterns
 from lesionprobe.forecast.model.training import TrainingSettings, train_correction
+from lesionprobe.forecast.stores import open_cohort
+from lesionprobe.project.config import resolve_config
 
 BLOCKS, SLABS = (1, 3, 6, 9, 12), 4
 
@@ -139,19 +149,55 @@ def judge(train: Cohort, audited: Cohort, settings: TrainingSettings) -> str:
     return f"{len(train)} | {baseline.alpha:.2f} | {anchor.mean():.3f} | {' | '.join(cells)}"
 
 
+def with_futures_moved(cohort: Cohort, null: str) -> Cohort:
+    """The days to the future visit move with it."""
+    given, owners = np.arange(len(cohort)), cohort.owners
+    if null == "response":
+        for owner in np.unique(owners):
+            given[owners == owner] = np.roll(given[owners == owner], 1)
+    else:
+        # Afresh for each course, or a patient's other courses would give their future away.
+        rng = np.random.default_rng(0)
+        given = np.array([rng.choice(np.flatnonzero(owners != owner)) for owner in owners])
+    context = np.column_stack([cohort.context[given, 0], cohort.context[:, 1:]])
+    return replace(cohort, target=cohort.target[given], context=context)
+
+
+def audit_null(study: Path, null: str) -> pd.DataFrame:
+    """The whole audit of the test patients, with the study's settings."""
+    config = resolve_config(yaml.safe_load((study / "config.yaml").read_bytes()))["forecast"]
+    train, test = (
+        with_futures_moved(open_cohort(study / f"results/forecast/latents/{name}.zarr"), null)
+        for name in ("train", "test")
+    )
+    settings, audit, seed = TrainingSettings(**config["correction"]), config["audit"], config["seed"]
+    baseline, held_out = fit_baseline(train, BaselineSettings(**config["baseline"]), seed)
+    model = train_correction(train, held_out, settings, seed)
+    patterns = fixed_patterns(settings.shares, audit["patterns_per_share"], seed)
+    auditor = CancerJepaAudit(baseline, model, test, train.history, patterns)
+    return audit_tables(audit_patients(auditor, test, audit, seed))["contrasts"].query("region == 'core'")
+
+
+def diagnose(study: Path, names: list[str]) -> None:
+    (study / "latents").mkdir(exist_ok=True)
+    for partition in ("train", "validation"):
+        if not (study / f"latents/{partition}.done").exists():
+            encode(study, partition)
+    print("| Variant | Training courses | α | Baseline's error | Anchor | Response | Seconds |")
+    for name in names:
+        cohorts = (cohort_of(study, partition, VARIANTS[name]) for partition in ("train", "validation"))
+        seconds, cells = timed(judge, *cohorts, replace(TrainingSettings(), **VARIANTS[name].training))
+        print(f"| {name} | {cells} | {seconds:.0f} |", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--null", choices=("response", "anatomy"))
     arguments = parser.parse_args()
-    (arguments.study / "latents").mkdir(exist_ok=True)
-    for partition in ("train", "validation"):
-        if not (arguments.study / f"latents/{partition}.done").exists():
-            encode(arguments.study, partition)
     print(hardware())
-    print("| Variant | Training courses | α | Baseline's error | Anchor | Response | Seconds |")
-    for name in arguments.variants:
-        variant = VARIANTS[name]
-        cohorts = (cohort_of(arguments.study, partition, variant) for partition in ("train", "validation"))
-        seconds, cells = timed(judge, *cohorts, replace(TrainingSettings(), **variant.training))
-        print(f"| {name} | {cells} | {seconds:.0f} |", flush=True)
+    if arguments.null:
+        print(audit_null(arguments.study, arguments.null).to_string())
+    else:
+        diagnose(arguments.study, arguments.variants)

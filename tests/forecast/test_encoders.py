@@ -38,13 +38,13 @@ def state():
     return {key: 0.4 * torch.randn(shape, generator=generator) for key, shape in shapes.items()}
 
 
-def load(state, path):
+def load(state, path, block=None):
     heads = {"dino_head.mlp.0.weight": torch.ones(1), "ibot_head.mlp.0.weight": torch.ones(1)}
     torch.save({"teacher": {f"backbone.{key}": value for key, value in state.items()} | heads}, path)
-    return VolumeEncoder(ThreeDino(WIDTH, DEPTH, heads=2), path, "cpu", "float32")
+    return VolumeEncoder(ThreeDino(WIDTH, DEPTH, heads=2), path, "cpu", "float32", block)
 
 
-def by_the_formulas(state, volume):
+def by_the_formulas(state, volume, blocks=DEPTH):
     def norm(x, name):
         return functional.layer_norm(x, (WIDTH,), state[f"{name}.weight"], state[f"{name}.bias"], 1e-6)
 
@@ -53,7 +53,7 @@ def by_the_formulas(state, volume):
 
     patches = volume.reshape(7, 16, 7, 16, 7, 16).permute(0, 2, 4, 1, 3, 5).reshape(343, -1)
     x = torch.cat([state["cls_token"][0], linear(patches, "patch_embed.proj")]) + state["pos_embed"][0]
-    for block in (f"blocks.{number // 6}.{number}" for number in range(DEPTH)):
+    for block in (f"blocks.{number // 6}.{number}" for number in range(blocks)):
         query, key, value = (
             linear(norm(x, f"{block}.norm1"), f"{block}.attn.qkv").view(344, 3, 2, 16).permute(1, 2, 0, 3)
         )
@@ -64,10 +64,18 @@ def by_the_formulas(state, volume):
     return norm(x, "norm")[1:].T.reshape(WIDTH, 7, 7, 7).numpy()
 
 
-def test_3dino_follows_its_formulas(state, tmp_path):
+@pytest.mark.parametrize("block", [None, 3])
+def test_3dino_follows_its_formulas(state, tmp_path, block):
     crop = np.random.default_rng(0).random((112,) * 3, dtype=np.float32)
-    expected = by_the_formulas(state, torch.from_numpy(2 * crop.T - 1)).transpose(0, 3, 2, 1)
-    np.testing.assert_allclose(load(state, tmp_path / "weights")(crop), expected, atol=1e-4)
+    expected = by_the_formulas(state, torch.from_numpy(2 * crop.T - 1), block or DEPTH).transpose(0, 3, 2, 1)
+    np.testing.assert_allclose(load(state, tmp_path / "weights", block)(crop), expected, atol=1e-4)
+
+
+def test_a_block_beyond_the_last_is_refused(state, tmp_path):
+    with pytest.raises(
+        InputError, match=f"forecast.block is {DEPTH + 1}, but the encoder has {DEPTH} blocks"
+    ):
+        load(state, tmp_path / "weights", DEPTH + 1)
 
 
 def test_3dino_loads_strictly(state, tmp_path):

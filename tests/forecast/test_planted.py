@@ -9,7 +9,13 @@ from scipy import ndimage
 
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.forecast.data.planted_change import REACH_MM, Anatomy, Change, Course, draw_course
-from lesionprobe.forecast.data.registration import motion_error, register, to_image, to_volume
+from lesionprobe.forecast.data.registration import (
+    lesion_distance,
+    motion_error,
+    register,
+    to_image,
+    to_volume,
+)
 from lesionprobe.forecast.data.visits import Patient, write_index
 from lesionprobe.ingest.volumes.volume_files import Volume
 
@@ -51,6 +57,20 @@ def test_the_lesion_shrinks_towards_its_focus_and_most_along_its_strain(anatomy)
     points = unmoved(anatomy.visits(course(1 / 8, (0.4, 0, 0), (0, 0.5, -0.5)), VISITS)[1])
     assert points.mean(axis=0) == pytest.approx(CENTRE + np.array([0.5 * 0.4 * 24, 0, 0]), abs=0.5)
     assert points.std(axis=0) * 5**0.5 == pytest.approx(RADII * 0.5 ** np.array([1, 1.5, 0.5]), rel=0.06)
+
+
+def test_a_large_lesion_that_shrinks_does_not_drag_the_registration_along():
+    points = ORIGIN + np.moveaxis(np.indices((46, 60, 60)), 0, -1) @ STEPS
+    lesion = np.linalg.norm(points - CENTRE, axis=-1) < 50
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=lesion.shape), 1.5)
+    large = Anatomy(Volume(texture / texture.std() * (1 + 3 * lesion) + 8 * lesion, ORIGIN, STEPS), lesion)
+    first, second, _ = large.visits(course(0.8, (0.5, 0, 0)), VISITS)
+    fixed, moving = to_image(first.image), to_image(second.image)
+    plain, skipping = (
+        max(motion_error(register(fixed, moving, distance=one).transform, second.motion, large.centre))
+        for one in (None, lesion_distance(fixed, first.lesion))
+    )
+    assert skipping < 1 < plain
 
 
 def test_tissue_beyond_the_reach_only_moves_rigidly(anatomy):
