@@ -78,7 +78,7 @@ def register(
     steady, steadiest = _beyond(distance, _CHANGING_MM / 2), _beyond(distance, _CHANGING_MM)
     # A patient lies anywhere on the table and may be cropped differently, so each guess gets the coarsest
     # level.
-    starts = []
+    starts, tried = [], set()
     for mode in (_START.GEOMETRY, _START.MOMENTS, None):
         try:
             start = sitk.Euler3DTransform(
@@ -88,6 +88,9 @@ def register(
             )
             if mode is None:
                 start.SetTranslation((0, 0, 0))
+            if (guess := tuple(np.round(start.GetTranslation(), 3))) in tried:
+                continue
+            tried.add(guess)
             _optimise(fixed, moving, start, [4], seed, steady)
             starts.append((_correlation(fixed, moving, start, steady), start))
         except RuntimeError:
@@ -166,6 +169,9 @@ def _optimise(
     shares = [min(_SAMPLES * level**3 / voxels, 1) for level in levels]
     method.SetMetricSamplingPercentagePerLevel(shares, seed + 1)  # Seed 0 would mean the clock.
     method.SetInterpolator(sitk.sitkLinear)
+    # Gradients are needed at the samples alone, and not for the whole image.
+    method.MetricUseFixedImageGradientFilterOff()
+    method.MetricUseMovingImageGradientFilterOff()
     method.SetOptimizerAsRegularStepGradientDescent(
         levels[0], 0.01 * levels[-1], 60, gradientMagnitudeTolerance=1e-8
     )
