@@ -11,16 +11,18 @@ from scipy.spatial.distance import cdist
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.scoring.neighbours import knn_distance, nearest_distances
-from lesionprobe.scoring.search import products, stream
+from lesionprobe.scoring.search import dense, plain, products, stream
 
 BANK, QUERIES, WIDTH = 2100, 150, 160
 
 
-@pytest.fixture(params=["bfloat16", "float32", "plain"])
+@pytest.fixture(params=["bfloat16", "float32", "plain", "dense"])
 def route(request, monkeypatch):
-    """Force one route, whatever the processor. "plain" is the code that CUDA runs."""
+    """Force one route, whatever the processor. "dense" is the code that CUDA runs."""
     monkeypatch.setattr(stream, "has_bfloat16", lambda device: request.param == "bfloat16")
     monkeypatch.setattr(stream, "INDEX_FROM_QUERIES", np.inf if request.param == "plain" else 0)
+    if request.param == "dense":
+        monkeypatch.setattr(stream, "is_card", lambda device: True)
 
 
 def check(bank, queries, k=10, bank_groups=None, query_groups=None):
@@ -222,3 +224,43 @@ def test_the_search_imports_without_the_workflow():
         "import lesionprobe.scoring.neighbours"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.fixture
+def as_on_a_card(monkeypatch):
+    """With several tiles of the bank. Gives the number of queries of each search in float64."""
+    calls, update = [], plain.PlainSearch.update
+    monkeypatch.setattr(stream, "is_card", lambda device: True)
+    monkeypatch.setattr(plain, "CPU_TILE_BYTES", 8 * plain.QUERY_ROWS * 700)
+    monkeypatch.setattr(
+        plain.PlainSearch, "update", lambda *given: calls.append(len(given[2])) or update(*given)
+    )
+    return calls
+
+
+@pytest.mark.parametrize("kind", ["noise", "clusters", "near duplicates", "exact duplicates", "offset"])
+def test_a_card_needs_no_float64_product_for_ordinary_rows(as_on_a_card, kind):
+    check(*make(kind), 10, np.arange(BANK) // 900, np.arange(QUERIES) % 3)
+    assert not as_on_a_card
+
+
+def test_a_card_turns_to_float64_where_float32_cannot_tell_most_rows_apart(as_on_a_card):
+    rng = np.random.default_rng(0)
+    rows = np.tile([[100.0], [-100.0], [0.0]], (750, WIDTH)) + 1e-3 * rng.normal(size=(2250, WIDTH))
+    check(rows[:BANK].astype(np.float32), rows[BANK:].astype(np.float32))
+    assert as_on_a_card == [QUERIES]
+
+
+def test_a_card_whose_product_rounds_its_inputs_is_not_trusted(as_on_a_card, monkeypatch):
+    def like_tf32(left, right):
+        return left.half().float() @ right.half().float().T
+
+    monkeypatch.setattr(dense.torch.nn.functional, "linear", like_tf32)
+    check(*make("clusters"))
+    assert as_on_a_card == [QUERIES]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("kind", ["noise", "air", "near duplicates", "offset"])
+def test_on_a_real_card(kind):
+    check(*make(kind, rows=20_000))

@@ -2,24 +2,40 @@
 
 import json
 import platform
+import sys
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
+from lesionprobe.base.cards import take_card
 from lesionprobe.base.errors import InputError
 
 
 def pick_device(setting: str = "auto") -> torch.device:
+    """`auto` is the CPU if there is no GPU, or with a warning if torch cannot use it."""
     if setting == "cuda" and not torch.cuda.is_available():
         raise InputError("compute.device is 'cuda', but torch finds no GPU.")
-    return torch.device("cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu")
+    if setting == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    if isinstance(card := take_card(), torch.device):
+        return card
+    if setting == "cuda":
+        raise InputError(f"compute.device is 'cuda'. {card} Install a torch for that card, or use the CPU.")
+    _say_once(f"{card} Computing on the CPU.")
+    return torch.device("cpu")
+
+
+@cache
+def _say_once(message: str) -> None:
+    print(f"lesionprobe: {message}", file=sys.stderr)
 
 
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 

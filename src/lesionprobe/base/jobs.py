@@ -54,6 +54,10 @@ def _showing_progress(log_path: Path) -> Iterator[None]:
         _RUNNING.pop()
 
 
+def in_job() -> bool:
+    return bool(_RUNNING)
+
+
 def mistakes_since(logs: str | Path, seconds: float) -> list[str]:
     """Each distinct mistake that ended a job, from the logs written after that time of the epoch."""
     recent = (path for path in sorted(Path(logs).rglob("*.log")) if path.stat().st_mtime >= seconds)

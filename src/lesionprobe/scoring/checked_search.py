@@ -5,8 +5,10 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from lesionprobe.base.hardware import pick_device
 from lesionprobe.base.jobs import log
 from lesionprobe.scoring.neighbours import nearest_distances
+from lesionprobe.scoring.search.stream import approximates
 from lesionprobe.scoring.streamed import Tokens
 
 CHECKED_QUERIES = 512
@@ -17,6 +19,7 @@ class SearchCheck(TypedDict):
 
     block: NotRequired[int]
     k: NotRequired[int]
+    method: NotRequired[str]
     n_checked: int
     recall: float
     mean_error: float
@@ -26,7 +29,10 @@ class SearchCheck(TypedDict):
 
 @dataclass(frozen=True)
 class Search:
-    """Each approximate search adds its `search_error` to `checks`, under `block`. Copies share the list."""
+    """A search that is asked to be approximate adds to `checks` the `method` that ran, and its error.
+
+    Copies share the list.
+    """
 
     method: str = "exact"
     device: str = "auto"
@@ -43,9 +49,14 @@ class Search:
 
         found = search(queries, query_groups, self.method)
         if self.method != "exact" and len(found):
-            sample = np.sort(np.random.default_rng(0).permutation(len(found))[:CHECKED_QUERIES])
-            exact = search(queries[sample], query_groups[sample], "exact")
-            self.checks.append({"block": self.block, "k": k, **search_error(found[sample], exact)})
+            method, sample = "exact", np.arange(0)
+            if approximates(bank.shape[0], len(found), pick_device(self.device)):
+                method = self.method
+                sample = np.sort(np.random.default_rng(0).permutation(len(found))[:CHECKED_QUERIES])
+            exact = search(queries[sample], query_groups[sample], "exact") if len(sample) else found[:0]
+            self.checks.append(
+                {"block": self.block, "k": k, **search_error(found[sample], exact), "method": method}
+            )
             log.info("approximate against exact search: %s", self.checks[-1])
         return found
 
@@ -55,6 +66,8 @@ def search_error(found: np.ndarray, exact: np.ndarray) -> SearchCheck:
 
     `recall` is the share of the neighbours found that are no further than the true k-th.
     """
+    if not len(found):  # An exact search has no error to measure.
+        return {"n_checked": 0, "recall": 1.0, "mean_error": 0.0, "p99_error": 0.0, "max_error": 0.0}
     scores = found.mean(axis=1)
     errors = np.abs(scores - exact.mean(axis=1)) / np.where(scores > 0, scores, 1)
     return {

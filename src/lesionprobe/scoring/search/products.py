@@ -29,12 +29,17 @@ def pick_product(dtype: torch.dtype) -> Product:
     if dtype == torch.bfloat16:
         return torch.nn.functional.linear
     # oneDNN is missing from some builds, and torch's precision settings can make it drop digits.
-    probe = torch.full((256, 256), 1 + 2**-23, dtype=dtype)
     try:
-        exact = torch.equal(_onednn(probe, torch.eye(256, dtype=dtype)), probe)
+        exact = keeps_digits(_onednn, torch.device("cpu"))
     except (AttributeError, RuntimeError):
         exact = False
     return _onednn if exact else _numpy
+
+
+def keeps_digits(product: Product, device: torch.device) -> bool:
+    """Whether `product` multiplies float32 as it is, and does not round it to TF32 or bfloat16 first."""
+    probe = torch.full((256, 256), 1 + 2**-23, dtype=torch.float32, device=device)
+    return torch.equal(product(probe, torch.eye(256, dtype=torch.float32, device=device)), probe)
 
 
 def _onednn(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:

@@ -10,6 +10,7 @@ from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.spans import even_spans
 from lesionprobe.scoring.search.approximate import ApproximateSearch
+from lesionprobe.scoring.search.dense import DenseSearch
 from lesionprobe.scoring.search.plain import PlainSearch
 from lesionprobe.scoring.search.pruned import PrunedSearch
 from lesionprobe.scoring.search.rows import Rows, read_rows
@@ -51,6 +52,15 @@ def search(
     return best
 
 
+def is_card(device: torch.device) -> bool:
+    return device.type != "cpu"
+
+
+def approximates(bank_rows: int, query_rows: int, device: torch.device) -> bool:
+    """Whether the method `approximate` is so for these sizes, and not exact."""
+    return not is_card(device) and bank_rows >= APPROXIMATE_FROM_ROWS and query_rows >= INDEX_FROM_QUERIES
+
+
 def _search_part(
     best: np.ndarray,
     rows: torch.Tensor,
@@ -68,9 +78,10 @@ def _search_part(
         route = index if largest < LARGEST else plain
         route.update(best[span], batch, None if query_groups is None else query_groups[span])
 
-    if device.type != "cpu" or len(best) < INDEX_FROM_QUERIES or not SMALLEST < largest < LARGEST:
+    screens = len(best) >= INDEX_FROM_QUERIES and SMALLEST < largest < LARGEST
+    if not screens or is_card(device):
         for span in progress(even_spans(len(best), batch_rows), LABEL):
-            update(span)
+            update(span, DenseSearch(plain) if screens else plain)
         return
     count = worker_count()
     with workers() as pool:
