@@ -119,6 +119,15 @@ properties:
     properties:
       scorers: {description: "Whose scores the target `heat_maps` writes, or null for the first scorer's.", type: [array, "null"], items: {type: string}, minItems: 1, default: null}
       blocks: {description: "At which blocks, or null for the one that was chosen without labels.", type: [array, "null"], items: {type: integer, minimum: 1}, minItems: 1, default: null}
+  figures:
+    type: object
+    additionalProperties: false
+    properties:
+      width_mm: {description: The width of every saved figure. One column of a journal is about 85., type: number, minimum: 60, default: 183}
+      font: {description: "An installed font family. Null means the style's, or else DejaVu Sans.", type: [string, "null"], minLength: 1, default: null}
+      font_size: {description: "In points. Labels are one point smaller. Null means the style's, or else 8.", type: [number, "null"], minimum: 5, default: null}
+      formats: {description: "PNG is written in any case, because the report shows it.", type: array, items: {enum: [png, pdf, svg, tiff]}, minItems: 1, default: [png, pdf]}
+      style: {description: "The name of a matplotlib style, or the path of a `.mplstyle` file.", type: [string, "null"], minLength: 1, default: null}
   archive_endpoint:
     description: The S3 server that holds the archive's buckets.
     type: string

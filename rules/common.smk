@@ -4,6 +4,7 @@ import re
 import time
 
 from lesionprobe.encoders.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
+from lesionprobe.figures.settings import FigureSettings, picture_suffixes
 from lesionprobe.files.paths import (
     BANKS,
     BATCHES,
@@ -36,6 +37,9 @@ with stop_on_mistake():
     config = resolve_config(config)
     BACKBONES = resolve_backbones(config["backbones"])
     GRID = common_grid(BACKBONES.values(), config["input"]["size"], config["input"]["grid"])
+    PICTURES = picture_suffixes(config["figures"]["formats"])
+    LOOK = {key: value for key, value in config["figures"].items() if key != "formats"}
+    STYLE_TEXT = FigureSettings(**LOOK).style_text()  # A missing font stops the run before it computes.
 
 STARTED = time.time()
 MODELS = BUILT_IN | BACKBONES  # All that weights can be prepared for.
@@ -62,7 +66,8 @@ def tables(*names):
 
 
 def figure(name):
-    return [RESULTS / f"figures/{name}.{suffix}" for suffix in ("png", "pdf")]
+    """Its pictures, and the table of its points."""
+    return [RESULTS / f"figures/{name}.{suffix}" for suffix in (*PICTURES, "tsv")]
 
 
 def of_studies(**by_study):

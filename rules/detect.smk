@@ -252,6 +252,9 @@ rule plot_label_curve:
         ENV
     resources:
         mem_mb=memory(all=10),
+    params:
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_label_curve.py"
 
@@ -269,6 +272,9 @@ rule plot_detection:
         ENV
     resources:
         mem_mb=memory(all=10),
+    params:
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_detection.py"
 

@@ -13,6 +13,9 @@ rule plot_depth:
         ENV
     resources:
         mem_mb=memory(all=10),
+    params:
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_depth.py"
 
@@ -33,6 +36,9 @@ rule plot_choices:
         ENV
     resources:
         mem_mb=memory(all=10),
+    params:
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_choices.py"
 
@@ -51,6 +57,9 @@ rule plot_mechanism:
         ENV
     resources:
         mem_mb=memory(all=10),
+    params:
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_mechanism.py"
 
@@ -62,6 +71,7 @@ rule plot_heat_maps:
         plain=embeddings(NO_BACKBONE),
         slices=COHORT["slices"],
         series=COHORT["series"],
+        curves=TABLES / "curves.tsv",
     output:
         figure("fig5_heat_maps_{backbone}"),
     log:
@@ -73,6 +83,8 @@ rule plot_heat_maps:
     params:
         scaling=depth_scaling,
         scorer=next(iter(SCORERS)),
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_heat_maps.py"
 

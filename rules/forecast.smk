@@ -244,5 +244,8 @@ rule plot_contrasts:
         ENV
     resources:
         mem_mb=memory(all=10),
+    params:
+        look=LOOK,
+        style=STYLE_TEXT,
     script:
         "../workflow_scripts/plot_contrasts.py"

@@ -22,7 +22,7 @@ rule write_provenance:
     resources:
         mem_mb=memory(),
     params:
-        config=config,
+        config=COMPUTED_WITH,
         models=study_models,
         user_code=USER_CODE,
     script:
@@ -38,7 +38,7 @@ rule write_report:
             REPORTS / "{name}.md", name=["claims", *of_studies(depth=["gate1"], forecast=["forecast"])]
         ),
         figures=[RESULTS / f"figures/{name}.png" for name in FIGURES],
-        for_print=downloadable([RESULTS / f"figures/{name}.pdf" for name in FIGURES], "Figures"),
+        for_print=downloadable([path for name in FIGURES for path in figure(name)[1:]], "Figures"),
         provenance=[provenance(study)[0] for study in config["studies"]],
     output:
         RESULTS / "report.html",

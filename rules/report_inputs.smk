@@ -14,6 +14,8 @@ REPORTED_TABLES = {
     ],
 }
 FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=DETECT_FIGURES)
+# The look of the figures changes no result, so it leaves the provenance alone.
+COMPUTED_WITH = {key: value for key, value in config.items() if key != "figures"}
 FACTORIES = [backbone.factory for backbone in BACKBONES.values() if backbone.factory]
 REFERENCES = filter(is_reference, [config["cohort"]["anatomy"], *DEPTH["scorers"], *FACTORIES])
 with stop_on_mistake():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lesionprobe.base.jobs import job
 from lesionprobe.figures.gate_figure import plot_gate
 from lesionprobe.figures.selector_figure import plot_selectors
+from lesionprobe.figures.settings import FigureSettings
 from lesionprobe.figures.sweep_figure import plot_sweep
 from lesionprobe.figures.token_figures import plot_pruning, plot_rarest
 from lesionprobe.files.tables import read_table
@@ -13,9 +14,10 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
+    settings = FigureSettings(**snakemake.params.look)
     roc, selector_values, selectors, sweep, pruning, rarest = map(read_table, snakemake.input)
-    plot_gate(roc, snakemake.output.gate)
-    plot_selectors(selector_values, selectors, snakemake.output.selectors)
-    plot_sweep(sweep, snakemake.output.sweep)
-    plot_pruning(pruning, snakemake.output.pruning)
-    plot_rarest(rarest, snakemake.output.rarest)
+    plot_gate(roc, snakemake.output.gate, settings)
+    plot_selectors(selector_values, selectors, snakemake.output.selectors, settings)
+    plot_sweep(sweep, snakemake.output.sweep, settings)
+    plot_pruning(pruning, snakemake.output.pruning, settings)
+    plot_rarest(rarest, snakemake.output.rarest, settings)

@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.figures.depth_figure import plot_depth
+from lesionprobe.figures.settings import FigureSettings
 from lesionprobe.files.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
-    plot_depth(read_table(snakemake.input[0]), snakemake.output)
+    settings = FigureSettings(**snakemake.params.look)
+    plot_depth(read_table(snakemake.input[0]), snakemake.output, settings)

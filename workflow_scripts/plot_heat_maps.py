@@ -8,7 +8,8 @@ from lesionprobe.anatomy.scaling import load_scaling
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.examples import choose_examples, read_examples
-from lesionprobe.figures.heat_maps import plot_heat_maps
+from lesionprobe.figures.heat_maps import best_block, plot_heat_maps
+from lesionprobe.figures.settings import FigureSettings
 from lesionprobe.files.paths import SeriesStores
 from lesionprobe.files.shards import Shards
 from lesionprobe.files.tables import read_table
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from snakemake.script import snakemake
 
 with job(snakemake.log[0]):
+    settings = FigureSettings(**snakemake.params.look)
     slices, scores = read_table(snakemake.input.slices), Scores.open(snakemake.input.scores)
     shown = scores.of(choose_examples(scores, slices))
     images, masks = (SeriesStores(snakemake.input.slices, kind) for kind in ("image", "mask"))
@@ -26,4 +28,6 @@ with job(snakemake.log[0]):
     scorer, cohort = snakemake.params.scorer, cohort_label(slices.patient)
     inside = unpadded(Shards(snakemake.input.plain), shown.slices)
     maps = {block: np.where(inside, shown.maps[scorer, block], np.nan) for block in shown.blocks(scorer)}
-    plot_heat_maps(examples, maps, snakemake.wildcards.backbone, cohort, snakemake.output, scorer)
+    backbone = snakemake.wildcards.backbone
+    best = best_block(read_table(snakemake.input.curves), backbone, scorer)
+    plot_heat_maps(examples, maps, backbone, cohort, snakemake.output, scorer, best, settings)

@@ -9,23 +9,39 @@ import pandas as pd
 from lesionprobe.api.results import Results
 from lesionprobe.base.errors import InputError
 from lesionprobe.figures.comparison_figure import plot_comparison
+from lesionprobe.figures.settings import DEFAULT_FORMATS, FigureSettings, picture_suffixes
 from lesionprobe.files.paths import RESULTS
 from lesionprobe.files.tables import write_table
 from lesionprobe.report.side_by_side import NEEDED, Tables, comparison_table
 
-FILES = ("comparison.tsv", "comparison.png", "comparison.pdf")
+
+def file_names(formats: Sequence[str] = DEFAULT_FORMATS) -> list[str]:
+    """The table, the figure in each format, and the figure's points.
+
+    Example:
+        >>> file_names(["svg"])
+        ['comparison.tsv', 'comparison.png', 'comparison.svg', 'comparison_points.tsv']
+    """
+    pictures = [f"comparison.{suffix}" for suffix in picture_suffixes(formats)]
+    return ["comparison.tsv", *pictures, "comparison_points.tsv"]
 
 
-def compare_studies(folders: Sequence[str | Path], output: str | Path) -> pd.DataFrame:
-    """Write `FILES` into the folder `output`, and return the table. A study is named after its folder."""
+def compare_studies(
+    folders: Sequence[str | Path],
+    output: str | Path,
+    settings: FigureSettings | None = None,
+    formats: Sequence[str] = DEFAULT_FORMATS,
+) -> pd.DataFrame:
+    """Write `file_names` into the folder `output`, and return the table. A study has its folder's name."""
+    tsv, *figures = (Path(output).expanduser() / name for name in file_names(formats))
     studies = {name: _tables(folder) for name, folder in _names(folders).items()}
-    table, (tsv, *figures) = comparison_table(studies), (Path(output).expanduser() / name for name in FILES)
+    table = comparison_table(studies)
     try:
         tsv.parent.mkdir(parents=True, exist_ok=True)
         write_table(table, tsv)
     except OSError as error:
         raise InputError(f"Cannot write {tsv}: {error.strerror}. Give another folder.") from error
-    plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures)
+    plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures, settings)
     return table
 
 

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from lesionprobe.figures.settings import DEFAULT_FORMATS, FORMATS, FigureSettings
+
 
 def add_command(parser: argparse.ArgumentParser) -> None:
     parser.description = (
@@ -18,14 +20,21 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         default=Path("comparison"),
         help="where to write; default: comparison",
     )
+    look = parser.add_argument_group("the figure", "These are the keys of `figures` in a config.")
+    look.add_argument("--width-mm", type=float, default=FigureSettings.width_mm, help="default: %(default)s")
+    look.add_argument("--font", help="an installed font family")
+    look.add_argument("--font-size", type=float, help="in points")
+    look.add_argument("--formats", nargs="+", choices=FORMATS, default=DEFAULT_FORMATS, help="beside png")
+    look.add_argument("--style", help="a matplotlib style's name, or a .mplstyle file")
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
-    from lesionprobe.api.comparing import FILES, compare_studies
+    from lesionprobe.api.comparing import compare_studies, file_names
 
-    table = compare_studies(options.studies, options.out)
+    settings = FigureSettings(options.width_mm, options.font, options.font_size, options.style)
+    table = compare_studies(options.studies, options.out, settings, options.formats)
     shown = table[table.scorer == table.groupby("study").scorer.transform("first")]
     columns = ["study", "backbone", "scorer", "region", "peak_block", "peak", "control", "control_auroc"]
     print(shown[columns].astype({"peak_block": "Int64"}).round(2).to_string(index=False))
-    print(f"Wrote {', '.join(FILES)} into {options.out}. They have the intervals.")
+    print(f"Wrote {', '.join(file_names(options.formats))} into {options.out}. They have the intervals.")

@@ -9,6 +9,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
+from lesionprobe.figures.page import Page
+from lesionprobe.figures.settings import FigureSettings
+from lesionprobe.scoring.scorer_names import DEFAULT
+
+Styles = dict[str, dict[str, Any]]
+_INTERVAL = ["ci_low", "ci_high"]
 
 
 def plot_detection(
@@ -17,24 +23,30 @@ def plot_detection(
     sizes: pd.DataFrame,
     outputs: Iterable[str | Path],
     noun: str = "nodule",
+    settings: FigureSettings | None = None,
 ) -> None:
     """AUROC is drawn in the table's last region, which is the narrowest. `noun` is the word for a lesion."""
     first = detection.iloc[0]
     taught = f"from {first.labelled} outlined patients" if first.get("labelled") else "without annotation"
     title = f"{noun.capitalize()} detection {taught}. Bars and band: 95% interval over patients."
-    with theme.themed(outputs, 6.2, title, first.cohort) as figure:
-        (auroc, precision), (curve, by_size) = theme.panels(figure, 2, 2)
+    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+        ((auroc, precision),) = figure.grid(1, 2, (30, 30), sharey=True)
+        curve, by_size = figure.pair(40)
         region = detection.region.iloc[-1]
         narrow, whole = (detection[detection.region == name] for name in (region, "all"))
-        where = "over all" if region == "all" else f"in the {region.replace('_', ' ')},"
-        names = narrow.detector.str.replace("_", " ")
-        theme.forest(auroc, names, narrow.auroc, narrow.ci_low, narrow.ci_high)
-        theme.forest(precision, names, *(whole[f"average_precision{end}"] for end in ("", "_low", "_high")))
+        for axes, panel, rows, values in (
+            (auroc, "auroc", narrow, ["auroc", *_INTERVAL]),
+            (precision, "precision", whole, [f"average_precision{end}" for end in ("", "_low", "_high")]),
+        ):
+            theme.forest(axes, rows.detector.map(theme.spoken), *(rows[name] for name in values))
+            figure.record(rows, ["detector", "region"], values, panel=panel)
+        where = "over all" if region == "all" else f"in the {theme.spoken(region)},"
         auroc.set(xlabel=f"AUROC {where} 16 × 16 patches", xlim=(0, 1.02))
-        precision.set(xlabel="average precision, all patches", xlim=(-0.02, 1))
-        _draw_froc(curve, froc, narrow.set_index("detector").cpm)
+        precision.set(xlabel="average precision, all patches", xlim=(-0.02, 1.02))
+        styles = _styles(list(froc.detector.unique()))
+        _draw_froc(figure, curve, froc, narrow.set_index("detector").cpm, styles)
         curve.set_title(f"{first.n_nodules} {noun}s in {first.n_scans} whole scans")
-        _draw_sizes(by_size, sizes[sizes.false_positives == 1])
+        _draw_sizes(figure, by_size, sizes[sizes.false_positives == 1], styles)
         for axes in (curve, by_size):
             axes.set(ylabel="sensitivity", ylim=(-0.03, 1.03))
             if not first.n_nodules:
@@ -42,30 +54,42 @@ def plot_detection(
         theme.legend_below(figure)
 
 
-def _style(detector: str, number: int) -> dict[str, Any]:
-    known = "implant" if detector == "default" else detector
-    style = theme.scorer_style(known) if known in theme.SCORER_STYLES else theme.numbered_style(number, known)
-    return style | {"label": detector.replace("_", " "), "marker": style["marker"] or "."}
+def _styles(detectors: list[str]) -> Styles:
+    """The detector looks like the scorer `implant`, which is fitted the same way."""
+    names = ["implant" if name == DEFAULT else name for name in detectors]
+    styles = theme.method_styles(names)
+    return {
+        own: styles[name] | {"label": theme.spoken(own)} for own, name in zip(detectors, names, strict=True)
+    }
 
 
-def _draw_froc(axes: Axes, froc: pd.DataFrame, cpm: pd.Series) -> None:
-    for number, (name, rows) in enumerate(froc.groupby("detector", sort=False)):
-        style = _style(name, number)
+def _draw_froc(figure: Page, axes: Axes, froc: pd.DataFrame, cpm: pd.Series, styles: Styles) -> None:
+    for name, rows in froc.groupby("detector", sort=False):
+        style, places = styles[name] | {"zorder": 3 if name == DEFAULT else 2}, np.log2(rows.false_positives)
         style["label"] += f", CPM {cpm[name]:.2f}" if np.isfinite(cpm[name]) else ""
-        places = np.log2(rows.false_positives)
         axes.plot(places, rows.sensitivity, **style)
-        if name == "default":
+        band = _INTERVAL if name == DEFAULT else []
+        if band:
             axes.fill_between(places, rows.ci_low, rows.ci_high, color=style["color"], alpha=0.15, lw=0)
-    axes.set_xticks(places, [f"1/{1 / rate:g}" if rate < 1 else f"{rate:g}" for rate in rows.false_positives])
+        points = rows.assign(cpm=cpm[name])
+        figure.record(points, ["detector", "false_positives"], ["sensitivity", *band, "cpm"], panel="froc")
+    rates = [f"1/{1 / rate:g}" if rate < 1 else f"{rate:g}" for rate in rows.false_positives]
+    theme.name_ticks(axes.xaxis, rates, places)
     axes.set_xlabel("false positives a scan")
 
 
-def _draw_sizes(axes: Axes, sizes: pd.DataFrame) -> None:
-    count = sizes.detector.nunique()
-    for number, (name, rows) in enumerate(sizes.groupby("detector", sort=False)):
-        style, places = _style(name, number), np.arange(len(rows)) + (number + 0.5) / count / 2 - 0.25
-        axes.vlines(places, rows.ci_low, rows.ci_high, color=style["color"], linewidth=1)
+def _draw_sizes(figure: Page, axes: Axes, sizes: pd.DataFrame, styles: Styles) -> None:
+    """The classes are the table's. One that holds no lesion of this cohort is left out."""
+    counts = sizes[sizes.detector == DEFAULT].set_index("size").n_nodules
+    counts, detectors = counts[counts > 0], sizes.detector.unique()
+    sizes = sizes[sizes["size"].isin(counts.index)]
+    for number, name in enumerate(detectors):
+        style, rows = styles[name], sizes[sizes.detector == name]
+        places = counts.index.get_indexer(rows["size"]) + 0.7 * ((number + 0.5) / len(detectors) - 0.5)
+        axes.vlines(places, rows.ci_low, rows.ci_high, color=style["color"], linewidth=0.8)
         axes.plot(places, rows.sensitivity, color=style["color"], marker=style["marker"], linestyle="")
-    rows = sizes[sizes.detector == "default"]
-    axes.set_xticks(range(len(rows)), rows["size"] + "\n" + rows.n_nodules.map("n = {}".format))
-    axes.set(title="at one false positive a scan", xlim=(-0.5, len(rows) - 0.5))
+    values = ["sensitivity", *_INTERVAL, "n_nodules"]
+    figure.record(sizes, ["detector", "false_positives", "size"], values, panel="size")
+    names = [f"{size.replace(' or more', '+')}\nn = {count}" for size, count in counts.items()]
+    theme.name_ticks(axes.xaxis, names)
+    axes.set(title="at one false positive a scan", xlim=(-0.5, max(len(counts), 1) - 0.5))

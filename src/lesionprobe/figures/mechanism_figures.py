@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
+from lesionprobe.figures.page import Page
+from lesionprobe.figures.settings import FigureSettings
 
 _MEASURES = {
     "flip_invariance": "flip invariance",
@@ -24,124 +27,151 @@ _REMOVED = {
 }
 
 
-def plot_mechanism(mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
+def plot_mechanism(
+    mechanism: pd.DataFrame,
+    depth: pd.DataFrame,
+    outputs: Iterable[str | Path],
+    settings: FigureSettings | None = None,
+) -> None:
+    """From `mechanism.tsv` and `depth.tsv`: a panel for each backbone and measure."""
     depth = theme.first_split(depth)
-    lead, controls = theme.first_scorer(depth), depth[depth.block == 0].dropna(subset="auroc")
+    lead = theme.first_scorer(depth)
     points = depth[depth.scorer == lead].merge(mechanism, on=["backbone", "block"])
     backbones, regions = points.backbone.unique(), theme.widest_and_narrowest(depth)
-    pixels = mechanism[mechanism.block == 0].position_accuracy.iloc[0]
+    pixels = mechanism[mechanism.block == 0].head(1).rename(columns={"position_accuracy": "value"})
     title = (
         f"AUROC of {lead} against each measure ({depth.split.iloc[0]}). "
         "A point is a block; the star is block 1."
     )
-    with theme.themed(outputs, 1.3 + 1.6 * len(backbones), title, depth.cohort.iloc[0]) as figure:
-        grid = theme.panels(figure, len(backbones), len(_MEASURES), sharey=True, sharex="col")
+    with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
+        size = (28, figure.height_for(len(_MEASURES) if len(backbones) > 2 else 2, 32))
+        grid = figure.grid(backbones, len(_MEASURES), size, sharex=True, sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
-            for axes, measure in zip(row, _MEASURES, strict=True):
-                for number, region in enumerate(regions):
+            for axes, (measure, label) in zip(row, _MEASURES.items(), strict=True):
+                panel = {"backbone": backbone, "measure": measure}
+                for region, style, _ in theme.region_styles(regions):
                     own = points[(points.backbone == backbone) & (points.region == region)]
-                    style = theme.numbered_style(number, theme.region_title(region))
-                    axes.plot(own[measure], own.auroc, linewidth=0.6, **style)
+                    axes.plot(own[measure], own.auroc, linewidth=0.6, markersize=2.3, **style)
                     axes.plot(own[measure].iloc[0], own.auroc.iloc[0], "*", ms=8, color=style["color"])
-                    for control in controls[controls.region == region].nlargest(1, "auroc").itertuples():
-                        label = f"{control.scorer.replace('_', ' ')}, {style['label']}"
-                        axes.axhline(
-                            control.auroc, color=style["color"], linestyle="--", linewidth=0.7, label=label
-                        )
+                    own = own.rename(columns={measure: "value"}).dropna(subset="value")
+                    figure.record(own, ["region", "scorer", "block", "value"], ["auroc"], **panel)
+                    control = _draw_control(axes, depth, region, style)
+                    figure.record(control, ["region", "scorer"], ["auroc"], **panel)
+                if measure == "position_accuracy":
+                    line = {"color": theme.colour("black"), "ls": ":", "lw": 0.8}
+                    axes.axvline(pixels.value.iloc[0], label="position from raw pixels", **line)
+                    figure.record(pixels, [], ["value"], **panel, scorer="raw pixels")
                 if points.auroc.isna().all():
                     theme.say_empty(axes)
-            row[2].axvline(
-                pixels, color="black", linestyle=":", linewidth=0.8, label="position from raw pixels"
-            )
-            row[0].set_ylabel(f"{backbone}\nAUROC")
-        for axes, label in zip(grid[-1], _MEASURES.values(), strict=True):
-            axes.set_xlabel(label)
-            # A measure that hardly moves has long labels, so there are few.
-            axes.ticklabel_format(axis="x", style="plain", useOffset=False)
-            axes.locator_params(axis="x", nbins=2)
+                axes.set(xlabel=label, ylabel="AUROC")
+                # A measure that hardly moves has long labels, so there are few.
+                axes.ticklabel_format(axis="x", style="plain", useOffset=False)
+                axes.locator_params(axis="x", nbins=2)
         theme.legend_below(figure, 3)
 
 
 def plot_cross_objective(
-    coupling: pd.DataFrame, mechanism: pd.DataFrame, depth: pd.DataFrame, outputs: Iterable[str | Path]
+    coupling: pd.DataFrame,
+    mechanism: pd.DataFrame,
+    depth: pd.DataFrame,
+    outputs: Iterable[str | Path],
+    settings: FigureSettings | None = None,
 ) -> None:
+    """A panel for each backbone with its AUROC and its invariance by block, and below them how they correlate."""
     depth = theme.first_split(depth)
     coupling = theme.first_split(coupling).query("measure == 'flip_invariance'")
-    regions = theme.widest_and_narrowest(depth)
+    regions, lead = theme.widest_and_narrowest(depth), theme.first_scorer(depth)
     backbones = coupling.drop_duplicates("backbone")
-    lead, styles = theme.first_scorer(depth), theme.scorer_styles(depth)
     title = (
-        f"{lead} across training objectives ({depth.split.iloc[0]}). "
+        f"AUROC of {lead} and flip invariance across training objectives ({depth.split.iloc[0]}). "
         "Bands and bars: 95% interval over patients."
     )
-    with theme.themed(outputs, 5.8, title, depth.cohort.iloc[0]) as figure:
-        grid = theme.panels(figure, 2, 2)
-        for axes, region in zip(grid[0], regions, strict=False):
-            own = depth[depth.region == region]
-            _draw_backbones(axes, backbones, own[own.scorer == lead], "auroc", "ci")
-            for control in own[own.block == 0].itertuples():
-                axes.axhline(control.auroc, linewidth=0.9, zorder=1, **styles[control.scorer])
+    with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
+        (row,) = figure.grid(1, len(backbones), (23, 28), sharey=True)
+        for axes, entry in zip(row, backbones.itertuples(), strict=True):
+            panel = {"panel": "curves", "backbone": entry.backbone}
+            curves = depth[(depth.backbone == entry.backbone) & (depth.scorer == lead)]
+            for region, style, _ in theme.region_styles(regions):
+                own = curves[curves.region == region]
+                axes.plot(own.block, own.auroc, markersize=2, **style)
+                axes.fill_between(own.block, own.ci_low, own.ci_high, color=style["color"], alpha=0.12, lw=0)
+                figure.record(own, ["region", "scorer", "block"], ["auroc", "ci_low", "ci_high"], **panel)
+                figure.record(
+                    _draw_control(axes, depth, region, style), ["region", "scorer"], ["auroc"], **panel
+                )
+            own = mechanism[(mechanism.backbone == entry.backbone) & (mechanism.block > 0)]
+            axes.plot(own.block, own.flip_invariance, color=theme.colour("black"), label="flip invariance")
+            figure.record(own, ["block"], ["flip_invariance"], **panel)
+            theme.block_axis(axes, curves.block.max())
             axes.set(
-                title=theme.region_title(region),
-                ylabel="AUROC",
-                ylim=theme.auroc_limits(depth),
+                title=f"{entry.backbone}\n({entry.objective})", xlabel="block", ylabel="AUROC, invariance"
             )
-        grid[0, 1].set_visible(len(regions) > 1)
-        _draw_backbones(grid[1, 0], backbones, mechanism, "flip_invariance", "flip_invariance")
-        grid[1, 0].set_ylabel("flip invariance")
-        rows = coupling[coupling.region.isin(regions)]
-        labels = [f"{row.backbone}, {row.region} ({row.auroc_range:.2f})" for row in rows.itertuples()]
-        theme.forest(grid[1, 1], labels, rows.rho, rows.ci_low, rows.ci_high)
-        grid[1, 1].plot(
-            rows.partial_rho, range(len(rows)), "x", color="black", ms=4, label="partial ρ given depth"
-        )
-        grid[1, 1].set(xlim=(-1.05, 1.05), xlabel="ρ of AUROC with invariance\n(AUROC range in brackets)")
+        ((axes,),) = figure.grid(1, 1, (40, 4 + 4.5 * len(backbones)))
+        _draw_correlations(figure, axes, coupling, regions)
         theme.legend_below(figure, 3)
 
 
-def plot_cause(cause: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
-    backbones, regions = cause.backbone.unique(), theme.widest_and_narrowest(cause)
-    counts = sorted(set(cause.components))
+def _draw_correlations(figure: Page, axes: Axes, coupling: pd.DataFrame, regions: list[str]) -> None:
+    for region, style, shift in theme.region_styles(regions):
+        rows = coupling[coupling.region == region]
+        theme.forest(axes, rows.backbone, rows.rho, rows.ci_low, rows.ci_high, style, shift)
+        places, label = np.arange(len(rows)) + shift, "partial ρ given depth"
+        axes.plot(rows.partial_rho, places, "x", color=theme.colour("black"), ms=3.5, label=label)
+        values = ["rho", "ci_low", "ci_high", "partial_rho"]
+        figure.record(rows, ["backbone", "region", "scorer"], values, panel="correlation")
+    if coupling.rho.isna().all() and not axes.texts:
+        theme.say_empty(axes)
+    axes.set(xlim=(-1.05, 1.05), xticks=[-1, -0.5, 0, 0.5, 1], xlabel="ρ of AUROC with flip invariance")
+
+
+def _draw_control(axes: Axes, depth: pd.DataFrame, region: str, style: dict[str, Any]) -> pd.DataFrame:
+    """A level line for the region's strongest control. Returns its row of `depth.tsv`, if there is one."""
+    controls = depth[(depth.block == 0) & (depth.region == region)].dropna(subset="auroc")
+    strongest = controls.nlargest(1, "auroc")
+    for control in strongest.itertuples():
+        label = f"{theme.spoken(control.scorer)}, {style['label']}"
+        axes.axhline(control.auroc, color=style["color"], linestyle="--", linewidth=0.7, label=label)
+    return strongest
+
+
+def plot_cause(
+    cause: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
+) -> None:
+    """From `cause.tsv`: for each backbone, what an edit does to invariance, and to AUROC in two regions."""
+    edited, regions = cause.drop_duplicates("backbone"), theme.widest_and_narrowest(cause)
+    counts, keys = sorted(set(cause.components)), ["backbone", "block", "removed", "components"]
     title = "knn after an edit to the tokens of one block. Bars: 95% interval over patients."
-    with theme.themed(outputs, 1.2 + 1.5 * len(backbones), title, cause.cohort.iloc[0]) as figure:
-        grid = theme.panels(figure, len(backbones), 1 + len(regions), sharex=True)
-        for (left, *others), backbone in zip(grid, backbones, strict=True):
+    with theme.themed(outputs, None, title, cause.cohort.iloc[0], settings) as figure:
+        headings = [f"{entry.backbone}, block {entry.block}" for entry in edited.itertuples()]
+        grid = figure.grid(headings, 1 + len(regions), (23, figure.height_for(3, 30)), sharex=True)
+        for (left, *others), backbone in zip(grid, edited.backbone, strict=True):
             own = cause[cause.backbone == backbone]
-            left.axhline(own[own.removed == "none"].flip_invariance_centred.iloc[0], **theme.ZERO_LINE)
-            left.set(title=f"{backbone}, block {own.block.iloc[0]}", ylabel="centred invariance")
+            unedited = own[own.removed == "none"].head(1)
+            left.axhline(unedited.flip_invariance_centred.iloc[0], **theme.ZERO_LINE)
+            left.set_ylabel("centred invariance")
+            figure.record(unedited, keys, ["flip_invariance_centred"], panel="invariance")
             for number, (removed, label) in enumerate(_REMOVED.items()):
-                style = theme.numbered_style(number, label) | {"linestyle": ""}
+                style = theme.numbered_style(number, label) | {"linestyle": "", "markersize": 2.5}
+                shift = 0.2 * (number - 1.5) * (removed != "shuffled")
                 for axes, region in zip(others, regions, strict=True):
                     rows = own[(own.removed == removed) & (own.region == region)]
-                    places = np.searchsorted(counts, rows.components) + 0.16 * (number - 1.5) * (
-                        removed != "shuffled"
-                    )
-                    axes.vlines(
-                        places, rows.change_low, rows.change_high, color=style["color"], linewidth=0.9
-                    )
+                    places = np.searchsorted(counts, rows.components) + shift
+                    axes.vlines(places, rows.change_low, rows.change_high, color=style["color"], lw=0.8)
                     axes.plot(places, rows.change, **style)
+                    figure.record(
+                        rows, [*keys, "region"], ["change", "change_low", "change_high"], panel="change"
+                    )
                 left.plot(places, rows.flip_invariance_centred, **style)
+                figure.record(rows, keys, ["flip_invariance_centred"], panel="invariance")
+            for axes in others[1:]:
+                axes.sharey(others[0])
             for axes, region in zip(others, regions, strict=True):
                 axes.axhline(0, **theme.ZERO_LINE)
                 axes.set(title=theme.region_title(region), ylabel="change in AUROC")
+                axes.autoscale(axis="y")
                 if own.auroc.isna().all():
                     theme.say_empty(axes)
-        for axes in grid[-1]:
-            axes.set_xticks(range(len(counts)), counts)
+        for axes in grid.flat:
+            theme.name_ticks(axes.xaxis, counts)
             axes.set_xlabel("components removed")
         theme.legend_below(figure, 3)
-
-
-def _draw_backbones(
-    axes: Axes, backbones: pd.DataFrame, table: pd.DataFrame, column: str, interval: str
-) -> None:
-    for number, entry in enumerate(backbones.itertuples()):
-        rows = table[table.backbone == entry.backbone]
-        style = theme.numbered_style(number, f"{entry.backbone} ({entry.objective})")
-        axes.plot(rows.block, rows[column], **style)
-        band = rows[f"{interval}_low"], rows[f"{interval}_high"]
-        axes.fill_between(rows.block, *band, color=style["color"], alpha=0.1, linewidth=0)
-    if table[column].isna().all():
-        theme.say_empty(axes)
-    theme.block_axis(axes, table.block.max())
-    axes.set_xlabel("block")

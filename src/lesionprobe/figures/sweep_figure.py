@@ -8,12 +8,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
+from lesionprobe.figures.settings import FigureSettings
 
 _AXES = {"size": "diameter in patches", "contrast": "contrast, from 0 to 1"}
 _LESIONS = {"implanted": "implanted blobs", "real": "real lesions"}
 
 
-def plot_sweep(sweep: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
+def plot_sweep(
+    sweep: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
+) -> None:
     """From `sweep.tsv`, in the narrowest region."""
     sweep = theme.first_split(sweep)
     sweep = sweep[sweep.region == sweep.region.iloc[-1]]
@@ -22,20 +25,23 @@ def plot_sweep(sweep: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
         f"The best block of {first.scorer} by kind of lesion, {theme.region_title(first.region)}. Pale marks "
         "are blocks that cannot be told from the best. Bars: 95% interval over patients."
     )
-    with theme.themed(outputs, 1.6 + 1.35 * len(backbones), title, first.cohort) as figure:
-        grid = theme.panels(figure, len(backbones), 3, sharex="col")
+    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+        grid = figure.grid(backbones, 3, (23, figure.height_for(3, 28)), sharex=True)
         for row, backbone in zip(grid, backbones, strict=True):
             own = sweep[sweep.backbone == backbone]
             by_size, by_contrast = (
                 own[(own[name] != "any") & (own[other] == "any")]
                 for name, other in (("size", "contrast"), ("contrast", "size"))
             )
-            draw_best_blocks(row[0], by_size, "size")
-            draw_best_blocks(row[1], by_contrast, "contrast")
+            row[1].sharey(row[0])
+            for axes, rows, name in ((row[0], by_size, "size"), (row[1], by_contrast, "contrast")):
+                draw_best_blocks(axes, rows, name)
+                axes.set(xlabel=_AXES[name], ylabel="best block")
+                figure.record(rows, ["backbone", "lesions", name], ["peak_block", "peak_blocks"], panel=name)
             _draw_rise(row[2], by_size)
-            row[0].set(title=backbone, ylabel="best block")
-        for axes, name in zip(grid[-1], ("size", "contrast", "size"), strict=True):
-            axes.set_xlabel(_AXES[name])
+            figure.record(
+                by_size, ["backbone", "lesions", "size"], ["rise", "rise_low", "rise_high"], panel="rise"
+            )
         theme.legend_below(figure)
 
 
@@ -56,12 +62,13 @@ def _draw_rise(axes: Axes, rows: pd.DataFrame) -> None:
         style = theme.numbered_style(number, _LESIONS[own.lesions.iloc[0]])
         axes.vlines(places, own.rise_low, own.rise_high, color=style["color"], linewidth=0.9)
         axes.plot(places, own.rise, **style)
-    axes.set_ylabel("best later block\nless block 1")
+    axes.set(xlabel=_AXES["size"], ylabel="best later block\nless block 1")
 
 
 def _by_lesions(axes: Axes, rows: pd.DataFrame, name: str) -> list[tuple[int, pd.DataFrame, np.ndarray]]:
     classes = rows[name].unique()
-    axes.set_xticks(range(len(classes)), [text.replace(" or more", "+") for text in classes])
+    names = [text.replace(" or more", "+").replace(" to ", "–").replace("under ", "<") for text in classes]
+    theme.name_ticks(axes.xaxis, names)
     axes.set_xlim(-0.5, len(classes) - 0.5)
     if rows.peak.isna().all():
         theme.say_empty(axes)

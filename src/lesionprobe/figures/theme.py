@@ -1,21 +1,28 @@
 """One look for all figures: journal width, colour-blind-safe colours, and the cohort on each one's face."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import cycle, repeat
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import FixedFormatter
 
+from lesionprobe.figures.page import FONT_SIZE, MM_PER_INCH, Page
+from lesionprobe.figures.settings import FigureSettings, require_font
+from lesionprobe.figures.text_fit import wrapped
 from lesionprobe.scoring.scorer_names import MIRRORED_SUFFIX
 
-WIDTH_INCHES = 7.2  # two columns of a journal page
+WIDTH_INCHES = FigureSettings.width_mm / MM_PER_INCH  # two columns of a journal page
 PALETTE = sns.color_palette("colorblind", 10)
 MARKERS = "osD^vP*X"
 ZERO_LINE: dict[str, Any] = {"color": "0.5", "linewidth": 0.6, "zorder": 0}
@@ -38,37 +45,104 @@ SCORER_STYLES = {
     "bright": ("#999933", "-.", ""),
     "dark": ("#117733", (0, (2, 1)), ""),
 }
-_SPARE_COLOURS = (PALETTE[9], PALETTE[8], PALETTE[6], "#882255", "#999933")
-_SPARE_LINE_COLOURS = ("black", PALETTE[4], "#117733", "#882255")
+_SPARE_COLOURS = (
+    *(PALETTE[9], PALETTE[2], "#882255", "#999933", "#332288", PALETTE[1], PALETTE[7], PALETTE[6]),
+    *("#117733", PALETTE[5], "#661100", "#aa4499", PALETTE[8], PALETTE[4], "black"),
+)
+_SPARE_MARKERS = "vPX<>hps^d*o"
 _SPARE_LINES = ("--", "-.", (0, (3, 1, 1, 1, 1, 1)))
 
+# A user's style goes over these.
 _RC = {
     **sns.axes_style("ticks"),
     **sns.plotting_context("paper"),
-    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
-    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), 7),
+    **dict.fromkeys(("xtick.major.size", "ytick.major.size", "axes.labelpad"), 2.5),
+    **dict.fromkeys(("xtick.major.pad", "ytick.major.pad"), 2),
+    **dict.fromkeys(("xtick.major.width", "ytick.major.width", "axes.linewidth"), 0.7),
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titlepad": 3.5,
+    "axes.formatter.useoffset": False,
     "font.sans-serif": ["DejaVu Sans"],
-    "figure.titlesize": 8.5,
+    "legend.columnspacing": 1.2,
     "legend.frameon": False,
+    "legend.labelspacing": 0.35,
     "lines.linewidth": 1.1,
     "lines.markersize": 3,
+}
+# These go over the style, because the width, plain text and the layout depend on them.
+_FIXED_RC = {
+    "axes.formatter.use_mathtext": False,
+    "axes.titlelocation": "center",
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "savefig.bbox": "standard",
+    "svg.fonttype": "none",  # text, and not its outlines
+    "svg.hashsalt": "lesionprobe",  # or each file would get other ids
+    "text.hinting": "no_hinting",  # so that text is as wide in a PNG as in a PDF
     "text.parse_math": False,  # a dollar sign in a user's text is a dollar sign
+    "text.usetex": False,
 }
 
 
 @contextmanager
-def themed(outputs: Iterable[str | Path], height: float, title: str, cohort: str) -> Iterator[Figure]:
-    """An empty figure, `height` inches tall, that is saved to each of `outputs` when the block ends."""
-    with mpl.rc_context(_RC):
-        figure = Figure((WIDTH_INCHES, height), layout="constrained")
-        figure.suptitle(f"{title}\nCohort: {cohort}", wrap=True)
+def themed(
+    outputs: Iterable[str | Path],
+    height: float | None,
+    title: str,
+    cohort: str,
+    settings: FigureSettings | None = None,
+) -> Iterator[Page]:
+    """An empty figure that is saved to each of `outputs` when the block ends. A `.tsv` gets its points.
+
+    With `height` None, add panels with `Page.grid`, and the figure is as tall as they need. With a `height`
+    in inches, add them with `panels`.
+
+    Example:
+        >>> with themed([], None, "A title", "a cohort", FigureSettings(width_mm=127)) as figure:
+        ...     figure.grid(["a heading"], 3, (30, 20)).shape, float(figure.get_figwidth())
+        ((1, 3), 5.0)
+    """
+    settings = settings or FigureSettings()
+    with mpl.style.context([_RC, _text_sizes(FONT_SIZE)], after_reset=True):  # type: ignore[list-item]
+        _apply(settings)
+        figure = Page(settings.width_mm, height)
+        heading = figure.suptitle(f"{title}\nCohort: {cohort}")
         yield figure
+        figure.arrange(heading)
         for path in map(Path, outputs):
-            # Without a date, the same numbers give the same file.
-            figure.savefig(path, dpi=300, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+            figure.save(path)
+
+
+def _apply(settings: FigureSettings) -> None:
+    """The style goes over our look, and a font or size that the settings name goes over the style."""
+    if settings.style:
+        mpl.style.use(str(Path(settings.style).expanduser()))
+    rc: Any = mpl.rcParams
+    ours = _text_sizes(FONT_SIZE)
+    for key, size in _text_sizes(settings.font_size or rc["font.size"]).items():
+        if settings.font_size or rc[key] == ours[key]:
+            rc[key] = size
+    if settings.font:
+        rc["font.family"] = [settings.font]
+    require_font(rc["font.family"], "figures.font")
+    rc.update(_FIXED_RC)
+
+
+def _text_sizes(size: float) -> dict[str, float]:
+    """Small text is one point less, but is not taken below 6."""
+    small = ("axes.titlesize", "axes.labelsize", "xtick.labelsize", "ytick.labelsize", "legend.fontsize")
+    return {"font.size": size, "figure.titlesize": size, **dict.fromkeys(small, max(size - 1, min(size, 6)))}
+
+
+def colour(own: Any) -> Any:
+    """A colour of `PALETTE` becomes that place in the style's cycle, and black the colour of its text."""
+    cycled = mpl.rcParams["axes.prop_cycle"].by_key().get("color", [])
+    if cycled == mpl.rcParamsDefault["axes.prop_cycle"].by_key()["color"]:  # no style has chosen these
+        return own
+    if own in PALETTE[: len(cycled)]:
+        return cycled[PALETTE.index(own)]
+    return mpl.rcParams["text.color"] if own == "black" else own
 
 
 def panels(figure: Figure, rows: int, columns: int, **options: Any) -> np.ndarray:
@@ -83,17 +157,41 @@ def scorer_style(scorer: str) -> dict[str, Any]:
 
 def scorer_styles(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """For each `scorer` of a table with a `block` column. One without a look of its own gets a spare one."""
-    curves = zip(cycle(_SPARE_COLOURS), repeat("-"), cycle("vP*X<>h"))
-    lines = zip(cycle(_SPARE_LINE_COLOURS), cycle(_SPARE_LINES), repeat(""))
-    styles = {}
-    for scorer, block in table.groupby("scorer", sort=False).block.max().items():
-        known = SCORER_STYLES.get("knn_mirrored_masks" if scorer.endswith(MIRRORED_SUFFIX) else scorer)
-        styles[scorer] = _style(scorer, *(known or next(curves if block else lines)))
+    blocks = table.groupby("scorer", sort=False).block.max()
+    return method_styles(list(blocks.index), flat=set(blocks.index[blocks == 0]))
+
+
+def method_styles(names: Sequence[str], flat: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+    """A look for each name. One that `SCORER_STYLES` lacks gets a colour that no other of them has.
+
+    Those in `flat` are level lines, and all others get a marker.
+
+    Example:
+        >>> styles = method_styles(["implant", "hessian"])
+        >>> styles["implant"]["color"] == styles["hessian"]["color"]
+        False
+    """
+    known = {
+        name: SCORER_STYLES.get("knn_mirrored_masks" if name.endswith(MIRRORED_SUFFIX) else name)
+        for name in names
+    }
+    taken = [own for own in known.values() if own]
+    colours = cycle(spare for spare in _SPARE_COLOURS if all(spare != own[0] for own in taken))
+    markers = cycle(spare for spare in _SPARE_MARKERS if all(spare != own[2] for own in taken))
+    lines, styles = cycle(_SPARE_LINES), {}
+    for name in names:
+        hue, line, marker = known[name] or (next(colours), next(lines) if name in flat else "-", "")
+        styles[name] = _style(name, hue, line, marker or ("" if name in flat else next(markers)))
     return styles
 
 
-def _style(scorer: str, colour: Any, line: Any, marker: str) -> dict[str, Any]:
-    return {"color": colour, "linestyle": line, "marker": marker, "label": scorer.replace("_", " ").strip()}
+def _style(scorer: str, hue: Any, line: Any, marker: str) -> dict[str, Any]:
+    return {"color": colour(hue), "linestyle": line, "marker": marker, "label": spoken(scorer)}
+
+
+def spoken(name: str) -> str:
+    """A method's name as a label. A legend would drop one that starts with an underscore."""
+    return name.replace("_", " ").strip()
 
 
 def first_scorer(table: pd.DataFrame) -> str:
@@ -106,16 +204,34 @@ def region_title(region: str) -> str:
 
 
 def numbered_style(number: int, label: str) -> dict[str, Any]:
-    return {"color": PALETTE[number % len(PALETTE)], "marker": MARKERS[number % len(MARKERS)], "label": label}
+    hue = colour(PALETTE[number % len(PALETTE)])
+    return {"color": hue, "marker": MARKERS[number % len(MARKERS)], "label": label}
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
+    """One legend for all panels, in as many of `columns` as fit."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    if entries:
-        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+    if not entries:
+        return
+    labels = list(entries)
+    if isinstance(figure, Page):
+        font = FontProperties(size=mpl.rcParams["legend.fontsize"])
+        labels = [wrapped(label, font, 0.8 * figure.room, figure.ruler) for label in labels]
+    for count in range(min(columns, len(labels)), 0, -1):
+        legend = figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=count)
+        if count == 1 or legend.get_window_extent().width <= figure.bbox.width:
+            return
+        legend.remove()
+
+
+def name_ticks(axis: Axis, names: Iterable[Any], places: Iterable[float] | None = None) -> None:
+    """A tick for each class, at `places` or from 0. Unlike numbers, none is left out to make room."""
+    labels = [str(name) for name in names]
+    axis.set_ticks(list(range(len(labels)) if places is None else places))
+    axis.set_major_formatter(FixedFormatter(labels))
 
 
 def block_axis(axes: Axes, last: int) -> None:
@@ -124,7 +240,11 @@ def block_axis(axes: Axes, last: int) -> None:
 
 
 def say_empty(axes: Axes, text: str = "no labelled lesion\nto evaluate") -> None:
-    axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
+    axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes, size=_small())
+
+
+def _small() -> float | str:
+    return mpl.rcParams["legend.fontsize"]
 
 
 def first_split(table: pd.DataFrame) -> pd.DataFrame:
@@ -138,16 +258,32 @@ def widest_and_narrowest(table: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys([regions[0], regions[-1]]))
 
 
-def forest(axes: Axes, labels: Iterable[str], values: pd.Series, lows: pd.Series, highs: pd.Series) -> None:
-    """A labelled line for each estimate, from the top down."""
-    places = np.arange(len(values))
+def forest(
+    axes: Axes,
+    labels: Iterable[str],
+    values: pd.Series,
+    lows: pd.Series,
+    highs: pd.Series,
+    style: dict[str, Any] | None = None,
+    shift: float = 0,
+) -> None:
+    """A labelled line for each estimate, from the top down. A second set takes a `style` and a `shift`."""
+    places, style = np.arange(len(values)) + shift, style or numbered_style(0, "")
     axes.axvline(0, **ZERO_LINE)
-    axes.hlines(places, lows, highs, color=PALETTE[0], linewidth=1)
-    axes.plot(values, places, "o", color=PALETTE[0])
-    axes.set_yticks(places, list(labels))
+    axes.hlines(places, lows, highs, color=style["color"], linewidth=1)
+    axes.plot(values, places, linestyle="", **style)
+    name_ticks(axes.yaxis, labels)
     axes.set_ylim(len(values) - 0.5, -0.5)
-    if values.isna().all():
+    if values.isna().all() and not shift:  # Of several sets, only the caller knows whether all are empty.
         say_empty(axes)
+
+
+def region_styles(regions: Sequence[str]) -> list[tuple[str, dict[str, Any], float]]:
+    """Each region with its look, and with its `shift` in a `forest` that holds them all."""
+    return [
+        (region, numbered_style(number, region_title(region)), 0.36 * (number - (len(regions) - 1) / 2))
+        for number, region in enumerate(regions)
+    ]
 
 
 def draw_outline(axes: Axes, mask: np.ndarray, extent: tuple[float, float, float, float]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.figures import theme
+from lesionprobe.figures.settings import FigureSettings
 
 _POLICIES = {
     "attention": "attention",
@@ -24,7 +25,9 @@ _KINDS = {
 }
 
 
-def plot_pruning(pruning: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
+def plot_pruning(
+    pruning: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
+) -> None:
     """From `pruning.tsv`: small lesions, or all if none is small."""
     pruning = theme.first_split(pruning)
     size = "small" if pruning.n[pruning["size"] == "small"].any() else "any"
@@ -32,52 +35,49 @@ def plot_pruning(pruning: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
     backbones, shares = pruning.backbone.unique(), pruning.kept.unique()
     lesions = f"{pruning.n.iloc[0]} lesions{' of 1 to 3 patches' * (size == 'small')}"
     title = f"The share of {lesions} that lose every token. Bands: 95% interval over patients."
-    with theme.themed(outputs, 1.3 + 1.4 * len(backbones), title, pruning.cohort.iloc[0]) as figure:
-        grid = theme.panels(figure, len(backbones), len(shares), sharey=True)
+    with theme.themed(outputs, None, title, pruning.cohort.iloc[0], settings) as figure:
+        grid = figure.grid(backbones, len(shares), (23, figure.height_for(len(shares), 28)), sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, kept in zip(row, shares, strict=True):
                 own = pruning[(pruning.backbone == backbone) & (pruning.kept == kept)]
                 for policy, rows in own.groupby("policy", sort=False):
                     style = theme.numbered_style(list(_POLICIES).index(policy), _POLICIES[policy])
-                    axes.plot(rows.block, rows.miss_rate, **style)
+                    axes.plot(rows.block, rows.miss_rate, markersize=2.3, **style)
                     axes.fill_between(
                         rows.block, rows.ci_low, rows.ci_high, color=style["color"], alpha=0.1, lw=0
                     )
+                keys = ["backbone", "size", "kept", "policy", "block"]
+                figure.record(own, keys, ["miss_rate", "ci_low", "ci_high"])
                 theme.block_axis(axes, own.block.max())
-                axes.set(title=f"{backbone}, {kept:.0%} kept", ylim=(-0.03, 1.03))
+                axes.set(title=f"{kept:.0%} kept", xlabel="block", ylabel="lesions lost", ylim=(-0.03, 1.03))
                 if own.miss_rate.isna().all():
                     theme.say_empty(axes)
-            row[0].set_ylabel("lesions lost")
-        for axes in grid[-1]:
-            axes.set_xlabel("block")
         theme.legend_below(figure)
 
 
-def plot_rarest(rarest: pd.DataFrame, outputs: Iterable[str | Path]) -> None:
-    """From `rarest.tsv`."""
+def plot_rarest(
+    rarest: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
+) -> None:
+    """From `rarest.tsv`. Among the points, the bar of all patches has no block."""
     rarest = theme.first_split(rarest)
     first, backbones = rarest.iloc[0], rarest.backbone.unique()
-    columns = min(len(backbones), 3)
-    rows = -(-len(backbones) // columns)
     title = f"What the 1% of patches with the highest {first.scorer} score are, beside all patches."
-    with theme.themed(outputs, 1.3 + 1.6 * rows, title, first.cohort) as figure:
-        grid = theme.panels(figure, rows, columns, sharey=True)
-        for axes in grid.flat[len(backbones) :]:
-            axes.set_axis_off()
-        for axes, backbone in zip(grid.flat, backbones, strict=False):
+    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+        (row,) = figure.grid(1, len(backbones), (36, 30), sharey=True)
+        for axes, backbone in zip(row, backbones, strict=True):
             own = rarest[rarest.backbone == backbone]
             blocks = own.block.unique()
             below = np.zeros(len(blocks) + 1)
             for kind, part in own.groupby("kind", sort=False):
-                heights = np.nan_to_num([part.share_of_all.iloc[0], *part.share])
-                label, colour = _KINDS[kind]
-                axes.bar([-0.5, *blocks], heights, bottom=below, color=colour, label=label, lw=0)
+                shares = [part.share_of_all.iloc[0], *part.share]
+                heights, (label, colour) = np.nan_to_num(shares), _KINDS[kind]
+                axes.bar([-1, *blocks], heights, bottom=below, color=theme.colour(colour), label=label, lw=0)
                 below += heights
-            shown = blocks[:: -(-len(blocks) // 12)]
-            axes.set_xticks([-0.5, *shown], ["all", *shown])
-            axes.set(title=backbone, xlabel="block", ylim=(0, 1))
+                points = pd.DataFrame({"block": [np.nan, *blocks], "share": shares})
+                figure.record(points, ["block"], ["share"], backbone=backbone, kind=kind)
+            axes.set_xticks([-1, *blocks[:: -(-len(blocks) // 6)]])
+            axes.xaxis.set_major_formatter(lambda place, _: "all" if place < 0 else f"{place:g}")
+            axes.set(title=backbone, xlabel="block", ylabel="share of patches", ylim=(0, 1))
             if own.share.isna().all():
                 theme.say_empty(axes)
-        for axes in grid[:, 0]:
-            axes.set_ylabel("share of patches")
         theme.legend_below(figure, 3)
