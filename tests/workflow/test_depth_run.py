@@ -1,10 +1,12 @@
 """What a finished run holds, and what makes it run again."""
 
+import re
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from released.columns import assert_released_columns
 from sklearn.metrics import roc_auc_score
 from workdir import ROOT
@@ -113,6 +115,29 @@ def test_a_deleted_figure_is_the_only_thing_made_again(copy):
     (copy.path / "results/figures/fig1_layer_ablation.png").unlink()
     assert copy.pending("claims", "figures") == {"plot_depth", "figures"}
     assert copy.pending() == {"plot_depth", "write_report", "all"}  # The report holds the figure.
+
+
+def test_another_look_redraws_and_computes_nothing(copy):
+    config = yaml.safe_load((copy.path / "config.yaml").read_text())
+    look = {"width_mm": 85, "font": "DejaVu Serif", "font_size": 7, "formats": ["svg"], "style": "ggplot"}
+    copy.configure(config | {"figures": look})
+    plan = copy.run("-n")
+    plots = {"plot_depth", "plot_choices", "plot_mechanism", "plot_heat_maps"}
+    assert set(re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):", plan, re.M)) == {
+        *plots,
+        "write_report",
+        "all",
+    }
+    (report,) = re.findall(r"rule write_report:\n +input: (.*)", plan)
+    assert (
+        "fig1_layer_ablation.png" in report and "fig1_layer_ablation.svg" in report and ".pdf" not in report
+    )
+
+
+def test_the_heat_maps_hold_the_best_block(finished):
+    panels = read_table(finished.path / "results/figures/fig5_heat_maps_dinov2-small.tsv")
+    knn = finished.table("depth").query("scorer == 'knn' & region == 'all'").set_index("block").auroc
+    assert set(panels.block[panels.best]) == {knn.idxmax()}
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,7 @@ def plot_comparison(
     )
     with theme.themed(outputs, None, title, cohorts, settings) as figure:
         headings = [_heading(study, table[table.study == study]) for study in depths]
-        size = (23, figure.height_for(len(backbones), 28))
-        grid = figure.grid(headings, len(backbones), size, sharey=True)
+        grid = figure.grid(headings, len(backbones), (23, 28), sharey=True)
         for row, (study, depth) in zip(grid, depths.items(), strict=True):
             depth, own = theme.first_split(depth), table[table.study == study]
             for axes, backbone in zip(row, backbones, strict=True):
@@ -77,7 +76,7 @@ def _draw_panel(figure: Page, axes: Axes, depth: pd.DataFrame, summary: pd.DataF
 
 def _heading(study: str, summary: pd.DataFrame) -> str:
     """The study, and what its dashed lines stand for."""
-    controls = summary.drop_duplicates("region").set_index("region").control.dropna()
+    controls = summary.dropna(subset="control_auroc").drop_duplicates("region").set_index("region").control
     named = [
         f"{theme.spoken(controls[region])} ({theme.region_title(region)})"
         for region in theme.widest_and_narrowest(summary)

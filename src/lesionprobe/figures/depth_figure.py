@@ -28,7 +28,7 @@ def plot_depth(
     title += f" Bars: deviation over {first.n_seeds} seeds." if first.n_seeds > 1 else ""
     with theme.themed(outputs, None, title, first.cohort, settings) as figure:
         styles = theme.scorer_styles(depth)
-        grid = figure.grid(backbones, len(regions), (23, figure.height_for(len(regions), 32)), sharey=True)
+        grid = figure.grid(backbones, len(regions), (40, 32), sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, region in zip(row, regions, strict=True):
                 curves = models[(models.backbone == backbone) & (models.region == region)]

@@ -41,7 +41,7 @@ def plot_detection(
             theme.forest(axes, rows.detector.map(theme.spoken), *(rows[name] for name in values))
             figure.record(rows, ["detector", "region"], values, panel=panel)
         where = "over all" if region == "all" else f"in the {theme.spoken(region)},"
-        auroc.set(xlabel=f"AUROC {where} 16 × 16 patches", xlim=(0, 1.02))
+        auroc.set(xlabel=f"AUROC {where} 16\u00a0×\u00a016\u00a0patches", xlim=(0, 1.02))
         precision.set(xlabel="average precision, all patches", xlim=(-0.02, 1.02))
         styles = _styles(list(froc.detector.unique()))
         _draw_froc(figure, curve, froc, narrow.set_index("detector").cpm, styles)

@@ -21,8 +21,7 @@ def plot_gate(
     title = f"Gate 1: ROC curves ({roc.split.iloc[0]}, first seed). Attention is always the last block's."
     with theme.themed(outputs, None, title, roc.cohort.iloc[0], settings) as figure:
         styles = theme.scorer_styles(roc)
-        size = (28, figure.height_for(len(cases) if len(backbones) > 2 else 2, 34))
-        grid = figure.grid(backbones, len(cases), size, sharex=True, sharey=True)
+        grid = figure.grid(backbones, len(cases), (28, 34), sharex=True, sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, (region, choice) in zip(row, cases, strict=True):
                 own = roc[(roc.backbone == backbone) & (roc.region == region) & (roc.block_choice == choice)]

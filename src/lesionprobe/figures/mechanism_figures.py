@@ -44,8 +44,7 @@ def plot_mechanism(
         "A point is a block; the star is block 1."
     )
     with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
-        size = (28, figure.height_for(len(_MEASURES) if len(backbones) > 2 else 2, 32))
-        grid = figure.grid(backbones, len(_MEASURES), size, sharex=True, sharey=True)
+        grid = figure.grid(backbones, len(_MEASURES), (28, 32), sharex=True, sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, (measure, label) in zip(row, _MEASURES.items(), strict=True):
                 panel = {"backbone": backbone, "measure": measure}
@@ -66,7 +65,7 @@ def plot_mechanism(
                 axes.set(xlabel=label, ylabel="AUROC")
                 # A measure that hardly moves has long labels, so there are few.
                 axes.ticklabel_format(axis="x", style="plain", useOffset=False)
-                axes.locator_params(axis="x", nbins=2)
+                axes.locator_params(axis="x", nbins=3)
         theme.legend_below(figure, 3)
 
 
@@ -77,7 +76,7 @@ def plot_cross_objective(
     outputs: Iterable[str | Path],
     settings: FigureSettings | None = None,
 ) -> None:
-    """A panel for each backbone with its AUROC and its invariance by block, and below them how they correlate."""
+    """A panel for each backbone with its AUROC and invariance by block, and below how the two correlate."""
     depth = theme.first_split(depth)
     coupling = theme.first_split(coupling).query("measure == 'flip_invariance'")
     regions, lead = theme.widest_and_narrowest(depth), theme.first_scorer(depth)
@@ -143,7 +142,7 @@ def plot_cause(
     title = "knn after an edit to the tokens of one block. Bars: 95% interval over patients."
     with theme.themed(outputs, None, title, cause.cohort.iloc[0], settings) as figure:
         headings = [f"{entry.backbone}, block {entry.block}" for entry in edited.itertuples()]
-        grid = figure.grid(headings, 1 + len(regions), (23, figure.height_for(3, 30)), sharex=True)
+        grid = figure.grid(headings, 1 + len(regions), (23, 30), sharex=True)
         for (left, *others), backbone in zip(grid, edited.backbone, strict=True):
             own = cause[cause.backbone == backbone]
             unedited = own[own.removed == "none"].head(1)

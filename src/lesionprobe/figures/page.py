@@ -24,7 +24,8 @@ MM_PER_INCH = 25.4
 FONT_SIZE = 8  # Sizes in mm hold at this many points, and grow with the font.
 _DPI = 300
 _GAP_MM, _EDGE_MM, _AXIS_MM = 1.6, 1, 12
-_NARROWEST_MM, _TALLEST_MM = 14, 190  # of a panel with its gap, and of all panels on a printed page
+_NARROWEST_MM, _LOWEST_MM = 14, 20  # of a panel
+_TALLEST_MM = 190  # of all panels on a printed page
 # Without a date, the same numbers give the same file.
 _SAVING: dict[str, dict[str, Any]] = {
     ".pdf": {"metadata": {"CreationDate": None}},
@@ -62,10 +63,6 @@ class Page(Figure):
         """How many panels of this width fit side by side."""
         return max(int((self._width_mm / self._scale - _AXIS_MM) // panel_mm), 1)
 
-    def height_for(self, columns: int, most_mm: float) -> float:
-        """A height in mm at which `columns` panels side by side are about square, from 20 to `most_mm`."""
-        return min(max((self._width_mm / self._scale - _AXIS_MM) / columns, 20), most_mm)
-
     def pair(self, height_mm: float) -> list[Axes]:
         """Two unlike panels: side by side if there is room, or else each with the whole width."""
         size = (60, height_mm)
@@ -83,12 +80,14 @@ class Page(Figure):
     ) -> np.ndarray:
         """Axes (rows, columns) below those so far. `rows` is their number, or a heading for each.
 
-        `size_mm` is the width that a panel should have at least, and its height, or None for a square. A row
-        that is too wide wraps, unless narrower panels keep the figure on one page. `sharex` joins each
-        column, and `sharey` all panels. Label every panel: what a neighbour repeats is dropped.
+        `size_mm` is the least width that suits a panel, and its greatest height or None for a square. A row
+        that is too wide wraps, unless narrower panels keep the figure on one page. Names on the y axis get
+        the height that they need. `sharex` joins each column, and `sharey` all panels. Label every panel:
+        what a neighbour repeats is dropped.
         """
         headings = [""] * rows if isinstance(rows, int) else list(rows)
-        across, height = self._across(len(headings), columns, size_mm), size_mm[1]
+        across, height_mm = self._wrapping(len(headings), columns, size_mm)
+        height = height_mm * self._mm if size_mm[1] else None
         grid, lines = np.empty((len(headings), columns), object), []
         for row, heading in enumerate(headings):
             for column in range(columns):
@@ -99,9 +98,7 @@ class Page(Figure):
                 )
             for start in range(0, columns, across):
                 texts = self._heading(heading) if heading and not start else []
-                lines.append(
-                    _Line(list(grid[row, start : start + across]), height and height * self._mm, texts)
-                )
+                lines.append(_Line(list(grid[row, start : start + across]), height, texts))
         self._grids.append(lines)
         return grid
 
@@ -112,13 +109,16 @@ class Page(Figure):
         texts = [self.text(left, 0, name, va="top", weight="bold")]
         return texts + [self.text(left, 0, note, va="top", size=small) for note in notes]
 
-    def _across(self, rows: int, columns: int, size_mm: tuple[float, float | None]) -> int:
+    def _wrapping(self, rows: int, columns: int, size_mm: tuple[float, float | None]) -> tuple[int, float]:
+        """The number of panels in a line, and their height in mm."""
         even = sorted({ceil(columns / lines) for lines in range(1, columns + 1)})
         least = max(count for count in even if count <= self.fitting(size_mm[0]))
-        choices = [count for count in even if least <= count <= max(self.fitting(_NARROWEST_MM), least)]
-        line_mm = ((size_mm[1] or size_mm[0]) + _AXIS_MM) * self._scale
-        short = (count for count in choices if rows * ceil(columns / count) * line_mm <= _TALLEST_MM)
-        return next(short, choices[-1])
+        for across in (count for count in even if least <= count <= max(self.fitting(_NARROWEST_MM), least)):
+            width = (self._width_mm / self._scale - _AXIS_MM) / across
+            height = min(max(width, _LOWEST_MM), size_mm[1] or width)
+            if rows * ceil(columns / across) * (height + _AXIS_MM) * self._scale <= _TALLEST_MM:
+                break
+        return across, height
 
     def record(self, rows: pd.DataFrame, keys: Sequence[str], values: Sequence[str], **fixed: Any) -> None:
         """Adds drawn `rows` to the table of points. One whose first value is missing was not drawn."""
@@ -151,8 +151,8 @@ class Page(Figure):
         gap, edge = _GAP_MM * self._mm, _EDGE_MM * self._mm
         depth = edge + title.get_window_extent(self.ruler).height + gap
         texts, tops = [(title, edge)], []
-        for line in (line for lines in self._grids for line in lines):
-            depth += gap
+        for number, line in (one for lines in self._grids for one in enumerate(lines)):
+            depth += gap if number or not tops else 2 * gap
             for text in line.heading:
                 text_fit.wrap(text, self.room, self.ruler)
                 texts.append((text, depth))
@@ -228,9 +228,11 @@ def _drop_repeats(lines: list[_Line]) -> None:
             upper.set_xlabel("")
         if upper.get_shared_x_axes().joined(upper, lower):
             upper.tick_params(labelbottom=False)
-    for upper, lower in reversed(stacked):
-        if upper.get_title() == lower.get_title() != "":
-            lower.set_title("")
+    for column in range(len(lines[0].panels)):
+        top, *lower_ones = (line.panels[column] for line in lines if column < len(line.panels))
+        if all(axes.get_title() == top.get_title() for axes in lower_ones):
+            for axes in lower_ones:
+                axes.set_title("")
     for left, right in (pair for line in lines for pair in reversed(list(pairwise(line.panels)))):
         if left.get_ylabel() == right.get_ylabel():
             right.set_ylabel("")

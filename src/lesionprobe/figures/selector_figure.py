@@ -28,7 +28,7 @@ def plot_selectors(
         "Bars: 95% interval over patients."
     )
     with theme.themed(outputs, None, title, values.cohort.iloc[0], settings) as figure:
-        grid = figure.grid(backbones, 2, (34, figure.height_for(2, 36)), sharex=True)
+        grid = figure.grid(backbones, 2, (34, 36), sharex=True)
         for (left, right), backbone in zip(grid, backbones, strict=True):
             _draw_statistics(
                 figure, left, values[values.backbone == backbone].dropna(subset="value"), backbone

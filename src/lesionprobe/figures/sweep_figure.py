@@ -26,7 +26,7 @@ def plot_sweep(
         "are blocks that cannot be told from the best. Bars: 95% interval over patients."
     )
     with theme.themed(outputs, None, title, first.cohort, settings) as figure:
-        grid = figure.grid(backbones, 3, (23, figure.height_for(3, 28)), sharex=True)
+        grid = figure.grid(backbones, 3, (23, 28), sharex=True)
         for row, backbone in zip(grid, backbones, strict=True):
             own = sweep[sweep.backbone == backbone]
             by_size, by_contrast = (

@@ -52,6 +52,10 @@ def wrap_names(axis: Axis, room: float, renderer: RendererBase) -> None:
 def space_x_ticks(axes: Axes, renderer: RendererBase) -> None:
     """Where labels would touch, numbers are thinned and names are turned upright."""
     low, high = sorted(axes.get_xlim())
+    low, high = (
+        low - 1e-9 * (high - low),
+        high + 1e-9 * (high - low),
+    )  # A tick at an end may be rounded off it.
     labels = [label for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high]
     if len(labels) < 2:
         return

@@ -36,7 +36,7 @@ def plot_pruning(
     lesions = f"{pruning.n.iloc[0]} lesions{' of 1 to 3 patches' * (size == 'small')}"
     title = f"The share of {lesions} that lose every token. Bands: 95% interval over patients."
     with theme.themed(outputs, None, title, pruning.cohort.iloc[0], settings) as figure:
-        grid = figure.grid(backbones, len(shares), (23, figure.height_for(len(shares), 28)), sharey=True)
+        grid = figure.grid(backbones, len(shares), (23, 28), sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, kept in zip(row, shares, strict=True):
                 own = pruning[(pruning.backbone == backbone) & (pruning.kept == kept)]
