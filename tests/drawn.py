@@ -133,7 +133,7 @@ def figures(backbones, studies=("chest", "breast")):
 
 
 def draw(figure, outputs, settings):
-    """Draws one of `figures` into `outputs`, a PNG first. Returns the page, and its texts' boxes."""
+    """Draws one of `figures` into `outputs`, one of pixels first. Returns the page, and its texts' boxes."""
     plot, *tables = figure
     seen, text_draw = {}, Text.draw
 

@@ -14,17 +14,7 @@ pytestmark = pytest.mark.xdist_group("figures")
 AWKWARD = "_my$vit_1$<b>-with-a-long-name"
 FIGURES = figures(["dinov2-base", AWKWARD])
 # Numbers that are not a position of their own on an axis.
-NOT_PLACED = {
-    "sd",
-    "cpm",
-    "kept",
-    "false_positives",
-    "n_nodules",
-    "lowest",
-    "highest",
-    "labelled",
-    "components",
-}
+NOT_PLACED = ["block", "labelled", "components", "kept", "false_positives", "sd", "cpm", "n_nodules"]
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +24,9 @@ def drawing(tmp_path_factory):
 
     def get(name):
         if name not in made:
-            outputs = [folder / f"{name}.png", folder / f"{name}.tsv"]
+            outputs = [folder / f"{name}.rgba", folder / f"{name}.tsv"]  # Raw pixels spare the compression.
             made[name] = *draw(FIGURES[name], outputs, FigureSettings(85)), read_table(outputs[1])
+            outputs[0].unlink()
         return made[name]
 
     return get

@@ -65,9 +65,9 @@ def _styles(detectors: list[str]) -> Styles:
 
 def _draw_froc(figure: Page, axes: Axes, froc: pd.DataFrame, cpm: pd.Series, styles: Styles) -> None:
     for name, rows in froc.groupby("detector", sort=False):
-        style, places = styles[name] | {"zorder": 3 if name == DEFAULT else 2}, np.log2(rows.false_positives)
+        style, places = dict(styles[name]), np.log2(rows.false_positives)
         style["label"] += f", CPM {cpm[name]:.2f}" if np.isfinite(cpm[name]) else ""
-        axes.plot(places, rows.sensitivity, **style)
+        axes.plot(places, rows.sensitivity, zorder=3 if name == DEFAULT else 2, **style)
         band = _INTERVAL if name == DEFAULT else []
         if band:
             axes.fill_between(places, rows.ci_low, rows.ci_high, color=style["color"], alpha=0.15, lw=0)

@@ -51,7 +51,8 @@ class Page(Figure):
         inches = width_mm / MM_PER_INCH
         # A whole number of pixels, so that a PNG has the width too. Agg rounds down.
         dpi = (ceil(inches * _DPI) + 1e-6) / inches
-        super().__init__((inches, height or 1), dpi, layout="constrained" if height else "none")
+        layout: Any = "constrained" if height else "none"
+        super().__init__((inches, height or 1), dpi, layout=layout)
         self.ruler: RendererBase = FigureCanvasAgg(self).get_renderer()
         self._scale = mpl.rcParams["font.size"] / FONT_SIZE
         self._width_mm, self._mm = width_mm, self._scale * dpi / MM_PER_INCH
@@ -150,7 +151,8 @@ class Page(Figure):
             self._fit(lines)
         gap, edge = _GAP_MM * self._mm, _EDGE_MM * self._mm
         depth = edge + title.get_window_extent(self.ruler).height + gap
-        texts, tops = [(title, edge)], []
+        texts = [(title, edge)]
+        tops: list[tuple[Axes, float, float]] = []
         for number, line in (one for lines in self._grids for one in enumerate(lines)):
             depth += gap if number or not tops else 2 * gap
             for text in line.heading:
@@ -217,7 +219,7 @@ class Page(Figure):
         """How many pixels the labels reach to the left, below, to the right and above."""
         box = axes.get_tightbbox(self.ruler, bbox_extra_artists=[], for_layout_only=True)
         assert box is not None
-        return (box.extents - axes.bbox.extents) * [-1, -1, 1, 1]
+        return np.subtract(box.extents, axes.bbox.extents) * [-1, -1, 1, 1]
 
 
 def _drop_repeats(lines: list[_Line]) -> None:

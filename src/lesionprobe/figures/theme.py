@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedFormatter
 
 from lesionprobe.figures.page import FONT_SIZE, MM_PER_INCH, Page
@@ -59,7 +60,7 @@ _RC = {
     **dict.fromkeys(("xtick.major.size", "ytick.major.size", "axes.labelpad"), 2.5),
     **dict.fromkeys(("xtick.major.pad", "ytick.major.pad"), 2),
     **dict.fromkeys(("xtick.major.width", "ytick.major.width", "axes.linewidth"), 0.7),
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlepad": 3.5,
@@ -104,7 +105,7 @@ def themed(
         ((1, 3), 5.0)
     """
     settings = settings or FigureSettings()
-    with mpl.style.context([_RC, _text_sizes(FONT_SIZE)], after_reset=True):  # type: ignore[list-item]
+    with mpl.style.context([_RC, _text_sizes(FONT_SIZE)], after_reset=True):
         _apply(settings)
         figure = Page(settings.width_mm, height)
         heading = figure.suptitle(f"{title}\nCohort: {cohort}")
