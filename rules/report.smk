@@ -40,6 +40,7 @@ rule write_report:
         figures=[RESULTS / f"figures/{name}.png" for name in FIGURES],
         for_print=downloadable([RESULTS / f"figures/{name}.pdf" for name in FIGURES], "Figures"),
         provenance=[provenance(study)[0] for study in config["studies"]],
+        explorer=linked_explorer,
     output:
         RESULTS / "report.html",
     log:

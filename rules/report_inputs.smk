@@ -48,6 +48,8 @@ def study_inputs(wildcards):
         shards = sorted({shard for shard, _ in shard_members() if shard.startswith(("pool", "extra"))})
         jobs = expand(PROVENANCE / "jobs/embed/{backbone}/{shard}.json", backbone=BACKBONES, shard=shards)
         own = {"result": tables("auroc"), "computes": jobs}
+        if DEPTH["search"] == "approximate":
+            own["search_error"] = TABLES / "search_error.tsv"
     else:
         own = {
             "result": tables("detection"),
@@ -71,6 +73,13 @@ def reported_pictures(wildcards):
         "candidates": EXPORTED.receipts(wildcards) if "detect" in studies else [],
         "registrations": registrations(wildcards) if "forecast" in studies else [],
     }
+
+
+def linked_explorer(wildcards):
+    """The report links to an explorer that this study has made or is making, and asks for no other."""
+    page = RESULTS / "explorer/index.html"
+    wanted = Path(page).exists() or {"explorer", str(page)} & set(workflow.dag_settings.targets)
+    return [page] if wanted and {"depth", "detect"} & set(config["studies"]) else []
 
 
 def downloadable(paths, category):

@@ -12,7 +12,7 @@ from lesionprobe.detection.places import COMPUTE, locate
 from lesionprobe.files.batches import read_records
 from lesionprobe.files.tables import read_table
 from lesionprobe.report.methods import methods_text
-from lesionprobe.report.provenance import cohort_series, judged_counts, provenance, visit_series
+from lesionprobe.report.provenance import cohort_series, judged_counts, provenance, visit_series, what_ran
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -32,6 +32,9 @@ with job(snakemake.log[0]):
     record["user_code"] = params.user_code
     if given.get("anatomy"):
         record["anatomy"] = asdict(Choice.open(given.anatomy))
+    if not study.startswith("forecast"):
+        checks = read_table(given.search_error) if given.get("search_error") else None
+        record["ran"] = what_ran(read_table(given.series), read_table(given.result[0]), checks)
     if study == "detect":
         card = read_card(given.detector)
         record["detector"] = {name: card["settings"][name] for name in ("views", "blocks", "probe")}

@@ -7,6 +7,7 @@ from lesionprobe.base.jobs import job
 from lesionprobe.detection.places import EXPORTS, locate
 from lesionprobe.files.paths import OVERLAY
 from lesionprobe.files.tables import read_table
+from lesionprobe.report.captions import alignment_title
 from lesionprobe.report.page import report_page
 
 if TYPE_CHECKING:
@@ -15,14 +16,15 @@ if TYPE_CHECKING:
 with job(snakemake.log[0]):
     given = snakemake.input
     table = Path(given.tables[0]).with_name("series.tsv")
-    series = [name for name in read_table(table).series if name] if given.overlays else []
+    cohort = read_table(table) if given.overlays else None
+    series = [] if cohort is None else [name for name in cohort.series if name]
     folders = locate(EXPORTS, series if given.candidates else [], table).values()
-    pictures = {
-        "Alignment: each series' outline on its largest lesion slice": list(
-            locate(OVERLAY, series, table).values()
-        ),
+    pictures = {} if cohort is None else {alignment_title(cohort): [*locate(OVERLAY, series, table).values()]}
+    pictures |= {
         "The detector's top candidates": [sheet for folder in folders for sheet in folder.glob("*.png")],
         "Registration of each patient's visits": given.registrations,
     }
-    page = report_page(given.tables, given.pages, given.figures, pictures, given.provenance)
-    Path(snakemake.output[0]).write_text(page, encoding="utf-8")
+    report = Path(snakemake.output[0])
+    explorer = Path(given.explorer[0]).relative_to(report.parent).as_posix() if given.explorer else ""
+    page = report_page(given.tables, given.pages, given.figures, pictures, given.provenance, explorer)
+    report.write_text(page, encoding="utf-8")

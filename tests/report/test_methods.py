@@ -1,9 +1,14 @@
 import hashlib
 import json
 
+import pandas as pd
+import pytest
+import yaml
+from workdir import ROOT
+
 from lesionprobe.project.config import resolve_config
 from lesionprobe.report.methods import methods_text
-from lesionprobe.report.provenance import provenance
+from lesionprobe.report.provenance import provenance, what_ran
 
 
 def record(patients, weights, given=None, modality="CT", terms=""):
@@ -33,8 +38,32 @@ def test_each_source_is_cited_once_and_in_order():
 
 def test_what_is_the_users_own_is_left_for_them_to_cite():
     text = methods_text(record(["A", "B"], {"mine": "a"}, modality="MR"))
-    assert "2 patients from own data [describe and cite the source]" in text and "mine [cite it]" in text
+    assert "2 patients [describe and cite the source]" in text and "mine [cite it]" in text
     assert "percentile" in text and "clipped" not in text and "[1]" not in text
+
+
+@pytest.mark.parametrize(
+    ("preset", "patient", "cited"),
+    [
+        ("breast", "001", "from BrEaST [1]"),
+        ("glioma", "TCGA_HT_7686_19950629", "from TCGA-LGG [1]"),
+        ("sarcoma-nifti", "STS_025", "sarcoma collection [1]"),
+        ("glioma", "mine", "1 patients [describe and cite the source]"),
+    ],
+)
+def test_a_presets_collection_is_cited_unless_the_patients_are_others(preset, patient, cited):
+    given = yaml.safe_load((ROOT / f"configs/{preset}.yaml").read_text(encoding="utf-8"))
+    text = methods_text(record([patient], {"mine": "a"}, given))
+    assert cited in text and "own data" not in text
+
+
+@pytest.mark.parametrize(("recall", "words"), [(1, "every exact neighbour"), (0.9876, "at least 98.7%")])
+def test_a_search_is_called_approximate_only_if_it_was(recall, words):
+    made = record(["A"], {"mine": "a"}, {"depth": {"search": "approximate"}})
+    series = pd.DataFrame({"status": ["ok"], "modality": "CT", "slices": 9})
+    result = pd.DataFrame({"scorer": ["knn"], "auroc": 0.7})
+    text = methods_text(made | {"ran": what_ran(series, result, pd.DataFrame({"recall": [1, recall]}))})
+    assert words in text and ("approximate" in text) == (recall < 1)
 
 
 def test_downloaded_data_is_cited_as_the_archive_asks():

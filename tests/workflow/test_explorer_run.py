@@ -10,8 +10,9 @@ from lesionprobe.files.tables import read_table
 
 
 def test_the_targets_compute_nothing_anew_and_show_the_runs_scores(copy):
-    log = copy.run("explorer", "heat_maps")
+    log = copy.run("explorer", "heat_maps", "report")
     assert "rule write_explorer" in log and "rule score_blocks" not in log
+    assert 'href="explorer/index.html"' in (copy.path / "results/report.html").read_text(encoding="utf-8")
     text = (copy.path / "results/explorer/data/index.js").read_text()
     index = json.loads(text.removeprefix("received.index(").removesuffix(");"))
     assert [one["name"] for one in index["backbones"]] == ["dinov2-small", "none"] and len(

@@ -8,12 +8,10 @@ from importlib.metadata import version
 
 import pandas as pd
 import pydicom
-import pytest
 
 from lesionprobe.encoders.catalog import BUILT_IN
 from lesionprobe.files.storage import Store
 from lesionprobe.files.tables import write_table
-from lesionprobe.report.findings import findings
 from lesionprobe.report.page import MOST_PICTURES, report_page
 
 
@@ -33,11 +31,6 @@ class Page(HTMLParser):
         return [attrs[attribute] for name, attrs in self.tags if attribute in attrs and tag in (None, name)]
 
 
-@pytest.fixture
-def tables(finished):
-    return {name: finished.table(name) for name in ("cross_objective", "selectors", "gate1", "claims")}
-
-
 def test_the_report_is_whole_in_one_file(finished):
     results = finished.path / "results"
     page = Page((results / "report.html").read_text(encoding="utf-8"))
@@ -48,10 +41,9 @@ def test_the_report_is_whole_in_one_file(finished):
     (saved,) = (attrs["href"] for _, attrs in page.tags if attrs.get("download") == "auroc.tsv")
     assert base64.b64decode(saved.partition(",")[2]) == (results / "tables/auroc.tsv").read_bytes()
     knn = finished.table("auroc").query("scorer == 'knn' & region == 'all'").groupby("block").auroc.mean()
-    assert re.search(
-        rf"{knn.max():.3f} \(.*?\) at its best block, {knn.idxmax()}, and {knn[12]:.3f}", page.text
-    )
+    assert re.search(rf"{knn.max():.3f} \([^)]*\) at its best block \({knn.idxmax()}\)", page.text)
     assert page.text.index("Synthetic data") < page.text.index("Findings")
+    assert "lesionprobe run explorer" in page.text
 
 
 def test_snakemakes_own_report_holds_ours(copy):
@@ -83,24 +75,6 @@ def test_the_provenance_is_that_of_the_run(finished):
     ]
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "words"),
-    [
-        (0.01, 0.2, "beats"),
-        (-0.2, -0.01, "is below"),
-        (-0.01, 0.2, "cannot be told"),
-        (None, None, "cannot be told"),
-    ],
-)
-def test_a_finding_goes_by_its_interval(tables, low, high, words):
-    tables["cross_objective"][["peak_minus_control_low", "peak_minus_control_high"]] = pd.Series(
-        [low, high], dtype=float
-    ).to_numpy()
-    sentences = next(iter(findings(tables).values()))
-    assert sentences[1].startswith("Over all patches") and sentences[2].startswith("In the lung")
-    assert words in sentences[1] and words in sentences[2]
-
-
 def test_a_series_without_a_mask_is_listed_as_not_judged(finished, tmp_path):
     series = finished.table("series")
     image = series.index[series.modality == "CT"][0]
@@ -108,7 +82,7 @@ def test_a_series_without_a_mask_is_listed_as_not_judged(finished, tmp_path):
     write_table(series, tmp_path / "series.tsv")
     given = [tmp_path / "series.tsv", finished.path / "results/tables/claims.tsv"]
     text = Page(report_page(given, [], [], {}, [])).text
-    assert "for want of a mask: 1" in text and series.file[image] in text
+    assert "Used without a mask: 1" in text and series.file[image] in text
 
 
 def test_users_text_stays_text_and_a_large_gallery_is_cut(finished, tmp_path):

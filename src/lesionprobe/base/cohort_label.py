@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 SYNTHETIC = "synthetic phantom"
 SEMI_SYNTHETIC = "semi-synthetic"
+UNKNOWN_COLLECTION = "own data"
 PLANTED_PREFIX = "SEMI-SYNTHETIC-"  # Before the id of a real patient in whom a change was planted.
 PLANTED_NOTE = (
     "The visits are semi-synthetic: the anatomy is real, and the change, the motion and the noise were "
@@ -23,7 +24,9 @@ _ID_PREFIXES = {
 
 def collection_of(patients: Iterable[str]) -> str:
     found = {
-        next((name for prefix, name in _ID_PREFIXES.items() if patient.startswith(prefix)), "own data")
+        next(
+            (name for prefix, name in _ID_PREFIXES.items() if patient.startswith(prefix)), UNKNOWN_COLLECTION
+        )
         for patient in patients
     }
     return " and ".join(sorted(found))

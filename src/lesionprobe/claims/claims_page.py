@@ -2,16 +2,28 @@
 
 import pandas as pd
 
-from lesionprobe.claims.verdicts import BANDS, NOT_REPRODUCED
+from lesionprobe.claims.verdicts import BANDS, NOT_REPRODUCED, NOT_RUN
 from lesionprobe.files.markdown import markdown_table, number, with_interval
+
+
+def claims_summary(claims: pd.DataFrame) -> str:
+    """One line, in which the claims that were not judged go by their reasons."""
+    if claims.empty:
+        return "No paper is about this study."
+    judged, reasons = claims[claims.verdict != NOT_RUN], claims.reason[claims.verdict == NOT_RUN]
+    why = "; ".join(reasons.unique()).replace("the claim is about", "they are about")
+    if judged.empty:
+        return f"None of the papers' {len(claims)} claims is judged here: {why}."
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in judged.verdict.value_counts().items())
+    rest = f" The rest are not judged: {why}." * bool(why)
+    return f"This run judges {len(judged)} of the papers' {len(claims)} claims: {counts}.{rest}"
 
 
 def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
     """`coupling` is the cross-objective table, which puts the papers' AUROCs beside their controls."""
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in claims.verdict.value_counts().items())
-    parts = [
-        "# The papers' claims",
-        f"Of {len(claims)} claims: {counts}." if len(claims) else "No paper is about this study.",
+    parts = ["# The papers' claims", claims_summary(claims)]
+    any_judged = bool((claims.verdict != NOT_RUN).any())
+    parts += any_judged * [
         f"A value is supported when our 95% interval over patients lies within {BANDS['value']} of it "
         f"({BANDS['correlation']} for a correlation, {BANDS['regret']} for a regret), contradicted when the "
         "interval lies wholly outside that band, and otherwise unresolved. A band reaches at most halfway "
@@ -21,7 +33,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
         "instead of contradicted, since that difference may be the cause.",
     ]
     for source, rows in claims.groupby("source", sort=False):
-        parts += [f"## {source}", f"Cohort: {rows.cohort.iloc[0]}."]
+        parts += [f"## {source}", *any_judged * [f"Cohort: {rows.cohort.iloc[0]}."]]
         judged = [
             [
                 row.claim,
@@ -32,7 +44,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
             for row in rows.sort_values("reason", kind="stable").itertuples()
         ]
         parts.append(markdown_table(["claim", "paper", "measured", "verdict"], judged))
-    if coupling is not None:
+    if coupling is not None and any_judged:
         rows = coupling[coupling.split == coupling.split.iloc[0]].drop_duplicates(["backbone", "region"])
         beside = [
             [

@@ -17,6 +17,7 @@ PAPERS = Path(__file__).with_name("papers.tsv")
 BANDS = {"value": 0.05, "correlation": 0.15, "regret": 0.02}
 # The verdict on what would be contradicted, had it been measured in the paper's setting.
 NOT_REPRODUCED = "not reproduced"
+NOT_RUN = "not run"
 # A finding with this after its name is what chance earns in the same run.
 CHANCE_SUFFIX = "_by_chance"
 
@@ -106,7 +107,7 @@ def claims_table(findings: pd.DataFrame, studies: Collection[str]) -> pd.DataFra
         else:
             why_not = "" if found else "this run does not measure it"
         ours = Estimate(np.nan) if why_not else Estimate.read(found[0], "measured")
-        verdict, reason = ("not run", why_not) if why_not else _verdict(claim, found[0], own)
+        verdict, reason = (NOT_RUN, why_not) if why_not else _verdict(claim, found[0], own)
         rows.append(
             {
                 "claim": claim.claim if claim.backbone == "none" else f"{claim.backbone}: {claim.claim}",

@@ -1,58 +1,159 @@
-"""What each figure shows, and how to read it."""
+"""What each figure shows and how to read it. A caption names only what the tables hold, and no result."""
 
-_CAPTIONS = {
-    "fig1": (
-        "Patch AUROC of each scorer by block. Horizontal lines are scorers without a model. A curve that "
-        "stays near one of them, or near its own with mirrored masks, finds anatomy and not lesions. The "
-        "scorer supervised and the control position learn from other patients' masks. A control far below "
-        "chance is off the scale."
-    ),
-    "fig2": (
-        "ROC curves of Gate 1, at the last block and at the block chosen without labels. A scorer passes if "
-        "it beats the last block's attention."
-    ),
-    "fig3": (
+from collections.abc import Callable
+
+import pandas as pd
+
+from lesionprobe.report.phrases import Tables, listed, only_pictures, used_images
+from lesionprobe.scoring.scorer_names import ATTENTION, MIRRORED_SUFFIX, POSITION, SUPERVISED
+
+_EMPTY = "Panels that need outlined lesions are empty, because the cohort has none."
+
+
+def caption(name: str, tables: Tables | None = None) -> str:
+    """For a figure's name, such as `fig1_layer_ablation`. Without `tables`, it leaves out what may vary."""
+    tables, figure = tables or {}, name.partition("_")[0]
+    text = _CAPTIONS[figure](tables)
+    return f"{text} {_EMPTY}" if _no_lesions(tables) and figure not in ("fig5", "fig8") else text
+
+
+def alignment_title(series: pd.DataFrame) -> str:
+    """The heading of the gallery of overlays, from `series.tsv`."""
+    if _no_lesions({"series": series}):
+        return "The pictures as they were read" if only_pictures(series) else "A slice of each series"
+    if only_pictures(series):
+        return "Alignment: each picture with its outline, if it has one"
+    return "Alignment: each series' outline on its largest lesion slice"
+
+
+def _no_lesions(tables: Tables) -> bool:
+    return "series" in tables and not (used_images(tables["series"]).lesion_voxels > 0).any()
+
+
+def _drawn(tables: Tables, table: str, column: str, value: str = "auroc") -> list[str]:
+    """The names in a `column` that have a `value` to draw, in the table's order."""
+    return list(tables[table].dropna(subset=value)[column].unique()) if table in tables else []
+
+
+def _first_scorer(tables: Tables) -> str:
+    if "depth" not in tables:
+        return "the first scorer"
+    return tables["depth"].query("block > 0").scorer.iloc[0]
+
+
+def _unit(tables: Tables) -> str:
+    return "picture" if only_pictures(tables.get("series")) else "slice"
+
+
+def _depth(tables: Tables) -> str:
+    scorers = _drawn(tables, "depth", "scorer")
+    text = "Patch AUROC of each scorer by block."
+    if scorers:
+        text += " Horizontal lines are controls without a model. One far below chance is off the scale."
+    if any(name.endswith(MIRRORED_SUFFIX) for name in scorers):
+        text += " The curve with mirrored masks shows what the same scores earn in the wrong place."
+    if taught := [name for name in (SUPERVISED, POSITION) if name in scorers]:
+        text += f" Only {listed(taught)} learnt from masks, which were other patients'."
+    return text
+
+
+def _gate(tables: Tables) -> str:
+    text = "ROC curves at the last block and at the block chosen without labels."
+    if ATTENTION in _drawn(tables, "gate1", "scorer"):
+        text += " A scorer passes Gate 1 if it beats the last block's attention."
+    return text
+
+
+def _heat_maps(tables: Tables) -> str:
+    text = f"The scores of {_first_scorer(tables)} at several blocks"
+    if _no_lesions(tables):
+        return f"{text}, over {_unit(tables)}s of the cohort."
+    return f"{text}, including the best, over {_unit(tables)}s with a lesion and its outline."
+
+
+def _backbones(tables: Tables) -> str:
+    names = list(tables["cross_objective"].backbone.unique()) if "cross_objective" in tables else []
+    if len(names) == 1:
+        return f"The depth curve of {names[0]}, and how it goes with flip invariance."
+    return "The backbones side by side: their depth curves, and how each goes with flip invariance."
+
+
+def _cause(tables: Tables) -> str:
+    edits = _drawn(tables, "cause", "removed")
+    text = "The test of cause. One block's tokens are edited and scored again."
+    if "flip" in edits:
+        text += (
+            " One edit removes what a flip changes, and its controls remove as much variance in other "
+            "directions. If flip invariance harmed the score, AUROC would drop further than under those."
+        )
+    positive = {"implant": "removing what implants change", "shuffled": "shuffling half of the tokens"}
+    if shown := [words for name, words in positive.items() if name in edits]:
+        text += f" To show what harm the test can see, it also tries {listed(shown)}."
+    return text
+
+
+def _detection(tables: Tables) -> str:
+    text = "The detector beside its controls: patch AUROC and average precision"
+    if _drawn(tables, "detection", "detector", "cpm"):
+        text += ", the FROC curve, and sensitivity by lesion size"
+    return f"{text}. No patient is scored by a probe that saw their outline."
+
+
+def _sweep(tables: Tables) -> str:
+    kinds = _drawn(tables, "sweep", "lesions", "peak")
+    text = "The best block for lesions of each size and contrast."
+    if "implanted" in kinds:
+        text += " Implanted blobs vary one thing at a time."
+        text += " The real lesions stand beside them, in the same classes." * ("real" in kinds)
+    return text
+
+
+def _pruning(tables: Tables) -> str:
+    policies = _drawn(tables, "pruning", "policy", "miss_rate")
+    ways = {
+        ATTENTION: "by that block's attention",
+        "rarity": f"by the score of {_first_scorer(tables)}",
+        "random": "at random",
+    }
+    used = [words for name, words in ways.items() if name in policies]
+    return (
+        f"Gate 3. Each policy keeps a share of a {_unit(tables)}'s tokens"
+        f"{', ' + listed(used, 'or') if used else ''}. A lesion is lost if none of its tokens is kept, so "
+        "lower is better."
+    )
+
+
+def _label_curve(tables: Tables) -> str:
+    text = "Dice of the outlines by the number of patients whose outlines the detector learns from."
+    if len(_drawn(tables, "detection", "detector", "dice")) > 1:
+        text += " The controls get the threshold that suits them best."
+    return text
+
+
+_CAPTIONS: dict[str, Callable[[Tables], str]] = {
+    "fig1": _depth,
+    "fig2": _gate,
+    "fig3": lambda _: (
         "The label-free selectors: each one's statistic by block, and its regret, which is the AUROC lost "
         "against the best block."
     ),
-    "fig4": (
+    "fig4": lambda _: (
         "AUROC against flip invariance, position accuracy and globalization, with a point for each block. "
-        "Any two measures that move with depth correlate, so this shows no cause."
+        "Any two measures that move with depth correlate, so this cannot show a cause."
     ),
-    "fig5": "The first scorer's scores by block, over slices with a lesion and its outline.",
-    "fig6": "The backbones side by side: their depth curves, and how each goes with flip invariance.",
-    "fig7": (
-        "The test of cause. An early block is made more flip-invariant and scored again, beside controls "
-        "that remove as much variance in other directions. If invariance caused the fall, AUROC would drop "
-        "further than under the controls. Two positive controls show what harm the test can see."
-    ),
-    "fig8": (
+    "fig5": _heat_maps,
+    "fig6": _backbones,
+    "fig7": _cause,
+    "fig8": lambda _: (
         "The Patient, Place, Prior audit. Above 0, the patient's own input gives the lower error. Only the "
         "complete forecast speaks for the model as a whole."
     ),
-    "fig9": (
-        "The detector beside its controls: patch AUROC and average precision, the FROC curve, and "
-        "sensitivity by lesion size. No patient is scored by a probe that saw their outline."
+    "fig9": _detection,
+    "fig10": _sweep,
+    "fig11": _pruning,
+    "fig12": lambda tables: (
+        f"What the patches with the highest score of {_first_scorer(tables)} are. A score that is specific "
+        "to lesions would have a far larger share of lesion among them than among all patches."
     ),
-    "fig10": (
-        "The best block for lesions of each size and contrast. Implanted blobs vary one thing at a time. If "
-        "the real lesions follow them, size or contrast explains where lesions live."
-    ),
-    "fig11": (
-        "Gate 3. Each policy keeps a share of a slice's tokens, by that block's attention or by the first "
-        "scorer's score. A lesion is lost if none of its tokens is kept, so lower is better."
-    ),
-    "fig12": (
-        "What the rarest tokens are. A score that is specific to lesions has a far larger share of lesion "
-        "among them than among all patches."
-    ),
-    "fig13": (
-        "Dice of the outlines by the number of patients whose outlines the detector learns from. Where the "
-        "line still rises, more outlining will pay. The controls get the threshold that suits them best."
-    ),
+    "fig13": _label_curve,
 }
-
-
-def caption(name: str) -> str:
-    """For a figure's name, such as `fig1_layer_ablation`."""
-    return _CAPTIONS[name.partition("_")[0]]

@@ -1,5 +1,9 @@
 """The citations that the public data and the models ask for."""
 
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
 _DINOV2 = (
     "Oquab M et al. DINOv2: Learning Robust Visual Features without Supervision. 2023. arXiv:2304.07193."
 )
@@ -22,7 +26,7 @@ MODELS = {
     ),
 }
 
-# By the names of `cohort_label.collection_of`.
+# By the names of `cohort_label.collection_of` and `preset_collection`.
 COLLECTIONS = {
     "LIDC-IDRI": [
         "Armato SG III et al. Data From LIDC-IDRI. The Cancer Imaging Archive, 2015. "
@@ -34,9 +38,32 @@ COLLECTIONS = {
         "Li W et al. I-SPY 2 Breast Dynamic Contrast Enhanced MRI (I-SPY2 TRIAL). The Cancer Imaging "
         "Archive, 2022. doi:10.7937/TCIA.D8Z0-9T85. CC BY 4.0."
     ],
+    "BrEaST": ["Pawłowska et al. BrEaST. doi:10.1038/s41597-024-02984-z. CC BY 4.0."],
+    "TCGA-LGG": [
+        "Buda et al. TCGA-LGG with outlines. doi:10.1016/j.compbiomed.2019.05.002. CC BY-NC-SA 4.0."
+    ],
+    "the soft-tissue sarcoma collection": [
+        "Vallières et al. Soft-tissue sarcoma. doi:10.7937/K9/TCIA.2015.7GO2GSKS. CC BY 3.0."
+    ],
 }
 
 ARCHIVE = (
     "Fedorov A et al. National Cancer Institute Imaging Data Commons: Toward Transparency, Reproducibility, "
     "and Scalability in Imaging Artificial Intelligence. RadioGraphics, 2023. doi:10.1148/rg.230180."
 )
+
+
+def preset_collection(cohort: Mapping[str, Any], patients: Collection[str]) -> str | None:
+    """The public collection of a preset, from the config's `cohort` and the patient ids.
+
+    People copy presets for their own files, so it takes something that only the collection itself has.
+    """
+
+    def named(pattern: str) -> bool:
+        return bool(patients) and all(re.fullmatch(pattern, patient) for patient in patients)
+
+    if "BrEaST-Lesions-USG" in cohort.get("attributes", {}).get("path", ""):
+        return "BrEaST"
+    if named(r"TCGA_\w\w_\w{4}_\d{8}") and cohort.get("masks", "").endswith("_mask.tif"):
+        return "TCGA-LGG"
+    return "the soft-tissue sarcoma collection" if named(r"STS_0[0-5]\d") else None

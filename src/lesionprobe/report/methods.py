@@ -4,13 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from math import floor
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
-from lesionprobe.base.cohort_label import PLANTED_PREFIX, SEMI_SYNTHETIC, SYNTHETIC, collection_of
+from lesionprobe.base.cohort_label import (
+    PLANTED_PREFIX,
+    SEMI_SYNTHETIC,
+    SYNTHETIC,
+    UNKNOWN_COLLECTION,
+    collection_of,
+)
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.report import citations
+from lesionprobe.report.phrases import counted, listed
 from lesionprobe.report.provenance import Record
-from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS, scorer_name
+from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS, POSITION, SUPERVISED, scorer_name
 
 _SPLITS = {
     "crossfit": "each patient was scored against the other patients' tokens",
@@ -19,11 +27,16 @@ _SPLITS = {
 
 _OWN = "our own [describe it]"
 _SCORES = {
-    "knn": "a token's mean distance to the {k} nearest bank tokens, by {search} search",
-    "residual": "the length of a token outside the bank's {rank} leading principal components",
-    "residual_centred": "the length of a centred token outside the bank's {rank} principal components",
+    "knn": "a token's mean distance to the {k} nearest bank tokens, by {search}",
+    "residual": "the length of a token outside up to {rank} leading principal components of the bank",
+    "residual_centred": "the length of a centred token outside up to {rank} principal components of the bank",
     "projection_energy": "the length of a token in 8 principal components of the sparsest 5% of the bank",
 }
+_TAUGHT = {
+    SUPERVISED: "the scorer supervised (a linear discriminant on each block's tokens)",
+    POSITION: "the control position (a mean mask)",
+}
+_CITE_DATA = "[describe and cite the source]"
 
 
 class _References:
@@ -43,33 +56,41 @@ def methods_text(record: Record) -> str:
     """The paragraph, an empty line, and a line for each reference."""
     references = _References()
     data = _data(record, references)
-    models = _and(_model(name, checksum, references) for name, checksum in record["weights"].items())
+    models = listed(_model(name, checksum, references) for name, checksum in record["weights"].items())
     describe = {"depth": _depth, "detect": _detect}.get(record["study"], _forecast)
     paragraph = " ".join([data, *_anatomy(record), *describe(record, models), _software(record)])
     lines = [f"[{number}] {text}" for number, text in enumerate(references.listed, 1)]
     return "\n".join([paragraph, "", *lines]).strip() + "\n"
 
 
-def _and(items: Iterable[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _data(record: Record, references: _References) -> str:
     patients, collection = len({one["patient"] for one in record["series"]}), record["collection"]
     if collection == SYNTHETIC:
         return f"The data were synthetic: {patients} phantom patients."
+    real = {one["patient"].removeprefix(PLANTED_PREFIX) for one in record["series"]}
     if collection == SEMI_SYNTHETIC:
-        collection = collection_of(one["patient"].removeprefix(PLANTED_PREFIX) for one in record["series"])
+        collection = collection_of(real)
     if record["archive_terms"]:
         cited = references.cite(re.findall(r"^Cite: (.*)", record["archive_terms"], re.M))
         archive = references.cite([citations.ARCHIVE])
         return f"We studied {patients} patients{cited} from the Imaging Data Commons{archive}."
+    if collection == UNKNOWN_COLLECTION:
+        # A forecast has a cohort of its own, unless its visits were planted in this one.
+        shared = record["study"] in ("depth", "detect") or record["collection"] == SEMI_SYNTHETIC
+        if not (preset := shared and citations.preset_collection(record["config"]["cohort"], real)):
+            return f"We studied {patients} patients {_CITE_DATA}."
+        collection = preset
     sources = (
-        name + (references.cite(citations.COLLECTIONS.get(name, [])) or " [describe and cite the source]")
+        name + references.cite(citations.COLLECTIONS[name])
+        if name in citations.COLLECTIONS
+        else f"{'another source' if name == UNKNOWN_COLLECTION else name} {_CITE_DATA}"
         for name in collection.split(" and ")
     )
-    return f"We studied {patients} patients from {_and(sources)}."
+    return f"We studied {patients} patients from {listed(sources)}."
+
+
+def _unit(record: Record) -> str:
+    return "picture" if record.get("ran", {}).get("only_pictures") else "slice"
 
 
 def _anatomy(record: Record) -> Iterator[str]:
@@ -88,67 +109,90 @@ def _model(name: str, checksum: str, references: _References) -> str:
 def _depth(record: Record, models: str) -> Iterator[str]:
     depth, given = record["config"]["depth"], record["config"]["input"]
     window = "clipped at {:g} and {:g}".format(*given["window"])
-    percentile = "scaled from each series' 0.5th to its 99.5th percentile"
+    unit = _unit(record)
+    each = "picture's" if unit == "picture" else "series'"
+    percentile = f"scaled from each {each} 0.5th to its 99.5th percentile"
     modalities = {one["modality"] for one in record["series"]} - {"SEG"}
     windowed = modalities & {"CT"} if given["scaling"] == "auto" else modalities
     windowed = set() if given["scaling"] == "percentile" else windowed
     for names, scaling in ((windowed, window), (modalities - windowed, percentile)):
         if names:
-            yield f"{_and(sorted(names))} intensities were {scaling}."
-    if "meddinov3" in record["weights"]:
+            yield f"{listed(sorted(names))} intensities were {scaling}."
+    if windowed and "meddinov3" in record["weights"]:
         yield "For meddinov3 the window was its own, -1000 to 1000 HU."
     yield (
-        f"Slices were resized to {given['size']} pixels for the largest patch size, and patch tokens were "
-        f"taken after every block of the frozen {models}."
+        f"{unit.capitalize()}s were resized to {given['size']} pixels for the largest patch size, and patch "
+        f"tokens were taken after every block of the frozen {models}."
     )
     yield (
         f"A bank of at most {depth['bank_tokens']:,} tokens was drawn blind to masks, and "
         f"{', and in a second analysis '.join(_SPLITS[split] for split in depth['splits'])}."
     )
     for entry in depth.get("scorers", DEFAULT_SCORERS):
-        yield f"The score {scorer_name(entry)} was {_SCORES.get(entry, _OWN).format(**depth)}."
+        definition = _SCORES.get(entry, _OWN).format(**depth | {"search": _search(record)})
+        yield f"The score {scorer_name(entry)} was {definition}."
+    yield "Where an image was not square, patches that held only its padding were left out."
+    if any(one["n_positive"] for one in record["judged"]):
+        yield from _judging(record)
+    else:
+        yield "No lesion was outlined, so no AUROC was computed."
+
+
+def _search(record: Record) -> str:
+    """A small bank is searched exactly whatever the config asks for, so the measured recall decides."""
+    if record["config"]["depth"]["search"] == "exact":
+        return "exact search"
+    recall = record.get("ran", {}).get("search_recall")
+    if recall is None:
+        return "a search that was allowed to be approximate"
+    if recall == 1:
+        return "a search that found every exact neighbour in the samples checked"
+    share = f"{floor(1000 * recall) / 10:g}%"
+    return f"approximate search, which found at least {share} of the exact neighbours in each sample checked"
+
+
+def _judging(record: Record) -> Iterator[str]:
+    depth = record["config"]["depth"]
     part = f"more than {100 * depth['min_overlap']:g}%" if depth["min_overlap"] else "any part"
     outlines = f"{depth['min_readers']} or more outlines" if depth["min_readers"] > 1 else "an outline"
     yield f"A patch was positive if {part} of it lay within {outlines}."
-    yield "Patches that held only the padding of a picture to a square were left out throughout."
     judged = ", and in the second analysis over ".join(
         "{n_positive:,} positive and {n_negative:,} negative patches of {n_patients} patients".format(**one)
         for one in sorted(record["judged"], key=lambda one: depth["splits"].index(one["split"]))
     )
     yield (
-        f"AUROC was computed over {judged}, from slices with a lesion and at most as many without, beside "
-        "scorers without a model, with 95% jackknife intervals over patients, which allow for the choice of "
-        "the best block and of the strongest control."
+        f"AUROC was computed over {judged}, from {_unit(record)}s with a lesion and at most as many without, "
+        "beside scorers without a model. Its 95% intervals, where two or more patients had a lesion, came "
+        "from a jackknife over patients. They allow for the choice of the best block and control."
     )
-    yield (
-        "Only the scorer supervised, a linear discriminant on each block's tokens, and the control position, "
-        "a mean mask, learned from outlines, and never from those of the patient whom they scored."
-    )
+    scored = record.get("ran", {}).get("scored", ())
+    if taught := [words for name, words in _TAUGHT.items() if name in scored]:
+        yield f"Only {listed(taught)} learned from outlines, and never from the scored patient's."
 
 
 def _detect(record: Record, models: str) -> Iterator[str]:
     detect = record["config"]["detect"]
     fitted = record.get("detector", {"traits": asdict(Chest.traits), "views": detect["views"]})
     chosen = fitted.get("blocks", detect["blocks"])
-    blocks = f"blocks {_and(chosen)}" if chosen else "blocks chosen on held-out implants"
-    traits = fitted["traits"]
+    blocks = f"block{'s' * (len(chosen) > 1)} {listed(chosen)}" if chosen else "blocks chosen on implants"
+    traits, patients = fitted["traits"], fitted.get("fitted_on", "the cohort").rpartition(", ")[2]
     seen = (
-        f"whole slices at about {traits['canvas_px']} pixels"
+        f"whole {_unit(record)}s at about {traits['canvas_px']} pixels"
         if traits["canvas_px"]
-        else f"{_and(fitted['views'])} planes at {detect['pixel_mm']:g} mm a pixel"
+        else f"{listed(fitted['views'])} planes at {detect['pixel_mm']:g} mm a pixel"
     )
     yield (
         f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one was "
-        f"implanted in the scans of {fitted.get('fitted_on', 'the cohort')}, in {seen}. It read {blocks}, "
-        "and no real outline entered that fit."
+        f"implanted in the images of {patients}, in {seen}. It read {blocks}, and no real outline "
+        "entered that fit."
     )
     if fitted.get("probe", {}).get("hidden") or not detect.get("rounds"):
         yield f"Each patient was scored by such a probe fitted on others (at most {detect['folds']} folds)."
     else:
         yield (
-            f"In {detect['rounds']} rounds of self-training, a linear probe was fitted on the surest "
-            "outlines that the previous one drew in the cohort's own images. A small convolutional decoder "
-            "was then fitted on the last of them."
+            f"In {counted(detect['rounds'], 'round')} of self-training, a linear probe was fitted on the "
+            "surest outlines that the previous one drew in the cohort's own images. A small convolutional "
+            "decoder was then fitted on the last of them."
         )
     if fitted.get("networks"):
         yield (
@@ -157,18 +201,30 @@ def _detect(record: Record, models: str) -> Iterator[str]:
         )
     if taught := fitted.get("labelled"):
         yield (
-            f"The real outlines of {taught} patients were learnt from too. Each of those patients was "
-            f"outlined by a decoder that had not seen their outline (at most {detect['folds']} folds)."
+            f"The real outlines of {counted(taught, 'patient')} were learnt from too. Each such patient "
+            f"was outlined by a decoder that had not seen their outline (at most {detect['folds']} folds)."
         )
-    yield (
-        "Dice was computed for each patient over all their voxels, at a threshold that the detector set "
-        "without their masks."
-    )
-    yield (
-        "Where there were outlines, AUROC and average precision were computed on a 16 × 16 grid of every "
-        f"slice, and FROC on scans without gaps with at most {detect['candidates']} candidates each, with "
-        "95% intervals over patients."
-    )
+    yield from _detector_judging(record)
+
+
+def _detector_judging(record: Record) -> Iterator[str]:
+    if "ran" not in record:
+        yield "Where there were outlines, it was judged by Dice, AUROC, average precision and FROC."
+        return
+    measures, pictures = record["ran"]["measures"], record["ran"]["only_pictures"]
+    if "dice" in measures:
+        yield (
+            f"Dice was computed for each patient over all their {'pixels' if pictures else 'voxels'}, at a "
+            "threshold that the detector set without their masks."
+        )
+    if "auroc" in measures:
+        yield f"AUROC and average precision were computed on a 16 × 16 grid of every {_unit(record)}."
+    if "cpm" in measures:
+        yield (
+            f"FROC was computed on {'pictures' if pictures else 'scans without gaps'}, with at most "
+            f"{record['config']['detect']['candidates']} candidates each."
+        )
+    yield "Intervals are 95%, over patients." if measures else "No lesion was outlined, so it was not judged."
 
 
 def _forecast(record: Record, models: str) -> Iterator[str]:
@@ -191,10 +247,11 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
         f"voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by {block} of the frozen "
         f"{models}."
     )
-    covariates = f", given {_and(forecast['covariates'])}" if forecast["covariates"] else ""
+    epochs = counted(forecast["correction"]["epochs"], "epoch")
+    covariates = f", given {listed(forecast['covariates'])}" if forecast["covariates"] else ""
     yield (
-        f"A reduced-rank baseline and a neural correction ({forecast['correction']['epochs']} epochs) were "
-        f"fitted on {counts['train']} patients to forecast the latent of {last}{covariates}."
+        f"A reduced-rank baseline and a neural correction ({epochs}) were fitted on {counts['train']} "
+        f"patients to forecast the latent of {last}{covariates}."
     )
     source = (
         "Student's t on each patient's influence as recipient and as donor"
@@ -210,10 +267,10 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
 def _software(record: Record) -> str:
     packages, seeds = record["packages"], record["seeds"]
     precision, hardware, torch = (
-        _and(sorted({one[key] for one in record["compute"] if key in one}))
+        listed(sorted({one[key] for one in record["compute"] if key in one}))
         for key in ("precision", "hardware", "torch")
     )
     return (
-        f"We used lesionprobe {packages['lesionprobe']} with seed{'s' * (len(seeds) > 1)} {_and(seeds)}. "
+        f"We used lesionprobe {packages['lesionprobe']} with seed{'s' * (len(seeds) > 1)} {listed(seeds)}. "
         f"Encoders ran in {precision} on {hardware}, with PyTorch {torch}."
     )

@@ -1,8 +1,9 @@
-"""One HTML file that holds a run's findings, figures, tables and pictures, with no script and no link out."""
+"""One HTML file that holds a run's findings, figures, tables and pictures, with no script."""
 
 import base64
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -16,8 +17,10 @@ from PIL import Image
 from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC, SYNTHETIC
 from lesionprobe.files.tables import read_table
 from lesionprobe.report.captions import caption
-from lesionprobe.report.findings import Tables, estimate, findings
+from lesionprobe.report.findings import NEXT, findings
+from lesionprobe.report.left_out import left_out, notes_on_used
 from lesionprobe.report.methods import methods_text
+from lesionprobe.report.phrases import Tables, cohort_words, estimate
 from lesionprobe.scoring.scorer_names import ATTENTION, MIRRORED_SUFFIX
 
 # These keep the report of a thousand scans small enough to send.
@@ -31,16 +34,25 @@ def report_page(
     figures: Sequence[str | Path],
     pictures: Mapping[str, Sequence[str | Path]],
     provenance: Sequence[str | Path],
+    explorer: str = "",
 ) -> str:
-    """`pages` are Markdown, `figures` PNG, and `pictures` PNG under the heading of their gallery."""
+    """`pages` are Markdown, `figures` PNG, and `pictures` PNG under the heading of their gallery.
+
+    `explorer` is the address of the study's explorer, relative to the report, if it has one.
+    """
     read = {Path(path).stem: read_table(path) for path in tables}
     records = [json.loads(Path(path).read_bytes()) for path in provenance]
+    anatomies = dict.fromkeys(one["anatomy"]["why"] for one in records if "anatomy" in one)
     template = (files(__package__) / "page.html").read_text(encoding="utf-8")
     return Template(template, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
         synthetic=[record["study"] for record in records if SYNTHETIC in record["collection"]],
         planted=PLANTED_NOTE if any(SEMI_SYNTHETIC in record["collection"] for record in records) else "",
-        findings=findings(read, dict.fromkeys(one["anatomy"]["why"] for one in records if "anatomy" in one)),
-        figures=[(path.stem, _uri(path, "image/png"), caption(path.stem)) for path in map(Path, figures)],
+        findings=findings(read, anatomies, bool(explorer)),
+        next_steps=NEXT,
+        explorer=explorer,
+        figures=[
+            (path.stem, _uri(path, "image/png"), caption(path.stem, read)) for path in map(Path, figures)
+        ],
         summaries={title: _html(table) for title, table in _summaries(read)},
         pages=dict(map(_render, pages)),
         downloads={
@@ -48,7 +60,8 @@ def report_page(
             for path in sorted(map(Path, tables))
         },
         galleries=[_gallery(title, paths) for title, paths in pictures.items() if paths],
-        left_out={title: (len(table), _html(table)) for title, table in _left_out(read)},
+        left_out=left_out(read),
+        notes=notes_on_used(read),
         studies=[
             record | {"methods": methods_text(record), "uri": _uri(Path(path), "application/json")}
             for record, path in zip(records, provenance, strict=True)
@@ -68,6 +81,7 @@ def _html(table: pd.DataFrame) -> str:
 def _render(page: str | Path) -> tuple[str, str]:
     """Its title, and the rest as HTML whose headings fit under the report's."""
     title, _, text = Path(page).read_text(encoding="utf-8").partition("\n")
+    text = re.sub(r"(?m)^(Cohort: )(.*)", lambda line: line[1] + cohort_words(line[2]), text)
     parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
     return title.removeprefix("# "), parser.render(text.replace("\n## ", "\n#### "))
 
@@ -86,7 +100,7 @@ def _gallery(title: str, paths: Sequence[str | Path]) -> dict[str, Any]:
 
 
 def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
-    if "depth" in tables:
+    if "depth" in tables and tables["depth"].auroc.notna().any():
         depth = tables["depth"].assign(cell=[estimate(row, "auroc") for _, row in tables["depth"].iterrows()])
         for (backbone, split), rows in depth.groupby(["backbone", "split"], sort=False):
             if rows.block.any():
@@ -97,7 +111,7 @@ def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
                 wide = rows.pivot_table("cell", "scorer", "region", "first", sort=False)
                 title = f"AUROC without a model: {split}"
             yield title, wide.rename_axis(columns=None).reset_index()
-    if "detection" in tables:
+    if "detection" in tables and tables["detection"].auroc.notna().any():
         yield (
             "The detector and its controls",
             pd.DataFrame(
@@ -112,21 +126,3 @@ def _summaries(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
                 for _, row in tables["detection"].iterrows()
             ),
         )
-
-
-def _left_out(tables: Tables) -> Iterator[tuple[str, pd.DataFrame]]:
-    if "series" in tables:
-        series, columns = tables["series"], ["patient", "modality", "file", "reason"]
-        yield "Refused series", series.loc[series.status == "refused", columns]
-        yield "Skipped series and files", series.loc[series.status == "skipped", columns]
-        unlabelled = (series.status == "ok") & (series.modality != "SEG") & ~series.labelled
-        yield "Not judged, for want of a mask", series.loc[unlabelled, columns[:3]]
-        yield "Read with a note", series.loc[(series.status == "ok") & (series.reason != ""), columns]
-    if "candidate_series" in tables:
-        series = tables["candidate_series"]
-        yield "Not searched for lesions", series.loc[series.status != "ok", ["patient", "series", "reason"]]
-        if "warning" in series:
-            yield "Unlike the rest", series.loc[series.warning != "", ["patient", "series", "warning"]]
-    if "forecast_patients" in tables:
-        patients = tables["forecast_patients"]
-        yield "Excluded from the forecast", patients.loc[patients.status == "excluded", ["patient", "reason"]]

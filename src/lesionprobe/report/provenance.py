@@ -12,6 +12,7 @@ from safetensors import safe_open
 
 from lesionprobe.base.cohort_label import collection_of
 from lesionprobe.base.hashing import checksum
+from lesionprobe.report.phrases import only_pictures
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -55,6 +56,23 @@ def judged_counts(auroc: pd.DataFrame) -> list[Record]:
     """The patients and patches behind each split's AUROC over all patches, under the first seed."""
     rows = auroc[(auroc.region == "all") & (auroc.block > 0)].drop_duplicates("split")
     return rows[["split", "n_patients", "n_positive", "n_negative"]].to_dict("records")
+
+
+def what_ran(series: pd.DataFrame, result: pd.DataFrame, search_error: pd.DataFrame | None = None) -> Record:
+    """What the config alone does not tell. `result` is `auroc.tsv` or `detection.tsv`.
+
+    `scored` are the scorers or detectors with an AUROC, and `measures` the columns with a value.
+    `search_recall` is the lowest share of exact neighbours that a checked search found.
+    """
+    names = result.dropna(subset="auroc")["scorer" if "scorer" in result else "detector"]
+    ran = {
+        "only_pictures": only_pictures(series),
+        "scored": list(names.unique()),
+        "measures": list(result.filter(["dice", "auroc", "cpm"]).dropna(axis=1, how="all")),
+    }
+    if search_error is not None and len(search_error):
+        ran["search_recall"] = float(search_error.recall.min())
+    return ran
 
 
 def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
