@@ -69,7 +69,7 @@ def test_without_intervals_no_shape_is_claimed():
     found = findings(depth_tables(RISING, error=np.nan))
     text = str(found)
     assert "its shape is unresolved" in text and "lesions in at least two patients" in text
-    assert not re.search(r"rises|falls|worse|\bnan\b", text)
+    assert not re.search(r"rises|falls|worse|as good|\bnan\b", text)
 
 
 def test_one_block_is_no_curve():

@@ -53,7 +53,9 @@ def test_what_is_the_users_own_is_left_for_them_to_cite():
 )
 def test_a_presets_collection_is_cited_unless_the_patients_are_others(preset, patient, cited):
     given = yaml.safe_load((ROOT / f"configs/{preset}.yaml").read_text(encoding="utf-8"))
-    text = methods_text(record([patient], {"mine": "a"}, given))
+    made = record([patient], {"mine": "a"})
+    made["config"]["cohort"] |= given["cohort"]
+    text = methods_text(made)
     assert cited in text and "own data" not in text
 
 

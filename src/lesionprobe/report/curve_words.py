@@ -79,5 +79,5 @@ def _ties(row: Any, points: pd.DataFrame | None) -> str:
     if len(tied) == 1:
         return "Every other block is shown to be worse."
     if points is not None and len(tied) == len(points):
-        return "No block is shown to be worse than another."
+        return "Any other may be as good."
     return f"Any of blocks {listed(tied)} may be the best."

@@ -29,7 +29,7 @@ def detector_sentences(tables: Tables) -> Iterator[str]:
     if len(curve := tables.get("label_curve", pd.DataFrame())):
         means = curve.groupby("labelled").dice.mean()
         points = listed(f"{number(dice)} with {count}" for count, dice in means.items())
-        yield f"By the number of outlined patients that it may learn from, Dice is {points}."
+        yield f"On the label curve, by the number of outlined patients, Dice is {points}."
     status = tables["candidate_series"].status
     yield (
         f"It ranked {counted(len(tables['candidates']), 'candidate')} in {(status == 'ok').sum()} of "

@@ -34,9 +34,9 @@ def findings(tables: Tables, notes: Iterable[str] = (), explorer: bool = False) 
         found[f"Where lesions live in {backbone} ({cohort})"] = list(depth_sentences(own))
     if "detection" in tables:
         taught = len(tables.get("taught", ()))
-        source = f", from the outlines of {counted(taught, 'patient')}" if taught else " without annotation"
+        source = f"from the outlines of {counted(taught, 'patient')}" if taught else "without annotation"
         cohort = cohort_words(tables["detection"].cohort.iloc[0])
-        found[f"The detector{source} ({cohort})"] = list(detector_sentences(tables))
+        found[f"The detector ({cohort}), {source}"] = list(detector_sentences(tables))
     if "contrasts" in tables:
         core = tables["contrasts"].query("model == 'complete' & region == 'core'")
         found[f"Is the forecast personal? ({cohort_words(core.cohort.iloc[0])})"] = list(_forecast(core))

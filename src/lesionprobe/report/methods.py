@@ -135,7 +135,7 @@ def _depth(record: Record, models: str) -> Iterator[str]:
     if any(one["n_positive"] for one in record["judged"]):
         yield from _judging(record)
     else:
-        yield "No lesion was outlined, so no AUROC was computed."
+        yield "There was no outlined lesion to judge, so no AUROC was computed."
 
 
 def _search(record: Record) -> str:
