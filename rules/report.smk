@@ -40,6 +40,7 @@ rule write_report:
         figures=[RESULTS / f"figures/{name}.png" for name in FIGURES],
         for_print=downloadable([path for name in FIGURES for path in figure(name)[1:]], "Figures"),
         provenance=[provenance(study)[0] for study in config["studies"]],
+        explorer=linked_explorer,
     output:
         RESULTS / "report.html",
     log:
