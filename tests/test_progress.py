@@ -64,3 +64,21 @@ def test_a_short_job_is_silent_and_does_not_wait_for_its_first_line(tmp_path):
     terminal, log = run_job(tmp_path, "600", "short")
     assert terminal == ""
     assert log.count("\n") == 1
+
+
+SET_UP_BY_OTHERS = """
+import logging, sys
+from lesionprobe.base.jobs import job, log
+
+logging.basicConfig(level=logging.INFO)
+with job(sys.argv[1]):
+    logging.getLogger("library").warning("their warning")
+    logging.basicConfig(force=True)
+    log.info("our line")
+"""
+
+
+def test_the_log_is_written_whoever_sets_up_logging_before_or_during_the_job(tmp_path):
+    done = subprocess.run([sys.executable, "-c", SET_UP_BY_OTHERS, tmp_path / "job.log"], capture_output=True)
+    lines = [line.split(" ", 2)[2] for line in (tmp_path / "job.log").read_text().splitlines()]
+    assert (lines, done.stderr) == (["their warning", "our line", "done"], b"")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesionprobe.api.results import Results
+from lesionprobe.base.disk_room import writing
 from lesionprobe.base.errors import InputError
 from lesionprobe.figures.comparison_figure import plot_comparison
 from lesionprobe.files.paths import RESULTS
@@ -25,7 +26,8 @@ def compare_studies(folders: Sequence[str | Path], output: str | Path) -> pd.Dat
         write_table(table, tsv)
     except OSError as error:
         raise InputError(f"Cannot write {tsv}: {error.strerror}. Give another folder.") from error
-    plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures)
+    with writing(*figures):
+        plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures)
     return table
 
 

@@ -1,12 +1,16 @@
 """Fetch series with the archive's own client, and count what arrived."""
 
+import errno
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from idc_index import index
 
+from lesionprobe.base.disk_room import check_room, no_room
 from lesionprobe.base.errors import InputError
+from lesionprobe.base.jobs import log, progress
 
 
 def download(counts: Mapping[str, int], endpoint: str, receipt: str | Path) -> None:
@@ -17,21 +21,43 @@ def download(counts: Mapping[str, int], endpoint: str, receipt: str | Path) -> N
     receipt = Path(receipt)
     folder = receipt.with_suffix("")
     index.aws_endpoint_url = endpoint  # The client has no other way to set it.
-    index.IDCClient().download_from_selection(
-        str(folder),
-        seriesInstanceUID=list(counts),
-        dirTemplate="%SeriesInstanceUID",
-        use_s5cmd_sync=True,
-        show_progress_bar=False,
-    )
+    client, total = index.IDCClient(), sum(counts.values())
+    log.info("fetching %d files of %d series from %s", total, len(counts), endpoint)
+    with ThreadPoolExecutor(1) as beside:
+        transfer = beside.submit(
+            client.download_from_selection,
+            str(folder),
+            seriesInstanceUID=list(counts),
+            dirTemplate="%SeriesInstanceUID",
+            use_s5cmd_sync=True,
+            show_progress_bar=False,
+        )
+        arrived = sum(1 for _ in progress(_arrivals(folder, transfer), "files", total))
+    log.info("%d files are there", arrived)
+    try:
+        transfer.result()
+    except index.IDCClientInsufficientDiskSpaceError as error:
+        raise no_room(errno.ENOSPC, folder) from error
     files = []
     for uid, expected in counts.items():
         found = sorted((folder / uid).glob("*.dcm"))
         # The client logs a failed transfer, and returns as if all were well.
         if len(found) != expected:
+            check_room(folder, round(client.get_series_size(uid) * 1e6 / expected))
             raise InputError(
                 f"{len(found)} of the {expected} files of series {uid} came from {endpoint}. Run again to "
                 "resume, or name the patient in cohort.exclude."
             )
         files += [path.relative_to(receipt.parent).as_posix() for path in found]
     receipt.write_text(json.dumps(files), encoding="utf-8")
+
+
+def _arrivals(folder: Path, transfer: Future) -> Iterator[Path]:
+    """Each file once it is there, until the transfer ends."""
+    seen: set[Path] = set()
+    ended = False
+    while not ended:
+        ended = bool(wait([transfer], timeout=2).done)
+        new = set(folder.glob("*/*.dcm")) - seen
+        seen |= new
+        yield from new

@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from lesionprobe.base.errors import InputError
+from lesionprobe.base.disk_room import lack_of_room
+from lesionprobe.base.errors import InputError, stop_on_mistake
 from lesionprobe.base.heartbeat import Heartbeat
+from lesionprobe.base.job_log import logging_to
 
 T = TypeVar("T")
 log = logging.getLogger("lesionprobe")
@@ -21,21 +23,20 @@ _RUNNING: list[Heartbeat] = []
 
 @contextmanager
 def job(log_path: str) -> Iterator[None]:
-    """Send messages to the rule's log, and end on a user's mistake with its message and no traceback."""
+    """Send messages to the rule's log, and end on a mistake or a full disk with no traceback."""
     gc.freeze()  # Walking the objects of torch and the like again, as at exit, costs every job a second.
-    logging.basicConfig(filename=log_path, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
-    logging.captureWarnings(True)
-    log.setLevel(logging.INFO)
-    try:
-        with _showing_progress(Path(log_path)):
-            yield
-    except InputError as error:
-        log.error("stopped\n%s%s", _MISTAKE, error)
-        sys.exit(f"{_MISTAKE}{error}")
-    except Exception:
-        log.exception("failed")
-        raise
-    log.info("done")
+    results = str(log_path).rpartition("logs/")[0]
+    with stop_on_mistake(), logging_to(Path(log_path), log):
+        try:
+            with _showing_progress(Path(log_path)):
+                yield
+        except Exception as error:
+            if cause := lack_of_room(error, results) or (isinstance(error, InputError) and error):
+                log.error("stopped\n%s%s", _MISTAKE, cause)
+                sys.exit(f"{_MISTAKE}{cause}")
+            log.exception("failed")
+            raise
+        log.info("done")
 
 
 @contextmanager
@@ -57,7 +58,7 @@ def _showing_progress(log_path: Path) -> Iterator[None]:
 def mistakes_since(logs: str | Path, seconds: float) -> list[str]:
     """Each distinct mistake that ended a job, from the logs written after that time of the epoch."""
     recent = (path for path in sorted(Path(logs).rglob("*.log")) if path.stat().st_mtime >= seconds)
-    endings = (path.read_text(encoding="utf-8").partition(f"\n{_MISTAKE}")[2].strip() for path in recent)
+    endings = (path.read_text("utf-8", "replace").partition(f"\n{_MISTAKE}")[2].strip() for path in recent)
     return [_MISTAKE + ending for ending in dict.fromkeys(endings) if ending]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionprobe.base.disk_room import writing
 from lesionprobe.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,12 +60,14 @@ def _run_one(new: "NewImages", options: argparse.Namespace) -> None:
     from lesionprobe.detection.exports.export import FILES, ExportSettings, export_all
     from lesionprobe.detection.exports.folder_export import remove
     from lesionprobe.detection.exports.outline_export import OUTLINES
+    from lesionprobe.detection.outcomes import OUTCOME
 
     earlier = _earlier(options, (*FILES, *OUTLINES))
     found = new.one()
     for path in earlier:
         remove(path)
-    outcome = export_all(*found, options.out, ExportSettings())
+    with writing(*(options.out / name for name in (*FILES, *OUTLINES, OUTCOME))):
+        outcome = export_all(*found, options.out, ExportSettings())
     print(f"{outcome['candidates']} candidates in {options.out / TABLE}.")
     if first := next(iter(outcome["outlines"]), None):
         print(f"{outcome['outlined_voxels']} voxels outlined in {options.out / first.partition('/')[0]}.")
@@ -94,8 +97,9 @@ def _run_many(new: "NewImages", options: argparse.Namespace) -> None:
         )
     for path in earlier:
         remove(path)
-    (options.out / SUMMARY).touch()  # So that --force can replace a run that was cut short.
-    summary = export_folder(new, options.out)
+    with writing(*(options.out / name for name in OF_FOLDER)):
+        (options.out / SUMMARY).touch()  # So that --force can replace a run that was cut short.
+        summary = export_folder(new, options.out)
     counts = summary.status.value_counts()
     print(f"{counts.get('ok', 0)} images outlined in {options.out / OUTLINES}. See {options.out / SUMMARY}.")
     for row in summary[summary.status == "skipped"].head(5).itertuples():

@@ -6,6 +6,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+from lesionprobe.base.disk_room import writing
 from lesionprobe.base.errors import InputError
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.factory import factory_network
@@ -27,7 +28,8 @@ def save_network(network: Network, source_sha256: str, path: str | Path) -> None
     metadata = {"format_version": "1", "source_sha256": source_sha256}
     if network.description:
         metadata[_DESCRIPTION] = network.description
-    save_file(state_of(network), path, metadata)
+    with writing(path):
+        save_file(state_of(network), path, metadata)
 
 
 def open_network(backbone: Backbone, path: str | Path) -> Network:

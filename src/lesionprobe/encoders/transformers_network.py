@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub.constants import HF_HUB_CACHE
 
+from lesionprobe.base.disk_room import lack_of_room
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import blamed_on
 from lesionprobe.encoders.alignment import Geometry, centred, tiled
@@ -37,6 +39,8 @@ def from_pretrained(backbone: Backbone) -> tuple[Network, list[Path]]:
             missing = sorted(key for key in report["missing_keys"] if not any(s in key for s in _UNUSED))
         folder = Path(library.utils.cached_file(source, "config.json")).parent
     except Exception as error:  # the hub client raises HTTP, OS and its own errors, with no common base
+        if lack := lack_of_room(error, HF_HUB_CACHE):
+            raise lack from error
         raise InputError(
             f"transformers cannot load {source!r} for backbone {backbone.name!r}. Give a model's name on "
             f"huggingface.co, or a folder that `save_pretrained` wrote. {type(error).__name__}: {error}"

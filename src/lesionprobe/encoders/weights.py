@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from huggingface_hub.constants import HF_HUB_CACHE
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
+from lesionprobe.base.disk_room import lack_of_room
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import checksum
 from lesionprobe.base.jobs import log
@@ -107,6 +109,8 @@ def _download(backbone: Backbone, model: Any) -> Path:
     try:
         return Path(hf_hub_download(repository, backbone.filename))
     except Exception as error:  # the hub client raises HTTP, OS and its own errors, with no common base
+        if lack := lack_of_room(error, HF_HUB_CACHE):
+            raise lack from error
         log.info("download failed: %r", error)
         raise InputError(
             f"Could not download {backbone.filename} of {repository} for backbone {backbone.name!r} "

@@ -14,7 +14,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
+from lesionprobe.base.disk_room import lack_of_room, writing
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.files.listing import write_whole
 
 WHOLE = "b"  # The batch of all series.
 
@@ -83,7 +85,7 @@ def run_batch(
     """Make each series that is out of date, and then write the receipt.
 
     A series is out of date if its recipe has changed, or if its files have gained or lost bytes. An error in
-    one series is raised once the others are done.
+    one series is raised once the others are done, and a lack of room on the disk at once.
 
     Args:
         recipe: for an id, all that its files depend on, code and settings included, as values for JSON.
@@ -101,11 +103,13 @@ def run_batch(
         try:
             stamps[series] = _bring_up_to_date(receipt, batch, series, digest(recipe(series)), make)
         except Exception as error:
+            if lack_of_room(error):
+                raise
             log.exception("series %s failed", series)
             errors.append(error)
     if errors:
         raise errors[0]
-    _write_whole(receipt, stamps)
+    write_whole(receipt, json.dumps(stamps))
 
 
 def read_stamps(receipts: Iterable[str | Path]) -> dict[str, Stamp]:
@@ -145,9 +149,10 @@ def _bring_up_to_date(
     log.info("making series %s", series)
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
-    record = make(series)
-    stamp = Stamp(recipe=recipe, size=_size(files), record=record)
-    _write_whole(path, stamp)
+    with writing(*files):
+        record = make(series)
+        stamp = Stamp(recipe=recipe, size=_size(files), record=record)
+        write_whole(path, json.dumps(stamp))
     return stamp
 
 
@@ -160,9 +165,3 @@ def _size(paths: Iterable[Path]) -> list[int]:
     found = (file for path in paths for file in (path.rglob("[!.]*") if path.is_dir() else [path]))
     sizes = [file.stat().st_size for file in found if file.is_file()]
     return [len(sizes), sum(sizes)]
-
-
-def _write_whole(path: Path, value: object) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(value), encoding="utf-8")
-    partial.replace(path)

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from lesionprobe.base.disk_room import writing
 from lesionprobe.base.errors import InputError
 
 
@@ -87,7 +88,15 @@ def write_if_changed(path: Path, text: str) -> None:
     """Leave an unchanged file's time alone, so that what depends on it is not made again."""
     if not path.exists() or path.read_text(encoding="utf-8") != text:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        write_whole(path, text)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file by the whole text, or leave it as it is."""
+    partial = path.with_name(f".{path.name}.partial")
+    with writing(path, partial):
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
 
 
 def series_key(series_uid: str) -> str:

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lesionprobe.base.disk_room import lack_of_room
 from lesionprobe.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ def write_store(path: str | Path, kind: str) -> Iterator[zarr.Group]:
 
     path = Path(path)
     partial = path.with_name(f".{path.name}.partial")
-    group = zarr.open_group(partial, mode="w")
     try:
+        group = zarr.open_group(partial, mode="w")
         yield group
         chunks = {}
         for name, array in group.arrays():
@@ -46,8 +47,26 @@ def write_store(path: str | Path, kind: str) -> Iterator[zarr.Group]:
         group.update_attributes({"kind": kind, "format_version": FORMAT_VERSION, "chunks": chunks})
         shutil.rmtree(path, ignore_errors=True)
         partial.rename(path)
+    except Exception as error:
+        _await_writes()
+        if (lack := lack_of_room(error, path)) and lack is not error:
+            raise lack from error
+        raise
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _await_writes() -> None:
+    """Zarr raises the first chunk's error while it writes others, which would bring the folder back."""
+    import asyncio
+
+    from zarr.core.sync import sync
+
+    async def others() -> None:
+        while running := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(running)
+
+    sync(others())
 
 
 def add_array(

@@ -9,7 +9,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 # Logging and error classes change no result.
-_INERT = {"base.errors", "base.jobs"}
+_INERT = {"base.disk_room", "base.errors", "base.jobs"}
 
 
 def script_code(script: str | Path) -> str:
