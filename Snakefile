@@ -23,6 +23,7 @@ if FILLED and not GIVEN:
 
 include: "rules/common.smk"
 include: "rules/resources.smk"
+include: "rules/executor.smk"
 include: "rules/batched.smk"
 include: "rules/archive.smk"
 include: "rules/ingest.smk"
@@ -38,6 +39,11 @@ include: "rules/claims.smk"
 include: "rules/figures.smk"
 include: "rules/report.smk"
 include: "rules/explorer.smk"
+
+
+rule fetch:
+    input:
+        fetched,
 
 
 rule ingest:
@@ -128,6 +134,7 @@ if workflow.output_settings.dryrun:
 
 
 onstart:
+    fit_to_executor()
     show_disk(workflow.dag_settings.targets)
 
 

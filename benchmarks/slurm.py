@@ -22,10 +22,10 @@ from timing import hardware, timed
 from lesionprobe.project.layout import workflow_dir
 
 CORES = os.cpu_count() or 1
-# This Slurm keeps no accounts, and its queue is short.
+# This Slurm's queue is short.
 ON_SLURM = [
-    *("--profile", workflow_dir() / "profiles/slurm", "--slurm-no-account"),
-    *("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "3"),
+    *("--profile", workflow_dir() / "profiles/slurm"),
+    *("--slurm-init-seconds-before-status-checks", "3"),
 ]
 
 

@@ -1,4 +1,4 @@
-# Downloads from the Imaging Data Commons.
+# Downloads from the Imaging Data Commons. They are local, since a cluster's nodes are often offline.
 
 
 include: "archive_inputs.smk"
@@ -15,11 +15,13 @@ rule download_series:
         RESULTS / "{downloads}/{download}.json",
     log:
         LOGS / "download_series/{downloads}/{download}.log",
+    localrule: True
     retries: config["download_retries"]
     conda:
         ENV
     resources:
         mem_mb=2500,
+        downloads=1,
     params:
         counts=archive_counts,
     script:
@@ -32,6 +34,7 @@ rule write_terms:
         RESULTS / "{downloads}/LICENCE.txt",
     log:
         LOGS / "write_terms/{downloads}.log",
+    localrule: True
     conda:
         ENV
     resources:

@@ -52,3 +52,16 @@ def archive_sources(wildcards):
 
 def archive_counts(wildcards):
     return archive_jobs(RESULTS / f"{wildcards.downloads}")[wildcards.download]
+
+
+def fetched(wildcards):
+    """All that the config's studies take from the network. It waits for no checkpoint, so reads no image."""
+    scans = [DOWNLOADS] if SOURCE == "idc" else []
+    visits = {"idc": [VISIT_DOWNLOADS], "planted": scans}.get(VISITS["source"], [])
+    folders = dict.fromkeys(of_studies(depth=scans, detect=scans, forecast=visits))
+    weights = of_studies(
+        depth=expand(WEIGHTS / "{model}.safetensors", model=BACKBONES),
+        detect=[DETECT_WEIGHTS],  # Its controls shuffle these weights, or need none.
+        forecast=[encoder_weights(wildcards)],
+    )
+    return flatten([weights, *(list(archive_files(folder).values()) for folder in folders)])

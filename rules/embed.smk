@@ -41,10 +41,12 @@ rule prepare_weights:
         WEIGHTS / "{model}.safetensors",
     log:
         LOGS / "prepare_weights/{model}.log",
+    localrule: True  # It needs the network, and only seconds of one core.
     conda:
         ENV
     resources:
         mem_mb=memory(3000, all=4),
+        downloads=1,
     params:
         backbone=lambda wildcards: asdict(MODELS[wildcards.model]),
         trial=factory_trial,

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -21,8 +22,22 @@ TINY = {
     "model_args": {"depth": 3, "embed_dim": 48},
 }
 
+# Every Python of an offline run reads this first. It exits, since a library would swallow an error.
+OFFLINE = """
+import os, sys
+
+def refuse(event, arguments):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and isinstance(arguments[1], tuple)):
+        print("This job needs the network:", arguments, file=sys.stderr, flush=True)
+        os._exit(1)
+
+sys.addaudithook(refuse)
+"""
+
 
 class Workdir:
+    snakefile = ROOT / "Snakefile"
+
     def __init__(self, path, config=None):
         self.path = path
         self.environment = dict(os.environ)
@@ -35,7 +50,7 @@ class Workdir:
 
     def command(self, *arguments):
         start = [sys.executable, "-m", "snakemake", *arguments]
-        return [*start, "-c2", "-s", ROOT / "Snakefile", "-d", self.path]
+        return [*start, "-c2", "-s", self.snakefile, "-d", self.path]
 
     def attempt(self, *arguments):
         return subprocess.run(
@@ -50,6 +65,20 @@ class Workdir:
         done = self.attempt(*arguments)
         assert done.returncode == 0, done.stdout[-6000:]
         return done.stdout
+
+    def run_offline(self, *arguments):
+        """With no network, and without the cache of models."""
+        online = self.environment
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "sitecustomize.py").write_text(OFFLINE)
+            path = os.pathsep.join(filter(None, [folder, online.get("PYTHONPATH")]))
+            self.environment = online | {"PYTHONPATH": path, "HF_HUB_CACHE": folder}
+            try:
+                log = self.run(*arguments)
+            finally:
+                self.environment = online
+        assert not re.search("rule (download_series|write_terms|prepare_weights):", log)
+        return log
 
     def pending(self, *arguments):
         """The rules that a run would execute."""

@@ -19,13 +19,11 @@ set-resources:
   train_correction: {runtime: 360}
   audit_forecast: {runtime: 360}
 
-# Jobs of a few seconds share a submission.
+# Jobs of a few seconds share a submission. Downloads stay on the login node, unless they are given a group.
 groups:
-  download_series: downloads
   prepare_patient: patients
   draw_bank: banks
 
 group-components:
-  downloads: 16
   patients: 16
   banks: 16

@@ -15,7 +15,8 @@ SMALL = {
 def finished(tmp_path_factory):
     """The whole default workflow on a small phantom, with real weights. Tests change only copies of it."""
     workdir = Workdir(tmp_path_factory.mktemp("finished"), SMALL)
-    workdir.run()
+    workdir.run("fetch")
+    workdir.run_offline()
     return workdir
 
 

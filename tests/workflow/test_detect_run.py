@@ -35,7 +35,8 @@ CONFIG = {
 def fitted(tmp_path_factory):
     workdir = Workdir(tmp_path_factory.mktemp("detect"), CONFIG)
     write_phantom(workdir.path / "ct", patients=3, slices=12, size=192)
-    workdir.run()
+    workdir.run("fetch")
+    workdir.run_offline()
     return workdir
 
 

@@ -1,12 +1,14 @@
 """The real idc-index client against an S3 server on loopback, with made-up scans under real series' names."""
 
 import io
+import re
 
 import boto3
 import pytest
 from dicom_factory import Scan
+from fake_slurm import ON_SLURM, fake_slurm
 from moto.server import ThreadedMotoServer
-from workdir import Workdir
+from workdir import TINY, Workdir
 
 from lesionprobe.archive.selection import select_series
 from lesionprobe.project.config import resolve_config
@@ -33,7 +35,7 @@ def server():
     running.stop()
 
 
-def test_a_failed_transfer_fails_the_job_and_the_next_run_resumes(server, tmp_path):
+def test_downloads_stay_on_the_login_node_and_a_failed_one_resumes(server, tmp_path):
     endpoint, put = server
     idc = {"patients": ["LIDC-IDRI-0001"], "masks": "dicom_lidc_idri_nodules"}
     config = {"cohort": {"source": "idc", "idc": idc}, "archive_endpoint": endpoint, "download_retries": 0}
@@ -44,17 +46,41 @@ def test_a_failed_transfer_fails_the_job_and_the_next_run_resumes(server, tmp_pa
     late = f"{image.uuid}/5.dcm"
     for key in objects.keys() - {late}:
         put(key, objects[key])
-    workdir = Workdir(tmp_path, config)
+    workdir = Workdir(tmp_path, config | {"backbones": [TINY]})
+    workdir.environment["PATH"] = fake_slurm(tmp_path / "slurm")
 
-    failed = workdir.attempt("ingest")
+    failed = workdir.attempt("fetch", *ON_SLURM)
     assert failed.returncode != 0
     assert "1 patients, 1 image series and 4 SEGs: 137 files" in failed.stdout
     assert "132 of the 133 files" in failed.stdout
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.dcm")}
     assert len(before) == 136
+    (log,) = tmp_path.glob("results/logs/download_series/downloads/*.log")
+    assert "136 files are there" in log.read_text() and "132 of the 133 files" in log.read_text()
+    assert (tmp_path / "results/weights/tiny.safetensors").exists()
+    assert not (tmp_path / "slurm/submitted").exists()
 
     put(late, objects[late])
-    workdir.run("ingest")
+    workdir.run("fetch")
+    workdir.run_offline("ingest")
     assert {path: path.stat().st_mtime_ns for path in before} == before
     assert workdir.table("slices").lesion_voxels.tolist() == scan.lesion.sum(axis=(1, 2)).tolist()
     assert "Armato" in (tmp_path / "results/downloads/LICENCE.txt").read_text()
+
+
+def test_fetch_covers_each_study_and_computes_nothing(tmp_path):
+    config = {
+        "studies": ["depth", "detect", "forecast"],
+        "cohort": {"source": "idc", "idc": {"patients": ["LIDC-IDRI-0001"]}},
+        "backbones": ["resnet18", "vit-base"],
+        "detect": {"backbone": "dinov2-small"},
+        "forecast": {"encoder": "dinov2-base", "cohort": {"source": "idc", "idc": {"patients": 1}}},
+    }
+    log = Workdir(tmp_path, config).run("fetch", "-n")
+    assert set(re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):", log, re.M)) == {
+        *("fetch", "download_series", "write_terms", "prepare_weights")
+    }
+    assert set(re.findall(r"output: results/(.*)", re.sub("[0-9a-f-]{36}", "series", log))) == {
+        *(f"weights/{name}.safetensors" for name in ("resnet18", "vit-base", "dinov2-small", "dinov2-base")),
+        *(f"{own}downloads/{name}" for own in ("", "forecast/") for name in ("series.json", "LICENCE.txt")),
+    }

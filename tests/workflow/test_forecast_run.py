@@ -28,7 +28,8 @@ CONFIG = {
 @pytest.fixture(scope="module")
 def forecast(tmp_path_factory):
     workdir = Workdir(tmp_path_factory.mktemp("forecast"), CONFIG)
-    workdir.run()
+    workdir.run("fetch")
+    workdir.run_offline()
     return workdir
 
 

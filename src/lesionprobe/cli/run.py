@@ -16,6 +16,7 @@ from lesionprobe.project.layout import workflow_dir
 _HELP = """\
 targets:
   all            the default: claims, figures and report, for the config's `studies`
+  fetch          download the studies' images and weights, so that the rest runs offline
   ingest         read and check the scans, with no model
   localize       AUROC by block, and the label-free choice of block
   mechanism      invariance, position and the test of cause
@@ -29,6 +30,7 @@ targets:
 
 common options, all of them Snakemake's:
   --cores N          the default is all
+  --resources R=N    such as mem_mb=8000 for all jobs together; the default is the machine's memory
   --dry-run          say what would run, and the disk that it needs
   --directory DIR    the working directory
   --configfile FILE  in place of config.yaml in the working directory
