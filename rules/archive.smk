@@ -15,8 +15,8 @@ rule download_series:
         RESULTS / "{downloads}/{download}.json",
     log:
         LOGS / "download_series/{downloads}/{download}.log",
-    localrule: True
     retries: config["download_retries"]
+    localrule: True
     conda:
         ENV
     resources:

@@ -71,7 +71,7 @@ def test_downloads_stay_on_the_login_node_and_a_failed_one_resumes(server, tmp_p
 def test_fetch_covers_each_study_and_computes_nothing(tmp_path):
     config = {
         "studies": ["depth", "detect", "forecast"],
-        "cohort": {"source": "idc", "idc": {"patients": ["LIDC-IDRI-0001"]}},
+        "cohort": {"source": "idc", "idc": {"patients": ["LIDC-IDRI-0001"], "masks": "none"}},
         "backbones": ["resnet18", "vit-base"],
         "detect": {"backbone": "dinov2-small"},
         "forecast": {"encoder": "dinov2-base", "cohort": {"source": "idc", "idc": {"patients": 1}}},

@@ -12,6 +12,8 @@ from lesionprobe.base.disk_room import check_room, no_room
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
 
+_LOOK_SECONDS = 2.0
+
 
 def download(counts: Mapping[str, int], endpoint: str, receipt: str | Path) -> None:
     """Fetch the series in `counts` (UID to number of files) into the folder named like `receipt`.
@@ -57,7 +59,7 @@ def _arrivals(folder: Path, transfer: Future) -> Iterator[Path]:
     seen: set[Path] = set()
     ended = False
     while not ended:
-        ended = bool(wait([transfer], timeout=2).done)
+        ended = bool(wait([transfer], timeout=_LOOK_SECONDS).done)
         new = set(folder.glob("*/*.dcm")) - seen
         seen |= new
         yield from new
