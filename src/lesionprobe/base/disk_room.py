@@ -73,7 +73,7 @@ def writing(*paths: str | Path) -> Iterator[None]:
         finally:
             _check_uncut(changed())
     except Exception as error:
-        lack = lack_of_room(error, os.path.commonpath([path.absolute() for path in before] or ["."]))
+        lack = lack_of_room(error, os.path.commonpath([path.absolute() for path in before] or [Path()]))
         if not lack:
             raise
         for path in changed():
