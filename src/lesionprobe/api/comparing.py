@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesionprobe.api.results import Results
+from lesionprobe.base.disk_room import writing
 from lesionprobe.base.errors import InputError
 from lesionprobe.figures.comparison_figure import plot_comparison
 from lesionprobe.figures.settings import DEFAULT_FORMATS, FigureSettings, picture_suffixes
@@ -41,7 +42,8 @@ def compare_studies(
         write_table(table, tsv)
     except OSError as error:
         raise InputError(f"Cannot write {tsv}: {error.strerror}. Give another folder.") from error
-    plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures, settings)
+    with writing(*figures):
+        plot_comparison(table, {name: tables["depth"] for name, tables in studies.items()}, figures, settings)
     return table
 
 

@@ -8,6 +8,7 @@ import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
+from lesionprobe.base.disk_room import check_room
 from lesionprobe.base.errors import InputError
 from lesionprobe.project.config_file import holds_settings
 from lesionprobe.project.layout import workflow_dir
@@ -15,6 +16,7 @@ from lesionprobe.project.layout import workflow_dir
 _HELP = """\
 targets:
   all            the default: claims, figures and report, for the config's `studies`
+  fetch          download the studies' images and weights, so that the rest runs offline
   ingest         read and check the scans, with no model
   localize       AUROC by block, and the label-free choice of block
   mechanism      invariance, position and the test of cause
@@ -28,6 +30,7 @@ targets:
 
 common options, all of them Snakemake's:
   --cores N          the default is all
+  --resources R=N    such as mem_mb=8000 for all jobs together; the default is the machine's memory
   --dry-run          say what would run, and the disk that it needs
   --directory DIR    the working directory
   --configfile FILE  in place of config.yaml in the working directory
@@ -67,6 +70,8 @@ def run(options: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot work in {folder}: {error.strerror}. Give another --directory.") from error
+    if not (given.dryrun or given.unlock or given.delete_all_output or given.delete_temp_output):
+        check_room(folder)  # Snakemake would end in a traceback at its first record.
     if given.cores is None and given.jobs is None:
         arguments.insert(0, "--cores=all")
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
