@@ -1,21 +1,23 @@
 """A DICOM-SEG and a Parametric Map that refer to the source series, and hold no name or birth date."""
 
 import hashlib
+import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import highdicom as hd
 import numpy as np
-import pydicom
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.base.errors import InputError
+from lesionprobe.detection.exports.dicom_source import DicomSource
 from lesionprobe.imaging.images import Image
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically abnormal structure")
@@ -23,19 +25,12 @@ _FAMILY = Code("123110", "DCM", "Artificial Intelligence")
 _NO_UNITS = Code("1", "UCUM", "no units")
 _PROBABILITY = Code("122157", "DCM", "Probability")
 
-# Only these reach highdicom, which copies whatever it is given about the patient.
-_KEPT = (
-    *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID"),
-    *("Modality", "Rows", "Columns", "NumberOfFrames", "PixelSpacing", "SliceThickness", "ImageType"),
-    *("ImagePositionPatient", "ImageOrientationPatient", "DimensionIndexSequence"),
-    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
-)
-_KEPT_OR_EMPTY = ("PatientID", "StudyID", "StudyDate", "StudyTime", "PositionReferenceIndicator")
-_EMPTY = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "ReferringPhysicianName")
-
 
 class DicomExport:
     """Volumes are (slices, rows, columns) on the image's grid.
+
+    Attributes:
+        notes: what could not be carried over from the source.
 
     Raises:
         InputError: the source's headers do not allow an export.
@@ -47,29 +42,38 @@ class DicomExport:
         if not image.source.get("placed", True):
             raise InputError("the source has no position in the patient")
         self._image, self._traits = image, traits
-        names = dict(zip(image.source["files"], image.sop_instance_uids, strict=True))
-        self._sources = [
-            _header(Path(image.source["folder"], name), own, image) for name, own in names.items()
-        ]
-        self._frames = int(self._sources[0].get("NumberOfFrames") or 1)
-        if self._frames > 1 and len(names) > 1:
-            raise InputError("the source is spread over several multi-frame files")
+        with _blamed_on_source():
+            self._source = DicomSource(image)
+        self.notes = self._source.notes
 
     def write_segmentation(self, ranks: np.ndarray, scores: Sequence[float], path: Path) -> None:
         """`ranks` numbers the candidates from 1. Without any, there is one empty segment."""
         labels = [f"Candidate {rank}, score {score:.3f}" for rank, score in enumerate(scores, 1)]
-        self._write_segments(ranks, labels or ["No candidate"], "candidates", 9001, path)
+        self._save(path, lambda: self._segments(ranks, labels or ["No candidate"], "candidates", 9001))
 
     def write_outline(self, outline: np.ndarray, path: Path) -> None:
         """One segment, named after the anatomy's lesion. It may be empty."""
-        self._write_segments(outline.view(np.uint8), [self._traits.noun.capitalize()], "outline", 9003, path)
+        label = self._traits.noun.capitalize()
+        self._save(path, lambda: self._segments(outline.view(np.uint8), [label], "outline", 9003))
 
-    def _write_segments(
-        self, ranks: np.ndarray, labels: list[str], name: str, series: int, path: Path
-    ) -> None:
+    def write_map(self, probabilities: np.ndarray, path: Path) -> None:
+        self._save(path, lambda: self._map(probabilities))
+
+    def _save(self, path: Path, build: Callable[[], Dataset]) -> None:
+        encoded = io.BytesIO()
+        with _blamed_on_source():
+            dataset = build()
+            self._source.restore_references(dataset)
+            dataset.SpecificCharacterSet = "ISO_IR 192"
+            dataset.ContentCreatorName = ""
+            dataset.ContentQualification = "RESEARCH"
+            dataset.save_as(encoded, enforce_file_format=True)
+        path.write_bytes(encoded.getbuffer())  # Outside, because a full disk is no fault of the source.
+
+    def _segments(self, ranks: np.ndarray, labels: list[str], name: str, series: int) -> Dataset:
         algorithm = hd.AlgorithmIdentificationSequence("lesionprobe", _FAMILY, version("lesionprobe"))
-        dataset = hd.seg.Segmentation(
-            pixel_array=self._in_source_order(ranks),
+        return hd.seg.Segmentation(
+            pixel_array=ranks,
             segmentation_type="BINARY",
             segment_descriptions=[
                 hd.seg.SegmentDescription(
@@ -80,9 +84,8 @@ class DicomExport:
             omit_empty_frames=bool(ranks.any()),
             **self._identity(name, series, ranks),
         )
-        _save(dataset, path)
 
-    def write_map(self, probabilities: np.ndarray, path: Path) -> None:
+    def _map(self, probabilities: np.ndarray) -> Dataset:
         mapping = hd.pm.RealWorldValueMapping(
             "probability",
             f"Probability of a {self._traits.noun}",
@@ -93,7 +96,7 @@ class DicomExport:
             quantity_definition=_PROBABILITY,
         )
         dataset = hd.pm.ParametricMap(
-            pixel_array=self._in_source_order(probabilities),
+            pixel_array=probabilities,
             real_world_value_mappings=[mapping],
             contains_recognizable_visual_features=False,
             voi_lut_transformations=[hd.VOILUTTransformation(0.5, 1.0)],
@@ -106,14 +109,7 @@ class DicomExport:
         _sort_frames(dataset, self._image.grid.normal)
         # Floats allow no other compression, and the map is mostly zeros.
         dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
-        _save(dataset, path)
-
-    def _in_source_order(self, volume: np.ndarray) -> np.ndarray:
-        if self._frames == 1:
-            return volume
-        frames = np.zeros((self._frames, *volume.shape[1:]), volume.dtype)
-        frames[self._image.source["frames"]] = volume
-        return frames
+        return dataset
 
     def _identity(self, name: str, number: int, values: np.ndarray) -> dict[str, Any]:
         """The same result gets the same UIDs, and another result gets others."""
@@ -123,7 +119,7 @@ class DicomExport:
             hashlib.sha256(np.ascontiguousarray(values).data).hexdigest(),
         ]
         return {
-            "source_images": self._sources,
+            "source_images": self._source.stand_ins,
             "series_instance_uid": uid.generate_uid(entropy_srcs=[*content, "series"]),
             "sop_instance_uid": uid.generate_uid(entropy_srcs=content),
             "series_number": number,
@@ -137,25 +133,17 @@ class DicomExport:
         }
 
 
-def _header(path: Path, expected: str, image: Image) -> Dataset:
-    with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, names among them.
-        whole = pydicom.dcmread(path, stop_before_pixels=True, force=True)
-        if whole.get("SOPInstanceUID") != expected:
-            raise InputError("a source file has changed since it was read")
-        if not whole.get("FrameOfReferenceUID") or not whole.get("StudyInstanceUID"):
-            raise InputError("the source has no FrameOfReferenceUID or no StudyInstanceUID")
-        kept = Dataset()
-        kept.file_meta = FileMetaDataset()
-        kept.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-        for keyword in _KEPT:
-            if keyword in whole:
-                kept.add(whole[keyword])
-        for keyword in (*_KEPT_OR_EMPTY, *_EMPTY):
-            setattr(kept, keyword, "" if keyword in _EMPTY else whole.get(keyword, ""))
-        kept.remove_private_tags()
-    if not kept.get("SliceThickness"):
-        kept.SliceThickness = round(float(np.nan_to_num(image.thickness_mm, nan=1)), 4)
-    return kept
+@contextmanager
+def _blamed_on_source() -> Iterator[None]:
+    """Around work that writes nothing, so that one odd series does not stop a cohort."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, names among them.
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # pydicom and highdicom raise almost anything for an odd header.
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"the source's headers cannot be used ({type(error).__name__}: {cause})") from error
 
 
 def _sort_frames(dataset: Dataset, normal: np.ndarray) -> None:
@@ -169,10 +157,3 @@ def _sort_frames(dataset: Dataset, normal: np.ndarray) -> None:
     dataset.PerFrameFunctionalGroupsSequence = [groups[index] for index in order.tolist()]
     for number, own in enumerate(dataset.PerFrameFunctionalGroupsSequence, 1):
         own.FrameContentSequence[0].DimensionIndexValues = number
-
-
-def _save(dataset: Dataset, path: Path) -> None:
-    dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.ContentCreatorName = ""
-    dataset.ContentQualification = "RESEARCH"
-    dataset.save_as(path, enforce_file_format=True)

@@ -59,6 +59,7 @@ def export_series(
             ranks, candidates.table.score[: settings.outlined].tolist(), folder / "candidates.dcm"
         )
         export.write_map(probabilities, folder / "probability.dcm")
+        notes.extend(export.notes)
 
     def nifti() -> None:
         write_nifti(ranks, image.grid, folder / "candidates.nii.gz")
