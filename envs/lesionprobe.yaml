@@ -6,7 +6,6 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - faiss-cpu==1.16.1
       - highdicom==0.28.2
       - huggingface_hub==2.8.0
       - idc-index==0.13.4

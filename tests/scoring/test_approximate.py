@@ -1,12 +1,15 @@
 """Approximate search against brute force, and the record of its error."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.distance import cdist
 
 from lesionprobe.scoring.checked_search import Search, search_error
 from lesionprobe.scoring.neighbours import nearest_distances
-from lesionprobe.scoring.search import stream
+from lesionprobe.scoring.search import inverted_file, stream
 
 BANK, QUERIES, WIDTH = 4000, 200, 192
 
@@ -40,6 +43,18 @@ def test_every_distance_is_that_of_a_row_outside_the_querys_group(far_apart):
     )
     allowed = np.where(groups[:QUERIES, None] == groups, np.inf, cdist(bank[:QUERIES], bank))
     assert (np.abs(found[..., None] / allowed[:, None] - 1).min(axis=2) < 1e-4).all()
+
+
+@pytest.mark.parametrize("count", [7, 290])
+def test_an_index_that_reads_every_list_gives_the_nearest_rows_of_other_groups(monkeypatch, count):
+    monkeypatch.setattr(inverted_file, "TILE_VALUES", 500)
+    points, groups = torch.randn(300, 4, generator=torch.Generator().manual_seed(0)), np.arange(300) % 3
+    with ThreadPoolExecutor(1) as pool:
+        rows = inverted_file.InvertedFile(points, groups, 20, pool).search(points, groups, 20, count)
+    allowed = np.where(groups[:, None] == groups, np.inf, cdist(points, points))
+    found = np.where(rows < 0, np.inf, np.take_along_axis(allowed, rows, 1))
+    np.testing.assert_allclose(np.sort(found), np.sort(allowed)[:, :count], rtol=1e-3)
+    assert ((rows >= 0).sum(1) == min(count, 200)).all()
 
 
 def test_rows_that_are_all_equal_are_at_distance_zero():
