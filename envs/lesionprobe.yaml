@@ -23,7 +23,7 @@ dependencies:
       - Pygments==2.21.1
       - pyjpegls==1.5.1
       - pylibjpeg==2.1.0
-      - pylibjpeg-libjpeg==2.5.0
+      - pylibjpeg-libjpeg==2.4.0
       - pylibjpeg-openjpeg==2.6.0
       - PyYAML==6.0.5
       - safetensors==0.8.0
