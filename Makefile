@@ -2,11 +2,12 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/installed
+BOUNDS ?= .venv-bounds
 
 # Two workers share the cores, so each takes one thread, and a job's waiting thread must not spin.
 PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install run test quick lint format
+.PHONY: install run test quick lint format bounds bounds-install
 
 install: $(INSTALLED)
 
@@ -28,6 +29,18 @@ test: lint
 
 quick: lint
 	$(PYTEST) -m "not slow"
+
+# The quick tests, with each dependency at the oldest version that pyproject.toml allows.
+bounds: BIN := $(BOUNDS)/bin
+bounds: bounds-install
+	$(PYTEST) -m "not slow"
+
+# uv's own `--resolution lowest-direct` would silently pass over a bound that cannot be installed.
+bounds-install:
+	test -x $(BOUNDS)/bin/pip || $(PYTHON) -m venv $(BOUNDS)
+	$(BOUNDS)/bin/pip install --quiet uv
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(BOUNDS)/bounds.txt
+	$(BOUNDS)/bin/uv pip install --quiet --python $(BOUNDS) --constraints $(BOUNDS)/bounds.txt --editable ".[dev]"
 
 lint: install
 	$(BIN)/ruff check

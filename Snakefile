@@ -7,7 +7,8 @@ from snakemake.utils import min_version
 from lesionprobe.base.errors import stop_on_mistake
 from lesionprobe.project.config_file import holds_settings
 
-min_version("9.13")
+# Priorities can be functions from 9.17, but until 9.20 a profile's runtime is read as seconds.
+min_version("9.20")
 
 # Config files merge key by key, so config.yaml is read only when no other file is given.
 # A module's parent hands over the config, and its files are its own affair.
