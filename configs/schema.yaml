@@ -204,8 +204,8 @@ properties:
       device: {description: "`auto` takes CUDA when it is there.", enum: [auto, cpu, cuda], default: auto}
       keep_embeddings: {description: "False deletes a backbone's tokens once the run has no more use for them.", type: boolean, default: true}
       precision:
-        description: Of the backbone. `auto` takes bfloat16 where the hardware has it.
-        enum: [auto, float32, bfloat16]
+        description: Of the backbone. `auto` takes bfloat16 where the hardware has it. `int8` is faster and less exact, for timm's ViTs on a CPU.
+        enum: [auto, float32, bfloat16, int8]
         default: auto
   depth:
     type: object

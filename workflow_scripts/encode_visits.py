@@ -22,10 +22,11 @@ with job(snakemake.log[0]):
             Backbone(**params.backbone), weights, SIDE, blocks=params.block, **params.compute
         )
         check_block(params.block, frozen.depth)
-        encoder = SliceEncoder(frozen, params.slabs)
+        encoder, precision = SliceEncoder(frozen, params.slabs), frozen.precision
     else:
-        encoder = VolumeEncoder(ThreeDino(), weights, block=params.block, **params.compute)
+        encoder = volumes = VolumeEncoder(ThreeDino(), weights, block=params.block, **params.compute)
+        precision = volumes.precision
     visits, partition = snakemake.input.visits, snakemake.wildcards.partition
     uncovered = None if partition == "train" else encode_uncovered(encoder, visits)
     save_cohort(encode_patients(encoder, visits, partition), snakemake.output[0], uncovered)
-    record_compute(snakemake.output.compute, **params.compute)
+    record_compute(snakemake.output.compute, params.compute["device"], precision)

@@ -32,9 +32,10 @@ with job(snakemake.log[0]):
     images = choose_images(
         read_records(snakemake.input.images), stores, settings.scans, settings.load_anatomy()
     )
-    fit = fit_detector(images, LungEncoder(backbone, weights, settings.cut, **compute), settings)
+    encoder = LungEncoder(backbone, weights, settings.cut, **compute)
+    fit = fit_detector(images, encoder, settings)
     save_detector(snakemake.output.detector, fit, backbone, weights, settings)
     save_held_out(snakemake.output.held_out, fit)
     controls = Controls.beside(snakemake.output.detector, **compute)
     controls.write_bank(images, settings.seed, snakemake.output.bank)
-    record_compute(snakemake.output.compute, **compute)
+    record_compute(snakemake.output.compute, compute["device"], encoder.precision)

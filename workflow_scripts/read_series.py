@@ -27,7 +27,7 @@ def detector() -> Detector:
 def make(series: str) -> None:
     reading, compute = series_files(receipt, params.batch, series)
     read_series(detector(), given.held_out, SeriesStores(receipt, "image")[series], reading)
-    record_compute(compute, **params.compute)
+    record_compute(compute, params.compute["device"], detector().precision)
 
 
 with job(snakemake.log[0]):

@@ -40,7 +40,10 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def pick_precision(setting: str, device: torch.device) -> torch.dtype:
-    reduced = setting == "bfloat16" or (setting == "auto" and has_bfloat16(device))
+    """`int8` is for a CPU, and on a GPU means `auto`."""
+    if setting == "int8" and device.type == "cpu":
+        return torch.int8
+    reduced = setting == "bfloat16" or (setting != "float32" and has_bfloat16(device))
     return torch.bfloat16 if reduced else torch.float32
 
 

@@ -136,6 +136,7 @@ class Detector:
         self.anatomy, self.scaling = load_anatomy(card["anatomy"]), Scaling(**card["scaling"])
         self.modalities = card["modalities"]
         self._encoder = LungEncoder(backbone, folder / BACKBONE, self._cut, device, precision)
+        self.precision = self._encoder.precision
         self._probe = self._final = Probe.of(load_file(folder / PROBE))
         self._projection = (
             Projection(**load_file(folder / PROJECTION)) if PROJECTION in card["sha256"] else None

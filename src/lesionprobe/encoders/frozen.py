@@ -67,7 +67,7 @@ class FrozenEncoder:
 
     @property
     def precision(self) -> str:
-        """What the setting came to: float32 or bfloat16."""
+        """What the setting came to: float32, bfloat16 or int8."""
         return str(self.dtype).removeprefix("torch.")
 
     @cached_property
@@ -136,4 +136,4 @@ class FrozenEncoder:
         return to_grid(cells.to(self.device), self._geometry, layer, self.grid)
 
     def _autocast(self) -> Any:
-        return torch.autocast(self.device.type, torch.bfloat16, self.dtype != torch.float32)
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)

@@ -39,8 +39,8 @@ def load_encoder(
     """
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
-    if precision not in ("auto", "float32", "bfloat16"):
-        raise InputError(f"precision must be 'auto', 'float32' or 'bfloat16', not {precision!r}.")
+    if precision not in ("auto", "float32", "bfloat16", "int8"):
+        raise InputError(f"precision must be 'auto', 'float32', 'bfloat16' or 'int8', not {precision!r}.")
     if isinstance(name_or_entry, FrozenEncoder) and size == _SIZE and grid in (None, name_or_entry.grid):
         return name_or_entry
     backbone, load = _source(name_or_entry)

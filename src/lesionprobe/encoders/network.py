@@ -38,7 +38,7 @@ class Network(ABC):
     def place(self, device: torch.device, dtype: torch.dtype) -> torch.dtype:
         """Move to the device. Returns the precision at which it will run."""
         self.module.to(device)
-        return dtype
+        return torch.float32 if dtype == torch.int8 else dtype
 
     @abstractmethod
     def maps(self, images: torch.Tensor, count: int | None = None) -> Maps:

@@ -11,6 +11,7 @@ from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.encoders.alignment import Geometry, centred, traced
 from lesionprobe.encoders.attention import ClassAttention
 from lesionprobe.encoders.catalog import Backbone
+from lesionprobe.encoders.int8 import calibration_pictures, quantise
 from lesionprobe.encoders.network import Maps, Network, is_stage, takes_grey
 from lesionprobe.encoders.timm_models import is_vit, set_grid, vit_patch
 
@@ -46,18 +47,24 @@ class _Vit(_Timm):
 
     def fit(self, grid: int, size: int) -> Geometry:
         set_grid(self._model, self._backbone, grid)
-        depth = len(self._model.blocks)
+        depth, self._size = len(self._model.blocks), grid * self.patch
         return Geometry(
             grid * self.patch, (self.patch,) * depth, (self._model.embed_dim,) * depth, (0.0,) * depth
         )
 
     def place(self, device: torch.device, dtype: torch.dtype) -> torch.dtype:
         # Only the products are reduced. The residual stream and the norms stay float32.
-        for module in self._model.blocks.modules():
-            if isinstance(module, torch.nn.Linear):
-                module.to(dtype)
-                if dtype == torch.bfloat16 and device.type == "cpu" and has_bfloat16(device):
-                    _pack(module)
+        layers = [module for module in self._model.blocks.modules() if isinstance(module, torch.nn.Linear)]
+        if dtype == torch.int8:
+            mean, std = (
+                torch.tensor(values).view(-1, 1, 1).expand(3, 1, 1) for values in (self.mean, self.std)
+            )
+            quantise(layers, lambda: self.maps((calibration_pictures(self._size) - mean) / std))
+            return dtype
+        for layer in layers:
+            layer.to(dtype)
+            if dtype == torch.bfloat16 and device.type == "cpu" and has_bfloat16(device):
+                _pack(layer)
         return super().place(device, dtype)
 
     def maps(self, images: torch.Tensor, count: int | None = None) -> Maps:

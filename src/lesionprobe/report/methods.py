@@ -139,10 +139,11 @@ def _depth(record: Record, models: str) -> Iterator[str]:
 
 
 def _search(record: Record) -> str:
-    """A small bank is searched exactly whatever the config asks for, so the measured recall decides."""
-    if record["config"]["depth"]["search"] == "exact":
+    """A small bank is searched exactly whatever the config asks for, and so is any bank on a GPU."""
+    ran = record.get("ran", {})
+    if record["config"]["depth"]["search"] == "exact" or ran.get("search_methods") == ["exact"]:
         return "exact search"
-    recall = record.get("ran", {}).get("search_recall")
+    recall = ran.get("search_recall")
     if recall is None:
         return "a search that was allowed to be approximate"
     if recall == 1:

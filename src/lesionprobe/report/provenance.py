@@ -62,7 +62,8 @@ def what_ran(series: pd.DataFrame, result: pd.DataFrame, search_error: pd.DataFr
     """What the config alone does not tell. `result` is `auroc.tsv` or `detection.tsv`.
 
     `scored` are the scorers or detectors with an AUROC, and `measures` the columns with a value.
-    `search_recall` is the lowest share of exact neighbours that a checked search found.
+    `search_recall` is the lowest share of exact neighbours that a checked search found, and
+    `search_methods` the searches that ran where an approximate one was asked for.
     """
     names = result.dropna(subset="auroc")["scorer" if "scorer" in result else "detector"]
     ran = {
@@ -72,6 +73,8 @@ def what_ran(series: pd.DataFrame, result: pd.DataFrame, search_error: pd.DataFr
     }
     if search_error is not None and len(search_error):
         ran["search_recall"] = float(search_error.recall.min())
+        if "method" in search_error:
+            ran["search_methods"] = sorted(set(search_error.method))
     return ran
 
 

@@ -8,6 +8,7 @@ references are then turned to the real files.
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
@@ -66,9 +67,8 @@ class DicomSource:
                 raise InputError(f"the source has no {keyword}")
             if len(values) > 1:
                 raise InputError(f"the source's files differ in {keyword}")
-        common.update({keyword: first.get(keyword) for keyword in (*_SHARED, *_KEPT) if first.get(keyword)})
-        common.update({keyword: first.get(keyword, "") for keyword in _KEPT_OR_EMPTY})
-        common.update(dict.fromkeys(_EMPTY, ""))
+        kept: dict[Any, Any] = {key: first.get(key) for key in (*_SHARED, *_KEPT) if first.get(key)}
+        kept |= {key: first.get(key, "") for key in _KEPT_OR_EMPTY} | dict.fromkeys(_EMPTY, "")
         for keyword, respell in (("StudyDate", _date), ("StudyTime", _time)):
             try:
                 setattr(common, keyword, respell(text(first, keyword)))
@@ -77,8 +77,9 @@ class DicomSource:
                 self.notes.append(f"the source's {keyword} is not valid, so DICOM exports leave it empty")
         # One lossy slice marks all that is derived from it (PS3.3 C.8.20.2.2).
         if (lossy := next(filter(_is_lossy, headers), None)) is not None:
-            common.LossyImageCompression = "01"
-            common.update({keyword: lossy.get(keyword) for keyword in _LOSS if text(lossy, keyword)})
+            kept |= {key: lossy.get(key) for key in _LOSS if text(lossy, key)}
+            kept["LossyImageCompression"] = "01"
+        common.update(kept)
         common.remove_private_tags()
         return common
 

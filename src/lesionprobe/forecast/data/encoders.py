@@ -93,7 +93,8 @@ class VolumeEncoder:
         model.load(weights)
         self._device = pick_device(device)
         self._model = model.eval().to(self._device)
-        self._reduced = pick_precision(precision, self._device) != torch.float32
+        self._reduced = pick_precision(precision, self._device) == torch.bfloat16
+        self.precision = "bfloat16" if self._reduced else "float32"
 
     @torch.inference_mode()
     def __call__(self, crop: np.ndarray) -> np.ndarray:
