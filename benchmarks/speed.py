@@ -1,4 +1,4 @@
-"""Search, embedding and statistics beside their peers, on real tokens of DINOv2-base.
+"""Search and statistics beside their peers, on real tokens of DINOv2-base.
 
 Building an index counts. The tokens are made once, and kept in WORKDIR/results/benchmarks.
 """
@@ -6,7 +6,6 @@ Building an index counts. The tokens are made once, and kept in WORKDIR/results/
 import argparse
 import os
 import resource
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -17,14 +16,9 @@ import numpy as np
 import peers
 from sklearn.metrics import roc_auc_score
 from timing import best_of, hardware, timed
-from tokens import BACKBONE, GRID, SIZE, cohort, lesion_pixels, token_store, weights
+from tokens import GRID, token_store
 
-from lesionprobe import knn_distance
-from lesionprobe.encoders.embedding import embed_slices
-from lesionprobe.encoders.frozen import FrozenEncoder
-from lesionprobe.evaluation.detection_tables import evaluation_slices
 from lesionprobe.files.storage import Store
-from lesionprobe.imaging.pictures import Scaling, each_slice, picture
 from lesionprobe.scoring.block_scores import Comparison
 from lesionprobe.scoring.checked_search import Search, search_error
 from lesionprobe.scoring.neighbours import nearest_distances
@@ -76,26 +70,6 @@ def approximate(scale: float) -> Iterator[str]:
     yield "tail gap chooses block {}, and with exact search block {}".format(*1 + np.argmax(gaps, axis=0))
 
 
-def embedding(scale: float) -> Iterator[str]:
-    slices, images = cohort()
-    slices = evaluation_slices(slices, 0).sample(frac=min(scale, 1), random_state=0).sort_index()
-    pixels = np.stack(list(lesion_pixels(slices, images)))
-    labels = pixels.reshape(-1, GRID, SIZE // GRID, GRID, SIZE // GRID).any(axis=(2, 4)).ravel()
-    encoder, peer = FrozenEncoder(BACKBONE, weights(), GRID), peers.Transformers()
-    with tempfile.TemporaryDirectory() as scratch:
-        ours = timed(embed_slices, encoder, slices, images, Scaling(), Path(scratch, "tokens.zarr"))[0]
-        stored = Store(Path(scratch, "tokens.zarr"), "embeddings").load("tokens")
-    pictures = np.stack([picture(*source, SIZE, Scaling()) for source in each_slice(slices, images)])
-    slow, reference = timed(peer, pictures)
-    yield f"{len(slices)} slices in {encoder.dtype}: {ours:.1f} s, {slow / ours:.2f}× float32 transformers"
-    patients = np.repeat(slices.patient.to_numpy(), GRID**2)
-    for block in BLOCKS:
-        rows = (tokens[block - 1].reshape(len(labels), -1) for tokens in (stored, reference))
-        scores = (knn_distance(own, own, bank_groups=patients, query_groups=patients) for own in rows)
-        auroc = [roc_auc_score(labels, own) for own in scores]
-        yield f"block {block}: AUROC {auroc[0]:.4f}, and {auroc[1]:.4f} from transformers"
-
-
 def paper(scale: float) -> Iterator[str]:
     stores = _stores(PAPER_BANK * scale, PAPER_QUERIES * scale, range(2, 3))
     # A spawned process would inherit this one's peak memory.
@@ -139,12 +113,12 @@ def _as_one_patient(store: Store, patient: int) -> tuple[Streamed, np.ndarray]:
 
 
 PARTS: dict[str, Callable[[float], Iterator[str]]] = {
-    part.__name__: part for part in (exact, approximate, embedding, paper, statistics)
+    part.__name__: part for part in (exact, approximate, paper, statistics)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workdir", type=Path, help="where `ingest` has run on chest CT with masks")
+    parser.add_argument("workdir", type=Path, help="where `ingest` has run on a cohort with masks")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size, for a quick look")
     options = parser.parse_args()

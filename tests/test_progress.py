@@ -80,5 +80,27 @@ with job(sys.argv[1]):
 
 def test_the_log_is_written_whoever_sets_up_logging_before_or_during_the_job(tmp_path):
     done = subprocess.run([sys.executable, "-c", SET_UP_BY_OTHERS, tmp_path / "job.log"], capture_output=True)
-    lines = [line.split(" ", 2)[2] for line in (tmp_path / "job.log").read_text().splitlines()]
+    lines = [
+        line.split(" ", 2)[2].partition(";")[0] for line in (tmp_path / "job.log").read_text().splitlines()
+    ]
     assert (lines, done.stderr) == (["their warning", "our line", "done"], b"")
+
+
+BUSY = """
+import sys, time
+from lesionprobe.base.jobs import job
+from lesionprobe.base.stopwatch import SEARCH, stopwatch
+
+clock = iter([2, 3, 7, 8, 9, 12.5])
+time.process_time = lambda: next(clock)
+with job(sys.argv[1]):
+    for _ in range(2):
+        with stopwatch(SEARCH):
+            pass
+"""
+
+
+def test_the_last_line_of_a_log_says_where_the_processor_time_went(tmp_path):
+    subprocess.run([sys.executable, "-c", BUSY, tmp_path / "job.log"], check=True)
+    expected = "starting 2.0, forward passes 0.0, searches 5.0, training 0.0, other 5.5\n"
+    assert (tmp_path / "job.log").read_text().endswith(expected)

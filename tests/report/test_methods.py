@@ -68,6 +68,14 @@ def test_a_search_is_called_approximate_only_if_it_was(recall, words):
     assert words in text and ("approximate" in text) == (recall < 1)
 
 
+def test_a_search_that_ran_exactly_is_called_exact_whatever_was_asked_for():
+    made = record(["A"], {"mine": "a"}, {"depth": {"search": "approximate"}})
+    series = pd.DataFrame({"status": ["ok"], "modality": "CT", "slices": 9})
+    result = pd.DataFrame({"scorer": ["knn"], "auroc": 0.7})
+    checks = pd.DataFrame({"recall": [1.0, 1.0], "method": "exact"})
+    assert "exact search" in methods_text(made | {"ran": what_ran(series, result, checks)})
+
+
 def test_downloaded_data_is_cited_as_the_archive_asks():
     text = methods_text(record(["X"], {"mine": "a"}, terms="A title\nLicence: CC BY\nCite: Its authors.\n"))
     assert "[1] Its authors.\n[2] Fedorov A et al. National Cancer Institute" in text

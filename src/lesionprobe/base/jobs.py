@@ -3,6 +3,7 @@
 import gc
 import logging
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from lesionprobe.base.disk_room import lack_of_room
 from lesionprobe.base.errors import InputError, stop_on_mistake
 from lesionprobe.base.heartbeat import Heartbeat
 from lesionprobe.base.job_log import logging_to
+from lesionprobe.base.stopwatch import seconds_spent
 
 T = TypeVar("T")
 log = logging.getLogger("lesionprobe")
@@ -25,7 +27,7 @@ _RUNNING: list[Heartbeat] = []
 def job(log_path: str) -> Iterator[None]:
     """Send messages to the rule's log, and end on a mistake or a full disk with no traceback."""
     gc.freeze()  # Walking the objects of torch and the like again, as at exit, costs every job a second.
-    results = str(log_path).rpartition("logs/")[0]
+    results, started = str(log_path).rpartition("logs/")[0], time.process_time()
     with stop_on_mistake(), logging_to(Path(log_path), log):
         try:
             with _showing_progress(Path(log_path)):
@@ -36,7 +38,7 @@ def job(log_path: str) -> Iterator[None]:
                 sys.exit(f"{_MISTAKE}{cause}")
             log.exception("failed")
             raise
-        log.info("done")
+        log.info("done; processor seconds: %s", seconds_spent(started))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from torch.nn import functional
 from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.spans import spans
+from lesionprobe.base.stopwatch import TRAINING, stopwatch
 from lesionprobe.detection.canvases import ARRAYS, Canvases
 from lesionprobe.detection.planes import CELLS, FLOOR
 
@@ -93,6 +94,7 @@ class Decoder(nn.Module):
         return found
 
 
+@stopwatch(TRAINING)
 def fit_decoder(
     groups: Sequence[tuple[Sequence[Outlined], float]], deep: bool, adds: bool, steps: int, seed: int
 ) -> Decoder:

@@ -7,6 +7,7 @@ import torch
 from torch.nn import functional
 
 from lesionprobe.base.jobs import progress
+from lesionprobe.base.stopwatch import TRAINING, stopwatch
 from lesionprobe.detection.network import Network
 from lesionprobe.detection.volume_lessons import Crop, VolumeLesson, highest
 from lesionprobe.detection.volumes import Scale
@@ -22,6 +23,7 @@ _OUTLINE_WEIGHT = 0.1
 Place = tuple[VolumeLesson, np.ndarray, int]
 
 
+@stopwatch(TRAINING)
 def fit_network(
     lessons: Sequence[VolumeLesson], scale: Scale, crops: int, seed: int, description: str = "training"
 ) -> Network:

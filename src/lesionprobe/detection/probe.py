@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.base.jobs import progress
+from lesionprobe.base.stopwatch import TRAINING, stopwatch
 from lesionprobe.detection.settings import ProbeSettings
 
 _BATCH = 512
@@ -46,6 +47,7 @@ class Probe(nn.Module):
         return self.layers((tokens.flatten(1).float() - self.mean) / self.scale)
 
 
+@stopwatch(TRAINING)
 def fit_probe(
     tokens: torch.Tensor, labels: torch.Tensor, rows: torch.Tensor, settings: ProbeSettings, seed: int
 ) -> Probe:

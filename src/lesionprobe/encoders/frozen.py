@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from lesionprobe.base.hardware import pick_device, pick_precision
 from lesionprobe.base.spans import spans
+from lesionprobe.base.stopwatch import FORWARD, stopwatch
 from lesionprobe.encoders.alignment import to_grid
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.encoder import Encoding
@@ -100,7 +101,7 @@ class FrozenEncoder:
         if image.shape[-1] != self.size:
             image = functional.interpolate(image, self.size, mode="bilinear", antialias=True)
         only = places if self.leaves_patches_out else None
-        with self._autocast():
+        with stopwatch(FORWARD), self._autocast():
             maps = self._network.probe_maps((image - self._mean) / self._std, max(blocks), only)
         found = torch.zeros(
             len(places), len(blocks), max(self.widths[n - 1] for n in blocks), dtype=torch.half
@@ -117,7 +118,7 @@ class FrozenEncoder:
     @torch.inference_mode()
     def _encode(self, squares: np.ndarray) -> Encoding:
         images = (torch.from_numpy(squares).to(self.device)[:, None] - self._mean) / self._std
-        with self._autocast():
+        with stopwatch(FORWARD), self._autocast():
             maps = self._network.maps(images, self.depth)
         shape = (self.depth, len(squares), self.grid**2, self.width)
         tokens = torch.zeros(shape, dtype=torch.half, device=self.device)

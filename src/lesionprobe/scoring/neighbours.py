@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hardware import pick_device
+from lesionprobe.base.stopwatch import SEARCH, stopwatch
 from lesionprobe.scoring.search.rows import Rows
 from lesionprobe.scoring.search.stream import search
 
@@ -54,7 +55,9 @@ def nearest_distances(
     _check_arrays(bank, queries, k)
     k = int(k)
     bank_codes, query_codes = _group_codes(bank_groups, query_groups, bank.shape[0], queries.shape[0], k)
-    return search(bank, queries, k, bank_codes, query_codes, pick_device(device), method == "approximate")
+    chosen = pick_device(device)
+    with stopwatch(SEARCH):
+        return search(bank, queries, k, bank_codes, query_codes, chosen, method == "approximate")
 
 
 def _check_arrays(bank: Rows, queries: Rows, k: int) -> None:

@@ -1,0 +1,68 @@
+"""Embedding with DINOv2-base at each precision, beside `transformers` in float32.
+
+Our time includes reading the slices and storing their tokens. The AUROC is that of `knn` at every block,
+against the same sample of other patients' tokens.
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import peers
+from sklearn.metrics import roc_auc_score
+from timing import hardware, timed
+from tokens import BACKBONE, GRID, SIZE, cohort, lesion_pixels, weights
+
+from lesionprobe import knn_distance
+from lesionprobe.encoders.embedding import embed_slices
+from lesionprobe.encoders.frozen import FrozenEncoder
+from lesionprobe.evaluation.detection_tables import evaluation_slices
+from lesionprobe.files.storage import Store
+from lesionprobe.imaging.pictures import Scaling, each_slice, picture
+
+BANK = 8192
+
+
+def aurocs(tokens: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    bank, found = np.sort(np.random.default_rng(0).permutation(len(labels))[:BANK]), []
+    for rows in tokens.reshape(len(tokens), len(labels), -1):
+        scores = knn_distance(rows[bank], rows, bank_groups=patients[bank], query_groups=patients)
+        found.append(roc_auc_score(labels, scores))
+    return np.array(found)
+
+
+def main(most: int, precisions: list[str]) -> None:
+    slices, images = cohort()
+    slices = evaluation_slices(slices, 0)
+    slices = slices.sample(min(most, len(slices)), random_state=0).sort_index()
+    pixels = np.stack(list(lesion_pixels(slices, images)))
+    labels = pixels.reshape(-1, GRID, SIZE // GRID, GRID, SIZE // GRID).any(axis=(2, 4)).ravel()
+    patients = np.repeat(slices.patient.to_numpy(), GRID**2)
+    pictures = np.stack([picture(*source, SIZE, Scaling()) for source in each_slice(slices, images)])
+    slow, tokens = timed(peers.Transformers(), pictures)
+    reference = aurocs(tokens, labels, patients)
+    print(f"transformers: {len(slices)} slices in {slow:.1f} s; AUROC {reference.round(4)}", flush=True)
+    for precision in precisions:
+        encoder = FrozenEncoder(BACKBONE, weights(), GRID, precision=precision)
+        with tempfile.TemporaryDirectory() as scratch:
+            ours = timed(embed_slices, encoder, slices, images, Scaling(), Path(scratch, "tokens.zarr"))[0]
+            tokens = Store(Path(scratch, "tokens.zarr"), "embeddings").load("tokens")
+        change = aurocs(tokens, labels, patients) - reference
+        print(
+            f"{encoder.precision}: {ours:.1f} s, {slow / ours:.2f} times as fast; "
+            f"AUROC within {np.abs(change).max():.4f}: {change.round(4)}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workdir", type=Path, help="where `ingest` has run on a cohort with masks")
+    parser.add_argument("--slices", type=int, default=256)
+    parser.add_argument("--precisions", nargs="+", default=["auto", "int8"])
+    options = parser.parse_args()
+    os.chdir(options.workdir)
+    print(hardware())
+    main(options.slices, options.precisions)
