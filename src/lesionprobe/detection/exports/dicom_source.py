@@ -55,9 +55,11 @@ class DicomSource:
         """Make an `export` of the stand-ins refer to the real files and frames."""
         export.SourceImageSequence = self._files
         export.ReferencedSeriesSequence[0].ReferencedInstanceSequence = self._files
-        for group in export.PerFrameFunctionalGroupsSequence:
-            (source,) = group.DerivationImageSequence[0].SourceImageSequence
-            source.update(self._slices[source.ReferencedSOPInstanceUID])
+        groups = export.PerFrameFunctionalGroupsSequence
+        items = [group.DerivationImageSequence[0].SourceImageSequence[0] for group in groups]
+        # The frames of one slice share an item, so every id is read before any is replaced.
+        for item, real in [(item, self._slices[item.ReferencedSOPInstanceUID]) for item in items]:
+            item.update(real)
 
     def _common(self, headers: list[Dataset]) -> Dataset:
         first, common = headers[0], Dataset()
