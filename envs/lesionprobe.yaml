@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - filelock==4.7.0
       - highdicom==0.28.2
       - huggingface_hub==2.8.0
       - idc-index==0.13.4

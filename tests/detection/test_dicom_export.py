@@ -177,7 +177,7 @@ def test_candidates_in_one_slice_each_name_that_slice(tmp_path, scan):
     _, image = ingested(tmp_path, scan)
     ranks = np.zeros(image.grid.shape, np.uint8)
     ranks[1, 0, :2] = 1, 2
-    DicomExport(image, Traits()).write_segments(ranks, [0.9, 0.8], tmp_path / "both.dcm")
+    DicomExport(image, Traits()).write_segmentation(ranks, [0.9, 0.8], tmp_path / "both.dcm")
     groups = pydicom.dcmread(tmp_path / "both.dcm").PerFrameFunctionalGroupsSequence
     named = [one.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID for one in groups]
     assert named == [image.sop_instance_uids[1]] * 2
