@@ -130,7 +130,7 @@ def test_outliners_are_stored_whole_and_always_as_the_same_bytes(tmp_path):
     again, fold_of = open_outliners(tmp_path / "a")
     assert (again["1"], again["0"].rule, again["0"].blend, fold_of) == (
         outliners["1"],
-        (0.3, 0.1),
+        Rule(0.3, 0.1),
         0.7,
         {"007": 1},
     )

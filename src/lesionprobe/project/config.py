@@ -93,6 +93,8 @@ def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
 def _takes_text(schema: dict[str, Any], text: str) -> bool:
     """A key of several types may allow only certain words, as `detect.labelled` does."""
     kinds = schema.get("type", "string")
+    if "null" in kinds and text in ("null", "None"):
+        return False
     return kinds == "string" or ("string" in kinds and bool(re.search(schema.get("pattern", ""), text)))
 
 
