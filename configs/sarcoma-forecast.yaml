@@ -10,4 +10,6 @@ forecast:
   cohort:
     source: planted
     planted: {modality: MR, courses: 8, personal: 1}
+  # Sound registrations of these visits correlate at 0.78 or more, and turn by at most 11.5°.
+  registration: {min_correlation: 0.75, max_degrees: 15}
   shares: {validation: 0.2, test: 0.3}
