@@ -51,7 +51,7 @@ class Variant:
     training: dict[str, Any] = field(default_factory=dict)
 
 
-FASTER = {"learning_rate": 1e-3}
+FASTER, VISIBLE = {"learning_rate": 1e-3}, {"shares": [0]}
 VARIANTS = {
     "paper": Variant(),
     **{f"block-{block}": Variant(block) for block in BLOCKS[:-1]},
@@ -61,6 +61,11 @@ VARIANTS = {
     "13-patients": Variant(patients=13),
     "faster": Variant(training=FASTER),
     "faster-one-course": Variant(courses=1, training=FASTER),
+    "visible": Variant(training=VISIBLE),
+    "visible-faster": Variant(training=VISIBLE | FASTER),
+    "visible-6-epochs": Variant(training=VISIBLE | {"epochs": 6}),
+    "visible-narrow": Variant(training=VISIBLE | {"width": 32}),
+    "visible-block-6": Variant(6, training=VISIBLE),
 }
 
 

@@ -13,3 +13,7 @@ forecast:
   # Sound registrations of these visits correlate at 0.78 or more, and turn by at most 11.5°.
   registration: {min_correlation: 0.75, max_degrees: 15}
   shares: {validation: 0.2, test: 0.3}
+  # Chosen on the validation patients. With the paper's last block and occlusion, the correction gains little.
+  block: 6
+  correction: {shares: [0]}
+  audit: {patterns_per_share: 1}

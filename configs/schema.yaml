@@ -432,9 +432,9 @@ properties:
           weight_decay: {description: Of AdamW., type: number, minimum: 0, default: 0.0001}
           gradient_clip: {description: The largest norm of a gradient., type: number, exclusiveMinimum: 0, default: 1}
           shares:
-            description: Shares of the history that occlusion hides.
+            description: Shares of the history that occlusion hides. The loss counts the hidden tokens of the core, or at a share of 0 all of them.
             type: array
-            items: {type: number, exclusiveMinimum: 0, maximum: 1}
+            items: {type: number, minimum: 0, maximum: 1}
             minItems: 1
             default: [0.5, 0.625, 0.75, 0.875, 1]
       audit:

@@ -122,7 +122,8 @@ def _epoch(
         hidden = torch.tensor(
             np.stack([occlusion(rng, rng.choice(settings.shares)) for _ in rows]), device=device
         )
-        weights = hidden * support[:, 0]
+        # A history of which nothing is hidden is judged on its whole core.
+        weights = (hidden | ~hidden.any(dim=(1, 2, 3), keepdim=True)) * support[:, 0]
         if weights.any():
             loss = occluded_loss(
                 gated(baseline, support[:, 0], model(history, support, context, hidden)), target, weights
