@@ -64,6 +64,17 @@ def test_hidden_tokens_cannot_affect_the_output_and_visible_ones_do(fitted):
     assert not torch.allclose(fitted[2](history.masked_fill(~hidden, 5), support, context, hidden), usual)
 
 
+def test_with_nothing_hidden_the_whole_core_is_learnt_from(fitted):
+    model = train_correction(TRAIN, fitted[1], replace(SMALL, shares=[0], epochs=3), seed=0, device="cpu")
+    history, support, context, target, baseline = tensors(
+        TRAIN.history, TRAIN.support, TRAIN.context, TRAIN.target, fitted[1]
+    )
+    nothing = torch.tensor(fixed_patterns([0], len(TRAIN), seed=0))
+    forecast = gated(baseline, support[:, 0], model(history, support, context, nothing))
+    assert not nothing.any() and not model.mask_token.any()
+    assert occluded_loss(forecast, target, support[:, 0]) < occluded_loss(baseline, target, support[:, 0])
+
+
 def test_the_loss_is_averaged_within_eligible_patients_first():
     errors, weights = torch.tensor([[0.5, 3], [2, 9], [7, 7]]), torch.tensor([[1, 3], [0.1, 0], [0, 0]])
     loss = occluded_loss(errors.view(3, 1, 2, 1, 1), torch.zeros(3, 1, 2, 1, 1), weights.view(3, 2, 1, 1))

@@ -249,6 +249,7 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
         f"{models}."
     )
     epochs = counted(forecast["correction"]["epochs"], "epoch")
+    epochs += "" if any(forecast["correction"]["shares"]) else ", without occlusion"
     covariates = f", given {listed(forecast['covariates'])}" if forecast["covariates"] else ""
     yield (
         f"A reduced-rank baseline and a neural correction ({epochs}) were fitted on {counts['train']} "
