@@ -1,10 +1,11 @@
 """Index the cohort's sheet, files, folder or downloads."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionprobe.base.jobs import job
 from lesionprobe.files.listing import received_files
-from lesionprobe.ingest.attributes import add_attributes
+from lesionprobe.ingest.attributes import add_attributes, attributes_path
 from lesionprobe.ingest.cohort_entries import write_entries
 from lesionprobe.ingest.cohort_files import match_files
 from lesionprobe.ingest.cohort_sheet import scan_sheet
@@ -22,7 +23,9 @@ with job(snakemake.log[0]):
         scan_sheet(path, index, exclude=exclude, **reading)
     elif source == "files":
         found = match_files(path, settings["images"], settings["masks"], ignore)
-        write_entries(found.entries, path, index, origin=path, exclude=exclude, rows=found.rows(), **reading)
+        table = settings["attributes"] and attributes_path(settings["attributes"], path)
+        rows = found.rows(lambda file: bool(table) and Path(path, file).resolve() == table.resolve())
+        write_entries(found.entries, path, index, origin=path, exclude=exclude, rows=rows, **reading)
     else:
         only = received_files(snakemake.input.receipts) if source == "idc" else None
         scan_cohort(path, index, ignore, exclude, settings["tolerance_mm"], only, settings["modality"])

@@ -172,3 +172,9 @@ def test_names_give_the_split_and_the_modality(match, tmp_path):
 def test_a_wrong_pattern_names_its_fault(match, images, masks, message):
     with pytest.raises(InputError, match=message):
         match("x/a.png x/a_m.png", images, masks)
+
+
+def test_the_table_of_attributes_is_not_listed_as_skipped(match):
+    found = match("case1.png clinical.csv notes.txt", "case{patient}.png")
+    (row,) = found.rows(lambda path: path == "clinical.csv")
+    assert row["reason"] == "notes.txt: matched by no pattern"

@@ -36,3 +36,8 @@ def cohort_label(patients: Iterable[str]) -> str:
     """Such as "LIDC-IDRI, 12 patients"."""
     distinct = set(patients)
     return f"{collection_of(distinct)}, {len(distinct)} patients"
+
+
+def cohort_words(label: str) -> str:
+    """A collection that is not known by its patient ids may still be public, so it goes by its size alone."""
+    return label.removeprefix(f"{UNKNOWN_COLLECTION}, ")

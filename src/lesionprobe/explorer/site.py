@@ -13,7 +13,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 
-from lesionprobe.base.cohort_label import cohort_label
+from lesionprobe.base.cohort_label import cohort_label, cohort_words
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import shuffled
 from lesionprobe.base.jobs import log, progress
@@ -51,7 +51,7 @@ def write_explorer(
     rows = read["series"].query("status == 'ok' & series != '' & slices > 0").set_index("series")
     layers, patients = {name: Layers.of(own) for name, own in scores.items()}, sorted(set(rows.patient))
     index: dict[str, Any] = {
-        "cohort": cohort_label(patients),
+        "cohort": cohort_words(cohort_label(patients)),
         "patients": patients,
         "backbones": list(describe_backbones(layers, read, patients)) if layers else [],
         "regions": read["depth"].region.unique().tolist() if layers else [],

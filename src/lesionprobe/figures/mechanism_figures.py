@@ -82,7 +82,7 @@ def plot_cross_objective(
     regions, lead = theme.widest_and_narrowest(depth), theme.first_scorer(depth)
     backbones = coupling.drop_duplicates("backbone")
     title = (
-        f"AUROC of {lead} and flip invariance across training objectives ({depth.split.iloc[0]}). "
+        f"AUROC of {lead} and flip invariance by block ({depth.split.iloc[0]}). "
         "Bands and bars: 95% interval over patients."
     )
     with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:

@@ -18,6 +18,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedFormatter
 
+from lesionprobe.base.cohort_label import cohort_words
 from lesionprobe.figures.page import FONT_SIZE, MM_PER_INCH, Page
 from lesionprobe.figures.settings import FigureSettings, require_font
 from lesionprobe.figures.text_fit import wrapped
@@ -108,7 +109,7 @@ def themed(
     with mpl.style.context([_RC, _text_sizes(FONT_SIZE)], after_reset=True):
         _apply(settings)
         figure = Page(settings.width_mm, height)
-        heading = figure.suptitle(f"{title}\nCohort: {cohort}")
+        heading = figure.suptitle(f"{title}\nCohort: {cohort_words(cohort)}")
         yield figure
         figure.arrange(heading)
         for path in map(Path, outputs):

@@ -28,9 +28,9 @@ _KINDS = {
 def plot_pruning(
     pruning: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
 ) -> None:
-    """From `pruning.tsv`: small lesions, or all if none is small."""
+    """From `pruning.tsv`: small lesions, or all if fewer than two are small."""
     pruning = theme.first_split(pruning)
-    size = "small" if pruning.n[pruning["size"] == "small"].any() else "any"
+    size = "small" if (pruning.n[pruning["size"] == "small"] > 1).any() else "any"
     pruning = pruning[pruning["size"] == size]
     backbones, shares = pruning.backbone.unique(), pruning.kept.unique()
     lesions = f"{pruning.n.iloc[0]} lesions{' of 1 to 3 patches' * (size == 'small')}"

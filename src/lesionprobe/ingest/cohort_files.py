@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 from pathlib import Path, PurePosixPath
@@ -43,13 +43,14 @@ class Matches:
     unmatched: list[str] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)
 
-    def rows(self) -> list[ListedRow]:
-        """The rows of `series.tsv` for every file that is in no entry."""
+    def rows(self, is_used: Callable[[str], bool] = lambda path: False) -> list[ListedRow]:
+        """The rows of `series.tsv` for every file that is in no entry, nor `is_used` otherwise."""
+        unmatched = [path for path in self.unmatched if not is_used(path)]
         rows = [
             ListedRow(modality="SEG", status="refused", reason=f"{path}: {why}", file=path)
             for path, why in self.unpaired.items()
         ]
-        for why, paths in {"matched by no pattern": self.unmatched, **self.left_out}.items():
+        for why, paths in {"matched by no pattern": unmatched, **self.left_out}.items():
             if paths:
                 rows.append(ListedRow(status="skipped", reason=f"{some_of(paths)}: {why}", file=paths[0]))
         return rows

@@ -111,7 +111,7 @@ def _sweep(tables: Tables) -> str:
 def _pruning(tables: Tables) -> str:
     policies = _drawn(tables, "pruning", "policy", "miss_rate")
     ways = {
-        ATTENTION: "by that block's attention",
+        ATTENTION: "by each block's attention",
         "rarity": f"by the score of {_first_scorer(tables)}",
         "random": "at random",
     }

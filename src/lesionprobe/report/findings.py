@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from lesionprobe.base.cohort_label import cohort_words
 from lesionprobe.claims.claims_page import claims_summary
 from lesionprobe.encoders.catalog import NO_BACKBONE
 from lesionprobe.files.markdown import with_interval
@@ -12,7 +13,7 @@ from lesionprobe.ingest.guards import warnings_in
 from lesionprobe.report.depth_findings import by_backbone, depth_sentences
 from lesionprobe.report.detector_findings import detector_sentences
 from lesionprobe.report.next_steps import next_steps
-from lesionprobe.report.phrases import Tables, cohort_words, counted, estimate, listed
+from lesionprobe.report.phrases import Tables, counted, estimate, listed
 
 NEXT = "What to do next"
 _MOST_WARNINGS = 12

@@ -14,13 +14,13 @@ from jinja2 import StrictUndefined, Template
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC, SYNTHETIC
+from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC, SYNTHETIC, cohort_words
 from lesionprobe.files.tables import read_table
 from lesionprobe.report.captions import caption
 from lesionprobe.report.findings import NEXT, findings
 from lesionprobe.report.left_out import left_out, notes_on_used
 from lesionprobe.report.methods import methods_text
-from lesionprobe.report.phrases import Tables, cohort_words, estimate
+from lesionprobe.report.phrases import Tables, estimate
 from lesionprobe.scoring.scorer_names import ATTENTION, MIRRORED_SUFFIX
 
 # These keep the report of a thousand scans small enough to send.

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from lesionprobe.base.cohort_label import UNKNOWN_COLLECTION
 from lesionprobe.figures.theme import region_title
 from lesionprobe.files.markdown import number, with_interval
 from lesionprobe.statistics.intervals import Estimate
@@ -30,11 +29,6 @@ def counted(count: float, noun: str) -> str:
     ('1 scan', '2 scans')
     """
     return f"{count:,.0f} {noun}{'s' * int(count != 1)}"
-
-
-def cohort_words(label: str) -> str:
-    """A collection that is not known by its patient ids may still be public, so it goes by its size alone."""
-    return label.removeprefix(f"{UNKNOWN_COLLECTION}, ")
 
 
 def within(region: str) -> str:
