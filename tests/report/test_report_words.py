@@ -92,3 +92,13 @@ def test_the_page_links_to_an_explorer_or_says_how_to_make_one(tmp_path):
     assert 'href="explorer/index.html"' in linked and "run explorer" not in linked
     omitted, _, noted = without.partition('id="left-out"')[2].partition('id="notes"')
     assert "p0.png" in noted and "p0.png" not in omitted
+
+
+def test_notes_that_differ_only_in_their_row_of_attributes_are_one_group():
+    series = series_table()
+    series["reason"] = [
+        f"its attributes are those of the row '{name}_'; it is grey" for name in series.patient
+    ]
+    ((_, ((reason, names),)),) = notes_on_used({"series": series})
+    assert reason == "its attributes are those of the row named beside it; it is grey"
+    assert names[1] == "p1, p1.png, row 'p1_'"

@@ -1,5 +1,6 @@
 """What a run left out, and its notes on what it used, each grouped by reason."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 from lesionprobe.report.phrases import Tables, used_images
 
 _NO_MASK = "It has no mask, so it is not judged."
+_OWN_ROW = re.compile(r"(?<=those of the )row '.*?'(?=;|$)")
 
 
 class Listing(NamedTuple):
@@ -67,5 +69,6 @@ def _grouped(title: str, rows: pd.DataFrame) -> Listing:
         # A reason that starts with its own file would be a group of one.
         reason = row["reason"].removeprefix(f"{file}: ") if file else row["reason"]
         course = f"course {row['course']:.0f}" if pd.notna(row.get("course")) else ""
-        groups.setdefault(reason, []).append(", ".join(filter(None, [row["patient"], file, course])))
+        name = ", ".join(filter(None, [row["patient"], file, course, *_OWN_ROW.findall(reason)]))
+        groups.setdefault(_OWN_ROW.sub("row named beside it", reason), []).append(name)
     return Listing(title, sorted(groups.items(), key=lambda group: -len(group[1])))
