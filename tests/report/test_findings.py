@@ -106,6 +106,12 @@ def test_the_next_steps_are_chosen_from_the_results():
     assert "labelled" not in steps(rising | detector_tables([0.7, 0.6]))
 
 
+def test_learning_from_everyone_is_asked_for_by_name_since_some_may_have_no_mask_file():
+    tables = detector_tables()
+    tables["label_curve"]["everyone"] = [False, True]
+    assert "{labelled: all}" in steps(tables)
+
+
 def test_every_step_names_a_target_or_a_setting_that_exists():
     taught = depth_tables(RISING)
     taught["curves"] = pd.concat([taught["curves"], taught["curves"].assign(scorer="supervised")])

@@ -45,7 +45,7 @@ def plot_detection(
         precision.set(xlabel="average precision, all patches", xlim=(-0.02, 1.02))
         styles = _styles(list(froc.detector.unique()))
         _draw_froc(figure, curve, froc, narrow.set_index("detector").cpm, styles)
-        curve.set_title(f"{first.n_nodules} {noun}s in {first.n_scans} whole scans")
+        curve.set_title(f"{first.n_nodules} {noun}s in {first.n_scans} whole images")
         _draw_sizes(figure, by_size, sizes[sizes.false_positives == 1], styles)
         for axes in (curve, by_size):
             axes.set(ylabel="sensitivity", ylim=(-0.03, 1.03))

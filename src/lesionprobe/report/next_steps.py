@@ -77,9 +77,11 @@ def _after_detection(tables: Tables) -> Iterator[str]:
         means = curve.groupby("labelled").dice.mean().dropna()
         fewer, more = means[means.index <= taught], means[means.index > taught]
         if len(fewer) and more.max() > fewer.iloc[-1]:
+            # A number may draw only patients with a mask file, and everyone includes the healthy.
+            everyone = "everyone" in curve and curve.everyone[curve.labelled == more.idxmax()].any()
             yield (
                 f"The label curve is highest with {more.idxmax()} outlined. To learn from that many "
-                f"patients, set `detect: {{labelled: {more.idxmax()}}}`."
+                f"patients, set `detect: {{labelled: {'all' if everyone else more.idxmax()}}}`."
             )
     if len(suggested := tables.get("suggested", pd.DataFrame())) and "series" in tables:
         images = used_images(tables["series"])
