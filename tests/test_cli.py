@@ -47,7 +47,7 @@ DOWNLOADS = {
 
 @pytest.mark.parametrize("name", presets(downloads=True))
 def test_a_preset_of_eight_lines_takes_the_users_download(tmp_path, name, capsys):
-    base = name.removesuffix("-depth")
+    base = name.removesuffix("-depth").removesuffix("-forecast")
     for path in (tmp_path / "download" / file for file in DOWNLOADS.get(base, "1.dcm").split()):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -58,7 +58,7 @@ def test_a_preset_of_eight_lines_takes_the_users_download(tmp_path, name, capsys
     assert cohort["path"] == str(tmp_path / "download") and bool(cohort["attributes"]) == (base == "breast")
     assert ("Series with a mask: 1." in capsys.readouterr().out) == (base in DOWNLOADS)
     texts = {key: path.read_text(encoding="utf-8") for key, path in presets(downloads=True).items()}
-    if base in texts:  # A depth study reads its cohort as the short preset does.
+    if base in texts:  # A study's preset reads its cohort as the short preset does.
         assert (
             len([line for line in texts[base].splitlines() if line.startswith("  ")]) <= 8
             and texts[base] in texts[name]

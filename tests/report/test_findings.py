@@ -107,7 +107,7 @@ def test_the_next_steps_are_chosen_from_the_results():
 
 
 def test_learning_from_everyone_is_asked_for_by_name_since_some_may_have_no_mask_file():
-    tables = detector_tables()
+    tables = depth_tables(RISING) | detector_tables()
     tables["label_curve"]["everyone"] = [False, True]
     assert "{labelled: all}" in steps(tables)
 
