@@ -23,8 +23,8 @@ with job(snakemake.log[0]):
         scan_sheet(path, index, exclude=exclude, **reading)
     elif source == "files":
         found = match_files(path, settings["images"], settings["masks"], ignore)
-        table = settings["attributes"] and attributes_path(settings["attributes"], path)
-        rows = found.rows(lambda file: bool(table) and Path(path, file).resolve() == table.resolve())
+        table = settings["attributes"] and attributes_path(settings["attributes"], path).resolve()
+        rows = found.rows(lambda file: bool(table) and Path(path, file).resolve() == table)
         write_entries(found.entries, path, index, origin=path, exclude=exclude, rows=rows, **reading)
     else:
         only = received_files(snakemake.input.receipts) if source == "idc" else None

@@ -93,13 +93,13 @@ class VolumeEncoder:
         model.load(weights)
         self._device = pick_device(device)
         self._model = model.eval().to(self._device)
-        self._reduced = pick_precision(precision, self._device) == torch.bfloat16
-        self.precision = "bfloat16" if self._reduced else "float32"
+        reduced = pick_precision(precision, self._device) == torch.bfloat16
+        self.precision = "bfloat16" if reduced else "float32"
 
     @torch.inference_mode()
     def __call__(self, crop: np.ndarray) -> np.ndarray:
         volume = 2 * _enlarged(crop, (SIDE * _PATCH,) * 3).permute(2, 1, 0).to(self._device) - 1
-        with torch.autocast(self._device.type, torch.bfloat16, self._reduced):
+        with torch.autocast(self._device.type, torch.bfloat16, self.precision == "bfloat16"):
             return self._model(volume[None, None], self._block)[0].permute(0, 3, 2, 1).float().cpu().numpy()
 
 
