@@ -33,6 +33,7 @@ dependencies:
       - seaborn==0.13.2
       - simpleitk==2.6.0
       - snakemake==9.27.2
+      - threadpoolctl==3.8.0
       - timm==1.0.32
       - torch==2.14.1
       - tqdm==4.70.2

@@ -37,7 +37,7 @@ def gathered(parts):
 SCORE_TABLES = ["auroc", "depth", "patients", "subgroups", "strata", "notes"]
 CHOICE_TABLES = [
     *("selection", "selectors", "curves", "sweep"),
-    *("gate1", "dice", "roc", "variants", "rarest", "pruning"),
+    *("gate1", "dice", "roc", "rarest", "pruning"),
 ]
 SCORE_PARTS = parts_of(SCORE_TABLES, SOURCES)
 CHOICE_PARTS = {
@@ -52,7 +52,7 @@ MECHANISM_PARTS = {
 FINDING_PARTS = parts_of(["findings"], SOURCES, DEPTH["splits"][:1])
 SEARCH_PARTS = parts_of(["search_error"], SOURCES)
 LOCALIZE = [
-    *tables(*SCORE_TABLES, "selector_values", *CHOICE_TABLES),
+    *tables(*SCORE_TABLES, *CHOICE_PARTS),
     *expand(
         RESULTS / "patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
     ),

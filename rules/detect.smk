@@ -230,8 +230,9 @@ rule label_curve:
         LOGS / "label_curve.log",
     conda:
         ENV
+    threads: 4  # One for each worker. With more, the fits' sums would depend on the machine's cores.
     resources:
-        mem_mb=memory(4000),
+        mem_mb=lambda wildcards, threads, attempt: attempt * (3000 + 1000 * threads),
     params:
         settings=OUTLINING,
         draws=config["detect"]["draws"],

@@ -74,7 +74,6 @@ rule evaluate_choices:
         controls=CONTROL_SCORES,
         selector_scores=scorer_scores("selector"),
         implanted=IMPLANTED,
-        variants=of_first_split(SCORES / "{backbone}/{split}.variants.zarr"),
         choices=PARTS / "{backbone}/{split}/selector_values.tsv",
         tokens=embeddings("{backbone}"),
     output:
@@ -84,12 +83,34 @@ rule evaluate_choices:
     conda:
         ENV
     resources:
-        mem_mb=memory(2500, scores=5, variants=5),
+        mem_mb=memory(2500, scores=5),
     params:
         **JUDGING,
         slices=DEPTH["selector_slices"],
     script:
         "../workflow_scripts/evaluate_choices.py"
+
+
+rule evaluate_variants:
+    """The exploratory variants beside attention. No other table waits for their searches."""
+    input:
+        **TRUTH,
+        scores=scorer_scores(),
+        controls=CONTROL_SCORES,
+        variants=of_first_split(SCORES / "{backbone}/{split}.variants.zarr"),
+        choices=PARTS / "{backbone}/{split}/selector_values.tsv",
+    output:
+        **part("{backbone}", "variants"),
+    log:
+        LOGS / "evaluate_variants/{backbone}/{split}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(1500, scores=2, variants=5),
+    params:
+        **JUDGING,
+    script:
+        "../workflow_scripts/evaluate_variants.py"
 
 
 rule gather_scores:

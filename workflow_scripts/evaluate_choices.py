@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from lesionprobe.base.jobs import job
 from lesionprobe.evaluation.best_blocks import curves_table, implant_study, sweep_table
 from lesionprobe.evaluation.gate import Gate
@@ -43,6 +41,3 @@ with job(snakemake.log[0]):
     write_table(gate.table(), output.gate1)
     write_table(gate.dice(), output.dice)
     write_table(gate.curves(), output.roc)
-    write_table(
-        gate.variants(Scores.open(given.variants[0])) if given.variants else pd.DataFrame(), output.variants
-    )

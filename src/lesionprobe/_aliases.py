@@ -75,6 +75,7 @@ MOVED = {
     "pages": "files.markdown",
     "scoring.plain": "scoring.model_free",
     "scoring.scorers": "scoring.block_scores",
+    "scoring.search.workers": "base.workers",
     "shards": "files.shards",
     "sheets": "files.sheets",
     "sizes": "project.sizes",

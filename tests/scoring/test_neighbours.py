@@ -21,6 +21,7 @@ def route(request, monkeypatch):
     """Force one route, whatever the processor. "dense" is the code that CUDA runs."""
     monkeypatch.setattr(stream, "has_bfloat16", lambda device: request.param == "bfloat16")
     monkeypatch.setattr(stream, "INDEX_FROM_QUERIES", np.inf if request.param == "plain" else 0)
+    monkeypatch.setattr(stream, "PRUNE_FROM_QUERIES", 0)
     if request.param == "dense":
         monkeypatch.setattr(stream, "is_card", lambda device: True)
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from lesionprobe.base.allocator import keep_freed_memory
 from lesionprobe.base.disk_room import lack_of_room
 from lesionprobe.base.errors import InputError, stop_on_mistake
 from lesionprobe.base.heartbeat import Heartbeat
@@ -27,6 +28,7 @@ _RUNNING: list[Heartbeat] = []
 def job(log_path: str) -> Iterator[None]:
     """Send messages to the rule's log, and end on a mistake or a full disk with no traceback."""
     gc.freeze()  # Walking the objects of torch and the like again, as at exit, costs every job a second.
+    keep_freed_memory()
     results, started = str(log_path).rpartition("logs/")[0], time.process_time()
     with stop_on_mistake(), logging_to(Path(log_path), log):
         try:

@@ -1,5 +1,6 @@
 """Where a job's processor time goes. The last line of its log says so."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,16 @@ _SPENT = dict.fromkeys((FORWARD, SEARCH, TRAINING), 0.0)
 
 @contextmanager
 def stopwatch(work: str) -> Iterator[None]:
-    """Adds the processor time of all threads to one kind of `work`. Two stopwatches must not nest."""
-    start = time.process_time()
+    """Adds the processor time of all threads to one kind of `work`. Two stopwatches must not nest.
+
+    In a worker it adds that thread's own time, since the others count for themselves.
+    """
+    clock = time.process_time if threading.current_thread() is threading.main_thread() else time.thread_time
+    start = clock()
     try:
         yield
     finally:
-        _SPENT[work] += time.process_time() - start
+        _SPENT[work] += clock() - start
 
 
 def seconds_spent(started: float) -> str:

@@ -58,6 +58,7 @@ class Controls:
         self.anatomy, self._refits = anatomy or Chest(), refits
         self._encoder = FrozenEncoder(backbone, weights, GRID, device, precision, blocks=1)
         self._device, self._scaling = device, scaling or Scaling()
+        self._banks: dict[tuple[Path, int], tuple[np.ndarray, np.ndarray]] = {}
 
     @classmethod
     def beside(
@@ -90,9 +91,10 @@ class Controls:
 
     def knn(self, image: Image, bank: str | Path) -> np.ndarray:
         """(slices, 16, 16), against the bank's tokens of other patients. Padding gets the median."""
-        store, indices = Store(bank, _KIND), np.arange(image.grid.shape[0])
-        others = np.repeat(store.attrs["patients"], store.attrs["counts"]) != image.patient
-        knn = knn_distance(store.load("tokens")[others], self._tokens(image, indices), device=self._device)
+        indices = np.arange(image.grid.shape[0])
+        (rows, patients), tokens = self._bank(bank), self._tokens(image, indices)
+        groups = {"bank_groups": patients, "query_groups": np.full(len(tokens), image.patient)}
+        knn = knn_distance(rows, tokens, device=self._device, **groups)
         maps = np.full((len(indices), GRID, GRID), np.median(knn))
         maps[:, View.of(image.grid).unpadded(GRID)] = knn.reshape(len(indices), -1)
         return maps
@@ -124,6 +126,14 @@ class Controls:
                         stacks[name] = np.zeros((len(indices), side, side), np.float32)
                     stacks[name][row] = on_patches(square, side)
         return found
+
+    def _bank(self, path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+        """Its tokens and their patients. A job's series share one reading, until the store is replaced."""
+        store = Store(path, _KIND)
+        if (key := (store.path, (store.path / "zarr.json").stat().st_mtime_ns)) not in self._banks:
+            patients = np.repeat(store.attrs["patients"], store.attrs["counts"])
+            self._banks = {key: (store.load("tokens"), patients)}
+        return self._banks[key]
 
     def _slice(self, image: Image, index: int, size: int) -> Slice:
         return Slice.of(image, index, limits_of(self.anatomy, image, self._scaling.limits(image)), size)

@@ -1,5 +1,6 @@
 """The small networks that turn a slice's reduced tokens into the logits of its cells, and their training."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
@@ -21,6 +22,7 @@ _BATCH = 8
 _WITH_LESION = 0.6  # of a batch
 _DROPPED, _SHIFT = 0.2, 0.3  # In training, components are dropped, and shifted as by another scanner.
 _RARE = -3.0  # the logit at which training starts
+_SEEDING = threading.Lock()
 
 
 class Outlined(NamedTuple):
@@ -62,26 +64,37 @@ class Decoder(nn.Module):
         return decoder.eval().requires_grad_(False)
 
     def forward(
-        self, tokens: torch.Tensor, seen: torch.Tensor, pixels: torch.Tensor, first: torch.Tensor
+        self,
+        tokens: torch.Tensor,
+        seen: torch.Tensor,
+        pixels: torch.Tensor,
+        first: torch.Tensor,
+        noise: torch.Generator | None = None,
     ) -> torch.Tensor:
-        """Logits (n, cells, cells) from n slices of the arrays of `Canvases`."""
+        """Logits (n, cells, cells) from n slices of the arrays of `Canvases`. `noise` is for training."""
         start = first.float()[:, None] * self.adds
-        features = tokens.float().permute(0, 3, 1, 2)
-        if self.training:
-            spread = features.std(dim=(0, 2, 3), keepdim=True) * _SHIFT * self.deep
-            features = features + spread * torch.randn(*features.shape[:2], 1, 1)
-            features = functional.dropout2d(features, _DROPPED if self.deep else _DROPPED / 2)
+        features = (tokens.float() if noise is None else self._disturbed(tokens, noise)).permute(0, 3, 1, 2)
         if not self.deep:
             return (start + _enlarged(self.coarse(features)))[:, 0]
         with torch.autocast("cpu", torch.bfloat16, has_bfloat16(tokens.device)):
             features = functional.gelu(self.entry(features)) * seen[:, None]
             for layer in self.context:
                 features = features + functional.gelu(layer(features))
-            features = _enlarged(self.coarse(features))
-            logits = start + features[:, :1]
+            features = self.coarse(features)
+            logits = start + _enlarged(features[:, :1].contiguous())
+            features = _enlarged(features.contiguous(memory_format=torch.channels_last))
             contrasts = _contrasts(pixels.float()[:, None], logits.detach().sigmoid(), seen[:, None])
-            both = torch.cat([features, contrasts.to(features.dtype)], dim=1)
-            return (logits + self.edges(both.contiguous(memory_format=torch.channels_last)))[:, 0]
+            both = torch.cat([features.permute(0, 2, 3, 1), contrasts.to(features.dtype)], dim=3)
+            return (logits + self.edges(both.permute(0, 3, 1, 2)))[:, 0]
+
+    def _disturbed(self, tokens: torch.Tensor, noise: torch.Generator) -> torch.Tensor:
+        features, shape = tokens.to(torch.float32, copy=True), (len(tokens), 1, 1, tokens.shape[-1])
+        shifts, kept = torch.randn(shape, generator=noise), 1 - (_DROPPED if self.deep else _DROPPED / 2)
+        if self.deep:
+            rows = features.flatten(0, 2)
+            variance = (rows - rows.mean(0)).square_().sum(0) / (len(rows) - 1)  # `std` takes far longer.
+            features += variance.sqrt() * _SHIFT * shifts
+        return features.mul_(torch.empty(shape).bernoulli_(kept, generator=noise) / kept)
 
     @torch.no_grad()
     def logits(self, canvases: Canvases) -> torch.Tensor:
@@ -98,24 +111,28 @@ class Decoder(nn.Module):
 def fit_decoder(
     groups: Sequence[tuple[Sequence[Outlined], float]], deep: bool, adds: bool, steps: int, seed: int
 ) -> Decoder:
-    """Each group of series fills its share of the batches. At least one slice must show the organ."""
+    """Each group of series fills its share of the batches. At least one slice must show the organ.
+
+    Several threads may fit at once, and each gets what it would get alone.
+    """
     slices, chances = _chances(groups)
-    rng = np.random.default_rng(seed)
-    with torch.random.fork_rng(devices=[]):
+    rng, noise = np.random.default_rng(seed), torch.Generator()
+    with _SEEDING, torch.random.fork_rng(devices=[]):  # Layers start from torch's one global generator.
         torch.manual_seed(seed)
         decoder = Decoder(slices[0][0].canvases.tokens.shape[-1], deep, adds)
-        optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=0.05, fused=True)
-        for step in progress(range(steps), "fitting an outliner"):
-            rate = (5e-3 if deep else 2e-2) * min((step + 1) / 10, 1 - step / steps)
-            optimiser.param_groups[0]["lr"] = rate
-            drawn = [slices[number] for number in rng.choice(len(slices), _BATCH, p=chances)]
-            arrays = [torch.stack([getattr(one.canvases, name)[at] for one, at in drawn]) for name in ARRAYS]
-            arrays.append(torch.stack([one.target[at] for one, at in drawn]).float())
-            # Mirroring the tokens' places teaches as much as encoding mirrored pictures, at no cost.
-            *given, target = (array.flip(2) for array in arrays) if step % 2 else arrays
-            optimiser.zero_grad()
-            _loss(decoder(*given), target, _in_cells(given[1]), with_dice=deep).backward()
-            optimiser.step()
+        noise.set_state(torch.get_rng_state())
+    optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=0.05, fused=True)
+    for step in progress(range(steps), "fitting an outliner"):
+        rate = (5e-3 if deep else 2e-2) * min((step + 1) / 10, 1 - step / steps)
+        optimiser.param_groups[0]["lr"] = rate
+        drawn = [slices[number] for number in rng.choice(len(slices), _BATCH, p=chances)]
+        arrays = [torch.stack([getattr(one.canvases, name)[at] for one, at in drawn]) for name in ARRAYS]
+        arrays.append(torch.stack([one.target[at] for one, at in drawn]).float())
+        # Mirroring the tokens' places teaches as much as encoding mirrored pictures, at no cost.
+        *given, target = (array.flip(2) for array in arrays) if step % 2 else arrays
+        optimiser.zero_grad()
+        _loss(decoder(*given, noise), target, _in_cells(given[1]), with_dice=deep).backward()
+        optimiser.step()
     return decoder.eval().requires_grad_(False)
 
 
@@ -151,7 +168,7 @@ def _loss(logits: torch.Tensor, target: torch.Tensor, seen: torch.Tensor, with_d
 
 
 def _contrasts(pixels: torch.Tensor, lesion: torch.Tensor, seen: torch.Tensor) -> torch.Tensor:
-    """(n, 4, cells, cells): brightness, and how it differs from that of the nearby lesion and of the rest.
+    """(n, cells, cells, 4): brightness, and how it differs from that of the nearby lesion and of the rest.
 
     Tokens say where a lesion is, and these let its edge follow the image at a finer scale.
     """
@@ -163,7 +180,7 @@ def _contrasts(pixels: torch.Tensor, lesion: torch.Tensor, seen: torch.Tensor) -
         )
         differences.append(pixels - _enlarged(total / (count + 1e-4)))
     inner, outer = differences
-    return 8 * torch.cat([pixels / 2 - 0.2, inner, outer, outer.abs() - inner.abs()], dim=1)
+    return 8 * torch.stack([pixels / 2 - 0.2, inner, outer, outer.abs() - inner.abs()], dim=-1)[:, 0]
 
 
 def _enlarged(by_patch: torch.Tensor) -> torch.Tensor:

@@ -12,6 +12,7 @@ from lesionprobe.anatomy.implanted import Implanted, clean_picture, with_implant
 from lesionprobe.anatomy.protocol import Anatomy
 from lesionprobe.anatomy.sweep import with_blobs
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.workers import workers
 from lesionprobe.imaging.images import Image, open_image
 from lesionprobe.imaging.lesion_measures import MEASURES, measure_lesions
 from lesionprobe.imaging.pictures import Scaling
@@ -42,11 +43,11 @@ def implant_slices(
 
     A list is left out unless two patients took one, since each is scored against others.
     """
-    rows, pictures, maps = [], [], []
-    for kind, slices in lists.items():
+
+    def of_kind(kind: str) -> list[tuple[tuple[str, str, int], np.ndarray, dict[str, np.ndarray]]]:
         made = []
         for series, index, image, one in progress(
-            _implanted(anatomy, kind, slices, images, scaling, grid, seed), "implants"
+            _implanted(anatomy, kind, lists[kind], images, scaling, grid, seed), "implants"
         ):
             inside = View.of(image.grid).picture(np.ones(image.grid.shape[1:]), len(one.picture)) > 0.5
             picture, lesions, square = one.picture * inside, one.lesions & inside, View(inside.shape)
@@ -55,11 +56,12 @@ def implant_slices(
             made.append(((image.patient, series + kind, index), square.picture(picture, size), own))
         if len({row[0] for row, _, _ in made}) < 2:
             log.info("Fewer than two patients of the bank took a lesion of the kind %s.", kind)
-            continue
-        for row, picture, own in made:
-            rows.append(row)
-            pictures.append(picture)
-            maps.append(own)
+            return []
+        return made
+
+    with workers() as pool:  # Each kind has its own random numbers, so they can be made side by side.
+        made = [one for part in pool.map(of_kind, lists) for one in part]
+    rows, pictures, maps = map(list, zip(*made, strict=True)) if made else ([], [], [])
     arrays = {
         name: np.array([own[name] for own in maps], np.float32).reshape(1, len(maps), grid**2)
         for name in (*MEASURES, INSIDE, "organ")

@@ -7,11 +7,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 import torch
+from scipy.linalg import hadamard
 from torch import nn
 from torch.nn import functional
 
 _ZERO = 128  # Inputs are unsigned, and this level stands for 0.
 _MIGRATED = 0.5  # How much of an input channel's range moves into the weights (SmoothQuant's α).
+_MIXED = 32  # channels
+_GRAINS = ((6, 0.15), (18, 0.1), (60, 0.06), (150, 0.04))  # cells a side, and strength
 
 
 def quantise(layers: Sequence[nn.Linear], run: Callable[[], object]) -> None:
@@ -35,15 +38,23 @@ def quantise(layers: Sequence[nn.Linear], run: Callable[[], object]) -> None:
 
 
 def calibration_pictures(size: int) -> torch.Tensor:
-    """(2, 1, size, size) in [0, 1]: clouds of coarse and fine grain, one in a disc on black."""
+    """(6, 1, size, size) in [0, 1]: clouds, some layered, some with sharp edges, most on black."""
     generator = torch.Generator().manual_seed(0)
-    clouds = torch.full((2, 1, size, size), 0.4)
-    for cells, strength in ((4, 0.2), (16, 0.12), (64, 0.06)):
-        noise = torch.randn(2, 1, cells, cells, generator=generator, dtype=torch.float32)
-        clouds += strength * functional.interpolate(noise, size, mode="bicubic")
-    axis = torch.linspace(-1, 1, size)
-    clouds[0] *= torch.hypot(axis[:, None], axis) < 0.8
-    return clouds.clamp(0, 1)
+
+    def clouds(cells: int, layered: bool = False) -> torch.Tensor:
+        noise = torch.randn(1, 1, cells, cells // (1 + 2 * layered), generator=generator, dtype=torch.float32)
+        return functional.interpolate(noise, (size, size), mode="bicubic")[0]
+
+    pictures, axis = torch.full((6, 1, size, size), 0.35), torch.linspace(-1, 1, size)
+    for number, picture in enumerate(pictures):
+        weights = 0.3 + 1.2 * torch.rand(4, generator=generator)
+        for weight, (cells, strength) in zip(weights, _GRAINS, strict=True):
+            picture += weight * strength * clouds(cells, layered=number % 2 == 1)
+    for picture in pictures[::3]:
+        picture += 0.35 * clouds(10).sign()
+    pictures[::2] *= torch.hypot(1.2 * axis[:, None], axis) < 0.85
+    pictures[1::4] *= axis[:, None].abs() < 0.75
+    return pictures.clamp(0, 1)
 
 
 class _Product:
@@ -55,7 +66,11 @@ class _Product:
         self._gain = reach ** (1 - _MIGRATED) / spread**_MIGRATED
         self._shift = -centre * self._gain
         self._bias = weight @ centre + (0 if layer.bias is None else layer.bias.detach())
-        weight = weight / self._gain
+        # After an activation, a few channels of each token are large, and would set a coarse step for all.
+        # A rotation spreads them over their neighbours, and the weights turn with it.
+        self._mixes = layer.in_features > layer.out_features and layer.in_features % _MIXED == 0
+        self._rotation = torch.tensor(hadamard(_MIXED) / _MIXED**0.5, dtype=torch.float32)
+        weight = self._mixed(weight / self._gain)
         # Without VNNI, a processor adds neighbouring products in 16 bits. At 255 × 128 they cannot overflow.
         pairs = functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(2)
         self._steps = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp(min=1e-30) / 127
@@ -64,10 +79,14 @@ class _Product:
         self._packed = torch.ops.onednn.qlinear_prepack(levels, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
+    def _mixed(self, rows: torch.Tensor) -> torch.Tensor:
+        return (rows.reshape(-1, _MIXED) @ self._rotation).view(rows.shape) if self._mixes else rows
+
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
-        tokens = torch.addcmul(self._shift, values.reshape(-1, values.shape[-1]), self._gain)
+        tokens = self._mixed((values.reshape(-1, values.shape[-1]) * self._gain).add_(self._shift))
         step = torch.maximum(tokens.amax(1, True), -tokens.amin(1, True)).clamp_(min=1e-30).div_(127)
-        levels = tokens.mul_(1 / step).add_(_ZERO + 0.5).to(torch.uint8)
+        # By way of int16, which takes half the time.
+        levels = tokens.mul_(1 / step).add_(_ZERO + 0.5).to(torch.int16).to(torch.uint8)
         product = torch.ops.onednn.qlinear_pointwise(
             levels,
             1.0,
@@ -83,4 +102,4 @@ class _Product:
             [],
             "",
         )
-        return torch.addcmul(self._bias, product, step, out=product).view(*values.shape[:-1], -1)
+        return product.mul_(step).add_(self._bias).view(*values.shape[:-1], -1)

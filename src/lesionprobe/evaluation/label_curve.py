@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from lesionprobe.base.jobs import progress
+from lesionprobe.base.workers import workers
 from lesionprobe.detection.outliner import Outliner
 from lesionprobe.detection.readings import open_reading
 from lesionprobe.evaluation.outline_dice import (
@@ -48,7 +49,9 @@ def label_curve(
     if judged.empty or not teacher.drawn.with_masks:
         return pd.DataFrame(columns=COLUMNS)
     plan = list(_plan(teacher, draws))
-    trials = [Trial.of(teacher, taught, judged) for _, taught, _ in progress(plan, "fitting")]
+    with workers() as pool:  # The longest fits come last in the plan, and must start first.
+        fitted = pool.map(lambda point: Trial.of(teacher, point[1], judged), plan[::-1])
+        trials = list(progress(fitted, "fitting", len(plan)))[::-1]
     rows = []
     for (draw, taught, everyone), dice in zip(
         plan, trial_dice(teacher, trials, slices, images, masks), strict=True
@@ -68,15 +71,20 @@ def trial_dice(
     refused = set(slices.series) - set(teacher.cohort.stores)
     sizes = [judged_patients(slices, trial.taught, refused) for trial in trials]
     counts: list[dict[str, list[int]]] = [{} for _ in trials]
-    for series, patient in progress(dict(zip(slices.series, slices.patient, strict=True)).items(), "judging"):
+
+    def judge(series: str, patient: str) -> None:
         if series not in teacher.cohort.stores or not any(patient in own.index for own in sizes):
-            continue
+            return
         image, reading = open_image(images[series]), open_reading(teacher.cohort.stores[series])
         truth = lesion_voxels(open_mask(masks[series], image))
         for trial, own, counted in zip(trials, sizes, counts, strict=True):
             if patient in own.index:
                 found = reading.finished(trial.outliners[str(trial.fold_of.get(patient, ""))])
                 counted[series] = overlap(found.outline(image), truth)
+
+    patients = dict(zip(slices.series, slices.patient, strict=True))
+    with workers() as pool:
+        list(progress(pool.map(judge, patients, patients.values()), "judging", len(patients)))
     return [
         pd.Series(dice_by_patient(slices, own, counted), own.index)
         for own, counted in zip(sizes, counts, strict=True)

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+import torch
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.spans import spans
+from lesionprobe.base.workers import workers
 from lesionprobe.scoring.streamed import Tokens, select
 
-_ROWS_AT_ONCE = 16384
+_ROWS_AT_ONCE = 4096
+_PATIENTS_AT_ONCE = 32
 
 
 class Subspace(NamedTuple):
@@ -21,12 +23,16 @@ class Subspace(NamedTuple):
 
     def residual(self, tokens: np.ndarray, centred: bool = False) -> np.ndarray:
         """‖(I − UUᵀ)z‖ of each row z, after taking off the mean if `centred`."""
-        tokens = tokens.astype(np.float32) - (self.mean if centred else 0)
-        return np.linalg.norm(tokens - tokens @ self.components @ self.components.T, axis=1)
+        tokens = as_float32(tokens)
+        if centred:
+            tokens = tokens - self.mean
+        left = tokens @ self.components @ self.components.T
+        left -= tokens
+        return np.sqrt(np.einsum("ij,ij->i", left, left))
 
     def energy(self, tokens: Tokens) -> np.ndarray:
         """‖UUᵀz‖ of each row z."""
-        parts = (tokens[span].astype(np.float32) for span in spans(len(tokens), _ROWS_AT_ONCE))
+        parts = (as_float32(tokens[span]) for span in spans(len(tokens), _ROWS_AT_ONCE))
         return np.concatenate([np.linalg.norm(part @ self.components, axis=1) for part in parts])
 
     def truncated(self, rank: int) -> "Subspace":
@@ -50,9 +56,21 @@ def subspaces_by_patient(
     in_bank = np.isin(query_patients, np.unique(bank_patients))
     if not in_bank.all():
         yield from _batches(~in_bank, _principal(whole, origin, rank))
-    for patient in np.unique(query_patients[in_bank]):
-        others = whole - _moments(select(bank, bank_patients == patient), origin)
-        yield from _batches(query_patients == patient, _principal(others, origin, rank))
+
+    def without(patient: object) -> Subspace:
+        return _principal(whole - _moments(select(bank, bank_patients == patient), origin), origin, rank)
+
+    patients = np.unique(query_patients[in_bank])
+    for span in spans(len(patients), _PATIENTS_AT_ONCE):
+        with workers() as pool:
+            found = list(pool.map(without, patients[span]))
+        for patient, subspace in zip(patients[span], found, strict=True):
+            yield from _batches(query_patients == patient, subspace)
+
+
+def as_float32(rows: np.ndarray) -> np.ndarray:
+    """By way of torch, which widens float16 ten times as fast. It may share the memory of `rows`."""
+    return torch.from_numpy(np.require(rows, requirements="CW")).float().numpy()
 
 
 def _batches(chosen: np.ndarray, subspace: Subspace) -> Iterator[tuple[np.ndarray, Subspace]]:
@@ -62,14 +80,15 @@ def _batches(chosen: np.ndarray, subspace: Subspace) -> Iterator[tuple[np.ndarra
 
 def _origin(tokens: Tokens) -> np.ndarray:
     """Any point among the tokens keeps their moments from cancelling."""
-    return tokens[:_ROWS_AT_ONCE].mean(axis=0, dtype=np.float32)
+    return as_float32(tokens[:_ROWS_AT_ONCE]).mean(axis=0)
 
 
 def _moments(tokens: Tokens, origin: np.ndarray) -> np.ndarray:
     """Σ xxᵀ for x = (token − origin, 1): scatter, sum and count in one matrix (width + 1, width + 1)."""
     total = np.zeros((len(origin) + 1,) * 2)
     for span in spans(len(tokens), _ROWS_AT_ONCE):
-        rows = np.pad(tokens[span] - origin, ((0, 0), (0, 1)), constant_values=1)
+        rows = np.ones((span.stop - span.start, len(total)), np.float32)
+        np.subtract(as_float32(tokens[span]), origin, out=rows[:, :-1])
         total += rows.T @ rows
     return total
 
@@ -83,5 +102,6 @@ def _principal(moments: np.ndarray, origin: np.ndarray, rank: int) -> Subspace:
         )
     shift = moments[-1, :-1] / count
     covariance = moments[:-1, :-1] / count - np.outer(shift, shift)
-    _, vectors = linalg.eigh(covariance, subset_by_index=(width - rank, width - 1))
-    return Subspace((origin + shift).astype(np.float32), vectors[:, ::-1].astype(np.float32))
+    # SciPy's brings a second pool of threads, which fights NumPy's, and it holds the interpreter's lock.
+    vectors = np.linalg.eigh(covariance).eigenvectors[:, ::-1][:, :rank]
+    return Subspace((origin + shift).astype(np.float32), vectors.astype(np.float32))

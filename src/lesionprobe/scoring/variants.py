@@ -20,7 +20,7 @@ from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorer import FOLDS
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.scoring.streamed import select
-from lesionprobe.scoring.subspace import fit_subspace, subspaces_by_patient
+from lesionprobe.scoring.subspace import as_float32, fit_subspace, subspaces_by_patient
 
 NEIGHBOURS = (1, 5, 10, 20, 50)
 RANKS = (8, 16, 32, 64, 128, 256)
@@ -76,7 +76,7 @@ def sweep_ranks(comparison: Comparison, usual: int) -> Variants:
     found: dict[str, np.ndarray] = defaultdict(lambda: np.empty(len(comparison.queries), np.float32))
     groups = comparison.bank_patients, comparison.query_patients
     for rows, subspace in subspaces_by_patient(comparison.bank, *groups, ranks[-1]):
-        queries = comparison.queries[rows].astype(np.float32)
+        queries = as_float32(comparison.queries[rows])
         for rank in ranks:
             found[f"residual@rank={rank}"][rows] = subspace.truncated(rank).residual(queries)
         found[f"residual_centred@rank={usual}"][rows] = subspace.truncated(usual).residual(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import isqrt
 
 import numpy as np
 from scipy import sparse, special
@@ -109,18 +110,33 @@ class Ranking:
     def _placements(self) -> tuple[np.ndarray, ...]:
         """For each positive, the share of negatives below it. For each negative, of positives above it."""
         return (
-            _count_below(self._negative, self._positive) / len(self._negative),
-            1 - _count_below(self._positive, self._negative) / len(self._positive),
+            np.add(*places_among(np.sort(self._negative), self._positive)) / 2 / len(self._negative),
+            1 - np.add(*self._places) / 2 / len(self._positive),
         )
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return places_among(np.sort(self._positive), self._negative)
 
     @cached_property
     def _wins(self) -> np.ndarray:
         """Pairs won by the positives of one patient (row) over the negatives of another (column)."""
-        order = np.argsort(self._positive)
-        ordered = self._positive[order]
-        places = ordered.searchsorted(self._negative, "left"), ordered.searchsorted(self._negative, "right")
-        steps = [(own, 0.5) for own in places]
-        return sum_pairs(self._positive_patient[order], self._negative_patient, steps, len(self.positives))
+        owners = self._positive_patient[np.argsort(self._positive)]
+        steps = [(own, 0.5) for own in self._places]
+        return sum_pairs(owners, self._negative_patient, steps, len(self.positives))
+
+
+def places_among(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(2, values): how many of `ordered`, which is ascending, are below each value, and how many not above.
+
+    >>> places_among(np.array([1, 2, 2]), np.array([2, 0, 5])).tolist()
+    [[1, 0, 3], [3, 0, 3]]
+    """
+    order, places = np.argsort(values), np.empty((2, len(values)), int)
+    values = values[order]  # Sorting and then searching takes a third of the time of searching alone.
+    for row, side in zip(places, ("left", "right"), strict=True):
+        row[order] = ordered.searchsorted(values, side)
+    return places
 
 
 def sum_pairs(
@@ -142,18 +158,24 @@ def sum_pairs(
     amounts = np.concatenate([np.broadcast_to(amount, place.shape) for place, amount in steps])
     columns = np.tile(negative_patient, len(steps))
     for span in spans(patient_count, max(_CELLS_AT_ONCE // length, 1)):
-        here, width = (span.start <= columns) & (columns < span.stop), span.stop - span.start
+        width = span.stop - span.start
+        here = slice(None) if width == patient_count else (span.start <= columns) & (columns < span.stop)
         changes = np.bincount(
             places[here] * width + columns[here] - span.start, amounts[here], length * width
         )
-        sums[:, span] = owners @ changes.reshape(length, width).cumsum(axis=0)
+        sums[:, span] = owners @ _accumulated(changes.reshape(length, width))
     return sums
+
+
+def _accumulated(rows: np.ndarray) -> np.ndarray:
+    """`rows.cumsum(axis=0)` in place, within runs and then across them. NumPy's takes ten times as long."""
+    run = isqrt(len(rows))
+    for place in range(1, run):
+        rows[place::run] += rows[place - 1 : -1 : run]
+    for start in range(run, len(rows), run):
+        rows[start : start + run] += rows[start - 1]
+    return rows
 
 
 def _by_patient(scores: np.ndarray, patients: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
     return np.split(scores[np.argsort(patients, kind="stable")], np.cumsum(counts)[:-1])
-
-
-def _count_below(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
-    ordered = np.sort(reference)
-    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2

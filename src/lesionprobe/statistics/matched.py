@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lesionprobe.statistics.auroc import sum_pairs
+from lesionprobe.statistics.auroc import places_among, sum_pairs
 from lesionprobe.statistics.intervals import Estimate, jackknife
 
 BANDS = 20
@@ -50,11 +50,7 @@ class MatchedRanking:
         ordered, band = keys[matched][order], bands[~labels]
         weight = 1 / rivals[band]
         ends = np.searchsorted(ordered, (np.arange(len(rivals)) + 1) * len(scores))[band]
-        steps = [
-            (np.searchsorted(ordered, keys[~labels], "left"), weight / 2),
-            (np.searchsorted(ordered, keys[~labels], "right"), weight / 2),
-            (ends, -weight),
-        ]
+        steps = [*((own, weight / 2) for own in places_among(ordered, keys[~labels])), (ends, -weight)]
         self._wins = sum_pairs(patients[matched][order], patients[~labels], steps, patient_count)
         of_positives, of_negatives = (
             np.bincount(

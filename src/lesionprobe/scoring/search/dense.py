@@ -1,4 +1,4 @@
-"""Exact search for a GPU: a float32 product picks the pairs that may be near, and only those are measured."""
+"""Exact search for a GPU or few queries: a float32 product picks the pairs that are then measured."""
 
 import numpy as np
 import torch

@@ -12,6 +12,8 @@ from lesionprobe.scoring.search.products import UNDERFLOW, pick_product, roundof
 from lesionprobe.scoring.search.rows import widen
 
 COMPONENTS = 123  # with the residual and four columns for the lengths, the product is 128 wide
+# In rows up to this width, a shorter sketch saves more than it loses.
+NARROW_WIDTH, NARROW_COMPONENTS = 512, 91
 SPLIT_COMPONENTS = 24
 QUERY_TILE = 512
 BANK_TILE = 4 * LEAF_ROWS
@@ -27,7 +29,8 @@ class Sketches:
     def __init__(self, bank: torch.Tensor, dtype: torch.dtype, pool: Executor) -> None:
         self.dtype = dtype
         self.project, self.product = pick_product(torch.float32), pick_product(dtype)
-        self.centre, self.axes = principal_axes(bank, COMPONENTS)
+        narrow = bank.shape[1] <= NARROW_WIDTH
+        self.centre, self.axes = principal_axes(bank, NARROW_COMPONENTS if narrow else COMPONENTS)
         columns = torch.empty(len(bank) + -len(bank) % LEAF_ROWS, len(self.axes) + 5, dtype=dtype)
         errors = torch.empty(len(bank), dtype=torch.float32)
 

@@ -9,17 +9,19 @@ import torch
 from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.spans import even_spans
+from lesionprobe.base.workers import worker_count, workers
 from lesionprobe.scoring.search.approximate import ApproximateSearch
 from lesionprobe.scoring.search.dense import DenseSearch
 from lesionprobe.scoring.search.plain import PlainSearch
 from lesionprobe.scoring.search.pruned import PrunedSearch
 from lesionprobe.scoring.search.rows import Rows, read_rows
-from lesionprobe.scoring.search.workers import worker_count, workers
 
 PART_BYTES = 1 << 30
 BATCH_VALUES = 1 << 24
 # Fewer queries do not repay the building of an index.
 INDEX_FROM_QUERIES = 64
+# The index of the exact search costs about as much as meeting the whole bank with this many.
+PRUNE_FROM_QUERIES = 400
 # A smaller bank is searched exactly in less time than it takes to cluster.
 APPROXIMATE_FROM_ROWS = 8192
 # Outside this range of largest values, squares overflow or vanish in float32.
@@ -79,7 +81,8 @@ def _search_part(
         route.update(best[span], batch, None if query_groups is None else query_groups[span])
 
     screens = len(best) >= INDEX_FROM_QUERIES and SMALLEST < largest < LARGEST
-    if not screens or is_card(device):
+    approximate = approximate and len(rows) >= APPROXIMATE_FROM_ROWS
+    if not screens or is_card(device) or (len(best) < PRUNE_FROM_QUERIES and not approximate):
         for span in progress(even_spans(len(best), batch_rows), LABEL):
             update(span, DenseSearch(plain) if screens else plain)
         return
@@ -91,6 +94,6 @@ def _search_part(
 
 
 def _index(rows: torch.Tensor, groups: np.ndarray | None, approximate: bool, pool: Executor) -> Route:
-    if approximate and len(rows) >= APPROXIMATE_FROM_ROWS:
+    if approximate:
         return ApproximateSearch(rows, groups, pool)
     return PrunedSearch(rows, groups, torch.bfloat16 if has_bfloat16(rows.device) else torch.float32, pool)
