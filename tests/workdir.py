@@ -1,11 +1,14 @@
 """A working directory in which tests run the real workflow."""
 
+import atexit
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -35,12 +38,33 @@ sys.addaudithook(refuse)
 """
 
 
+@cache
+def warm_start():
+    """The variables under which jobs start from `warm/job_server.py`, which this starts once."""
+    folder, address = ROOT / "tests" / "warm", Path(tempfile.mkdtemp(), "socket")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(address))
+        listener.listen()
+        server = subprocess.Popen(
+            [sys.executable, folder / "job_server.py", str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=os.environ | {"OMP_NUM_THREADS": "1"},  # A pool of threads would not survive a fork.
+        )
+    atexit.register(server.communicate)
+    atexit.register(shutil.rmtree, address.parent)
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    return {"JOB_SERVER": str(address), "PYTHONPATH": path}
+
+
 class Workdir:
+    """Jobs start warm, unless a test changes `environment`. So the default workflow, run offline, is cold."""
+
     snakefile = ROOT / "Snakefile"
 
     def __init__(self, path, config=None):
         self.path = path
-        self.environment = dict(os.environ)
+        self.environment, self._unchanged = dict(os.environ), dict(os.environ)
         path.mkdir(parents=True, exist_ok=True)
         if config is not None:
             self.configure(config)
@@ -53,9 +77,10 @@ class Workdir:
         return [*start, "-c2", "-s", self.snakefile, "-d", self.path]
 
     def attempt(self, *arguments):
+        warm = sys.platform == "linux" and self.environment == self._unchanged
         return subprocess.run(
             self.command(*arguments),
-            env=self.environment,
+            env=self.environment | (warm_start() if warm else {}),
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from lesionprobe.base.jobs import job, progress
 from lesionprobe.detection.card import read_card
 from lesionprobe.detection.fitting_scans import choose_images
-from lesionprobe.detection.refits import fit_control
 from lesionprobe.detection.settings import FitSettings
 from lesionprobe.files.batches import read_records
 from lesionprobe.files.paths import SeriesStores
@@ -22,6 +21,8 @@ with job(snakemake.log[0]):
     card = read_card(given.first)
     folder.mkdir(parents=True, exist_ok=True)
     if card["traits"]["in_3d"] and read_table(given.slices).lesion_voxels.notna().any():
+        from lesionprobe.detection.refits import fit_control  # Only then are torch and timm needed.
+
         settings = FitSettings.from_config(params.settings).for_anatomy(
             card["anatomy"], Scaling(**card["scaling"])
         )

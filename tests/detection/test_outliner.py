@@ -1,6 +1,7 @@
 """The second stage on synthetic canvases, where the right outline is known."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import ndimage
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection.canvases import Canvases, to_cells
-from lesionprobe.detection.decoder import Decoder, Outlined
+from lesionprobe.detection.decoder import Decoder, Outlined, fit_decoder
 from lesionprobe.detection.outliner import Outliner, open_outliners, save_outliners
 from lesionprobe.detection.outlines import Rule
 from lesionprobe.detection.projection import Projection
@@ -66,6 +67,17 @@ def test_a_few_outlines_overrule_a_first_probe_that_finds_the_wrong_thing():
     pool = [series(seed, "decoy").canvases for seed in range(40)]
     taught = [series(seed, "decoy") for seed in (50, 51, 52)]
     assert dice(fit_outliner(pool, taught, Rule(0.2), SETTINGS), "decoy") > 0.8
+
+
+def test_outliners_that_are_fitted_at_once_are_those_fitted_one_by_one():
+    def fit(seed):
+        return fit_decoder([([series(seed)], 1)], True, False, 12, seed).state_dict()
+
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(fit, range(4)))
+    torch.testing.assert_close(together, list(map(fit, range(4))))
+    assert torch.equal(before, torch.get_rng_state())
 
 
 def test_in_3d_outlines_correct_the_first_probe():

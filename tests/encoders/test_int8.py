@@ -29,6 +29,13 @@ def test_a_channel_or_a_token_that_is_far_larger_does_not_drown_the_others(width
     assert error_of(layer, *tokens) < 0.1  # With one step for all channels, it is about 0.6.
 
 
+def test_a_large_channel_that_differs_from_token_to_token_is_spread_over_others():
+    torch.manual_seed(0)
+    layer, tokens = torch.nn.Linear(512, 64, bias=False), torch.randn(2, 512, 512)
+    tokens += 30 * torch.eye(512)
+    assert error_of(layer, *tokens) < 0.03  # Without the rotation, it is about 0.06.
+
+
 def test_the_largest_inputs_and_weights_do_not_overflow_their_sums():
     layer = torch.nn.Linear(64, 4)
     torch.nn.init.ones_(layer.weight)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from dicom_factory import Scan, Study
+from scipy import ndimage
 
 from lesionprobe.anatomy.chest.chest_anatomy import Chest
-from lesionprobe.evaluation.nodules import find_nodules
+from lesionprobe.evaluation.nodules import _lesion_numbers, find_nodules
 
 
 def test_outlines_that_overlap_are_one_nodule_whatever_their_names(tmp_path):
@@ -35,3 +36,16 @@ def test_outlines_that_merely_touch_are_two_nodules_if_they_are_named_so(tmp_pat
 )
 def test_texture_follows_the_share_of_solid_voxels(solid, diameter, texture):
     assert Chest().texture(np.where(np.arange(100) < solid, 0, -600), diameter) == texture
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_unnamed_outlines_fall_into_the_parts_that_scipy_finds(seed):
+    marked = np.random.default_rng(seed).random((4, 9, 7)) < 0.12
+    voxels = np.tile(np.argwhere(marked), (2, 1))
+    found = _lesion_numbers(voxels, np.zeros(len(voxels), int))
+    assert (found + 1).tolist() == ndimage.label(marked, np.ones((3, 3, 3)))[0][tuple(voxels.T)].tolist()
+
+
+def test_two_names_at_neighbouring_voxels_share_nothing():
+    voxels = np.array([[0, 0, 0], [0, 0, 1], [0, 0, 1]])
+    assert _lesion_numbers(voxels, np.array([2, 0, 1])).tolist() == [0, 1, 1]

@@ -176,6 +176,14 @@ class TestExact:
         check(*make("near duplicates"))
 
 
+@pytest.mark.parametrize(("queries", "indexed"), [(399, False), (400, True)])
+def test_an_index_is_built_only_for_enough_queries(queries, indexed, monkeypatch):
+    built, index = [], stream.PrunedSearch
+    monkeypatch.setattr(stream, "PrunedSearch", lambda *given: built.append(1) or index(*given))
+    check(*make("clusters", queries=queries))
+    assert bool(built) == indexed
+
+
 def test_knn_distance_is_the_mean():
     bank, queries = np.array([[0.0, 0], [3, 4], [6, 8]]), np.array([[0.0, 0], [3, 4]])
     assert knn_distance(bank, queries, 3).tolist() == pytest.approx([5, 10 / 3])

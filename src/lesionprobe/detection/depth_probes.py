@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.metrics import roc_auc_score
 
 from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.protocol import Anatomy
@@ -22,6 +21,7 @@ from lesionprobe.files.shards import Shards
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.scoring.implant import ImplantProbes
 from lesionprobe.scoring.implant_set import OF_ANATOMY, ImplantSet
+from lesionprobe.statistics.auroc import Ranking
 
 
 def fit_depth_probes(
@@ -54,5 +54,6 @@ def probes_on(implants: ImplantSet, seed: int) -> ImplantProbes:
         Examples(torch.from_numpy(tokens), torch.from_numpy(truth[:, None]), patients), seed
     )
     weights = np.array([[probe.as_linear() for probe in folds] for folds in fitted.probes])
-    auroc = [roc_auc_score(truth[judged], column[judged]) for column in fitted.logits.numpy().T]
+    cases = truth[judged], np.zeros(judged.sum(), int), 1
+    auroc = [Ranking(column[judged], *cases).delong().value for column in fitted.logits.numpy().T]
     return ImplantProbes(weights, fitted.fold_of, np.array(auroc))

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from sklearn.metrics import average_precision_score
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
@@ -18,6 +18,7 @@ from lesionprobe.detection.projection import Projection
 from lesionprobe.detection.settings import FitSettings, ProbeSettings
 from lesionprobe.imaging.images import Image
 from lesionprobe.scoring.sampling import assign_folds
+from lesionprobe.statistics.auroc import Ranking
 
 _CHOICE_PLANES = 96
 _THRESHOLD_TOKENS = 40_000
@@ -108,7 +109,8 @@ def _precision_by_block(lessons: Iterable[Lesson], encoder: LungEncoder, seed: i
     examples = encode_lessons(progress(axial, "choosing blocks"), encoder, range(1, encoder.depth + 1))
     labels = examples.labels.any(dim=1, keepdim=True)
     logits = fit_by_block(examples._replace(labels=labels), seed).logits
-    return [float(average_precision_score(labels, column)) for column in logits.T]
+    cases = labels.numpy()[:, 0], np.zeros(len(labels), int), 1
+    return [Ranking(column, *cases).average_precision() for column in logits.numpy().T]
 
 
 class _CrossFit(NamedTuple):

@@ -1,10 +1,11 @@
 """The lesions that a mask marks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, spatial
+from scipy import sparse
 
 from lesionprobe.detection.candidates import POSITION, diameter_mm
 from lesionprobe.imaging.images import Image
@@ -51,13 +52,26 @@ def find_nodules(
 
 def _lesion_numbers(voxels: np.ndarray, names: np.ndarray) -> np.ndarray:
     """For each of `voxels` (n, 3), which may repeat. `names` (n,) are the codes of the lesions' names."""
-    # A fourth axis keeps different names from touching.
-    points, place = np.unique(np.column_stack([voxels, 2 * names]), axis=0, return_inverse=True)
-    pieces = _connected(spatial.KDTree(points).query_pairs(1, p=np.inf, output_type="ndarray"), len(points))
-    same_voxel = spatial.KDTree(points[:, :3]).query_pairs(0, output_type="ndarray")
+    # One number for each voxel and name. A margin keeps the ends of two rows from touching.
+    shape = (*(voxels.max(axis=0, initial=0) + 2), names.max(initial=0) + 1)
+    keys, place = np.unique(np.ravel_multi_index((*voxels.T, names), shape), return_inverse=True)
+    steps = np.array(list(product((-1, 0, 1), repeat=3))) @ np.cumprod(shape[:0:-1])[::-1]
+    pieces = _connected(_pairs_apart(keys, steps[steps > 0]), len(keys))
+    same_voxel = _pairs_apart(keys, range(1, shape[-1]))
+    same_voxel = same_voxel[np.diff(keys[same_voxel] // shape[-1])[:, 0] == 0]
     pairs, shared = np.unique(np.sort(pieces[same_voxel], axis=1), axis=0, return_counts=True)
     sizes = np.bincount(pieces)
     return _connected(pairs[shared > _SHARED * sizes[pairs].min(axis=1)], len(sizes))[pieces[place]]
+
+
+def _pairs_apart(keys: np.ndarray, steps: Iterable[int]) -> np.ndarray:
+    """(pairs, 2): the indices of `keys`, which ascend, that differ by one of the `steps`."""
+    pairs = [np.empty((0, 2), int)]
+    for step in steps:
+        other = keys.searchsorted(keys + step).clip(max=len(keys) - 1)
+        found = np.flatnonzero(keys[other] == keys + step)
+        pairs.append(np.column_stack([found, other[found]]))
+    return np.concatenate(pairs)
 
 
 def _connected(pairs: np.ndarray, count: int) -> np.ndarray:

@@ -6,18 +6,18 @@ from math import isqrt
 import numpy as np
 import pandas as pd
 
-from lesionprobe.base.jobs import progress
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.built_in_scorers import Residual, built_in_makers, usable_rank
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.comparison import Comparison
+from lesionprobe.scoring.comparison import Comparison, by_block
 from lesionprobe.scoring.described import anatomy_control, control_arrays, image_share
 from lesionprobe.scoring.scorer import FOLDS, Maker, count_fits, maker_of, score_apart
 from lesionprobe.scoring.scorer_names import (
     ATTENTION,
     BRIGHT,
+    BUILT_IN_SCORERS,
     CENTRE,
     DARK,
     DEFAULT_SCORERS,
@@ -59,10 +59,16 @@ def score_blocks(
     scores.notes += _notes(makers, tokens, bank, slices, scorer_folds)
     if attention and ATTENTION not in tokens:
         scores.notes.append("The encoder gives no class attention, so there are no `attention` rows.")
-    for block in progress(range(1, depth + 1), "scoring blocks"):
-        comparison = Comparison.read(tokens, bank, slices, block, search)
-        for name, make in makers.items():
-            scores.add(name, block, score_apart(name, make, comparison, scorer_folds))
+
+    def score(comparison: Comparison) -> dict[str, np.ndarray]:
+        return {name: score_apart(name, make, comparison, scorer_folds) for name, make in makers.items()}
+
+    # A user's scorer may not be safe in threads, and cannot have the name of a built-in one.
+    blocks, built_in = range(1, depth + 1), makers.keys() <= set(BUILT_IN_SCORERS)
+    scored = by_block(score, tokens, bank, slices, blocks, search, side_by_side=built_in)
+    for block, found in zip(blocks, scored, strict=True):
+        for name, values in found.items():
+            scores.add(name, block, values)
         if attention and ATTENTION in tokens:
             scores.add(ATTENTION, block, tokens.read(ATTENTION, slices, block - 1))
     scores.put_first([*makers, ATTENTION])

@@ -1,17 +1,24 @@
 """One block's bank beside the tokens that are scored against it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from lesionprobe.base.hardware import pick_device
+from lesionprobe.base.jobs import progress
+from lesionprobe.base.workers import worker_count, workers
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.sampling import assign_folds
-from lesionprobe.scoring.streamed import Tokens, select, stored_tokens
+from lesionprobe.scoring.search.stream import is_card
+from lesionprobe.scoring.streamed import HELD_VALUES, Tokens, select, stored_tokens
 from lesionprobe.scoring.subspace import subspaces_by_patient
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,3 +72,27 @@ class Comparison:
         for rows, subspace in subspaces_by_patient(self.bank, self.bank_patients, self.query_patients, rank):
             scores[rows] = subspace.residual(self.queries[rows], centred)
         return scores
+
+
+def by_block(
+    score: Callable[[Comparison], T],
+    tokens: Shards,
+    bank: Bank,
+    slices: pd.DataFrame,
+    blocks: Sequence[int],
+    search: Search,
+    *,
+    side_by_side: bool = True,
+) -> list[T]:
+    """What `score` gives for each block's comparison.
+
+    Small blocks go to a worker each, so that no core waits while a block is read or its index is built.
+    """
+    _, patches, width = tokens.shape("tokens")
+    small = (len(bank.patients) + len(slices) * patches) * width <= HELD_VALUES
+    on_cpu = not is_card(pick_device(search.device))
+    with workers(side_by_side and small and on_cpu and len(blocks) >= worker_count()) as pool:
+        found = pool.map(lambda block: score(Comparison.read(tokens, bank, slices, block, search)), blocks)
+        scores = list(progress(found, "scoring blocks", len(blocks)))
+    search.checks.sort(key=lambda check: check["block"])
+    return scores

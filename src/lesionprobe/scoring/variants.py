@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.jobs import log
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.built_in_scorers import sparsest, usable_rank
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.comparison import Comparison
+from lesionprobe.scoring.comparison import Comparison, by_block
 from lesionprobe.scoring.described import region_arrays
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorer import FOLDS
@@ -44,9 +44,9 @@ def score_variants(
     """Every variant that the cohort is large enough for, at each of `blocks`."""
     depth, patches, _ = tokens.shape("tokens")
     scores = Scores(slices, patches, search.checks)
-    for block in progress(sorted(set(blocks)), "variants"):
-        comparison = Comparison.read(tokens, bank, slices, block, search)
-        own = usable_rank(rank, tokens.width(block - 1))
+
+    def score(comparison: Comparison) -> dict[str, np.ndarray]:
+        own = usable_rank(rank, comparison.bank.shape[1])
         found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison.grouped(scorer_folds), own))
         found |= dict(projection_energy(comparison, k))
         if "attention" in tokens:
@@ -58,6 +58,10 @@ def score_variants(
             found |= dict(
                 without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own, scorer_folds)
             )
+        return found
+
+    blocks = sorted(set(blocks))
+    for block, found in zip(blocks, by_block(score, tokens, bank, slices, blocks, search), strict=True):
         for name, values in found.items():
             scores.add(name, block, values)
     return scores

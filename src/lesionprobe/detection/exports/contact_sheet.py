@@ -53,7 +53,7 @@ def draw_contact_sheet(
             f"LPS {row.x_mm:.0f}, {row.y_mm:.0f}, {row.z_mm:.0f} mm"
         )
         pen.multiline_text((left + 6, top + _TILE), caption, "white", font)
-    page.save(path)
+    page.save(path, compress_level=1)
 
 
 def _tile(one: Slice, marked: np.ndarray) -> Pictures.Image:
