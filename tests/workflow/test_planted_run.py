@@ -11,7 +11,6 @@ from workdir import TINY, Workdir
 from lesionprobe.forecast.stores import open_cohort
 
 LARGE = 0  # A validation patient.
-EVERYONE = "region == 'core' & contrast != 'response'"  # That one needs two usable courses of a patient.
 CONFIG = {
     "studies": ["forecast"],
     "backbones": [TINY],
@@ -59,13 +58,11 @@ def test_no_anatomy_is_on_both_sides_and_each_counts_once(planted):
     assert not set(train.patients) & set(audited.patients)
     assert (len(train), len(set(train.patients))) == (12, 6)
     assert train.context[:, 2].tolist() == [40 + int(name[-1]) for name in train.patients]
-    assert set(planted.table("contrasts").query(EVERYONE).n) == {2}
+    assert set(planted.table("contrasts").query("region == 'core'").n) == {2}
     patients = planted.table("forecast_patients")
     assert patients.groupby("patient").partition.nunique().max() == 1
     assert patients.set_index("patient").reason["SEMI-SYNTHETIC-P9"] == "no series with a lesion was read"
-    errors = patients.filter(like="_error_").max(axis=1)
-    assert errors[patients.status == "ok"].max() < 1.5
-    assert patients.reason[errors > 1.5].str.contains("registration failed").all()
+    assert patients.filter(like="_error_").max().max() < 1.5
 
 
 def test_all_that_it_yields_is_labelled(planted):
@@ -89,6 +86,6 @@ def test_all_that_it_yields_is_labelled(planted):
 
 
 def test_the_page_gives_the_result_with_the_uncovered_patient_kept(planted):
-    assert set(planted.table("forecast_kept").query(EVERYONE).n) == {3}
+    assert set(planted.table("forecast_kept").query("region == 'core'").n) == {3}
     page = (planted.path / "results/reports/forecast.md").read_text(encoding="utf-8")
     assert "2 exclusions among the validation patients. With those kept, the core has 3 patients" in page

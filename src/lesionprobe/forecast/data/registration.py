@@ -1,5 +1,6 @@
 """Rigid registration by Mattes mutual information. It never sees a later visit's mask."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ _WORKING_MM = 2.1
 _SAMPLES = 12_000
 _SHADING_MM = 6.0
 _CHANGING_MM = 20.0  # The paper's disease bed.
+_POOR, _RETRY_MM = 0.5, 10.0  # a correlation, and how far the further guesses lie
 _START = sitk.CenteredTransformInitializerFilter
 
 
@@ -76,28 +78,7 @@ def register(
     fixed, moving = coarsened(fixed), coarsened(moving)
     # A tightly cropped image has little beyond the bed, so the coarse levels leave out less.
     steady, steadiest = _beyond(distance, _CHANGING_MM / 2), _beyond(distance, _CHANGING_MM)
-    # A patient lies anywhere on the table and may be cropped differently, so each guess gets the coarsest
-    # level.
-    starts, tried = [], set()
-    for mode in (_START.GEOMETRY, _START.MOMENTS, None):
-        try:
-            start = sitk.Euler3DTransform(
-                sitk.CenteredTransformInitializer(
-                    fixed, moving, sitk.Euler3DTransform(), mode or _START.GEOMETRY
-                )
-            )
-            if mode is None:
-                start.SetTranslation((0, 0, 0))
-            if (guess := tuple(np.round(start.GetTranslation(), 3))) in tried:
-                continue
-            tried.add(guess)
-            _optimise(fixed, moving, start, [4], seed, steady)
-            starts.append((_correlation(fixed, moving, start, steady), start))
-        except RuntimeError:
-            continue
-    if not starts:
-        raise InputError("the images are blank or do not overlap")
-    transform = max(starts, key=lambda start: start[0])[1]
+    transform = _coarse_match(fixed, moving, seed, steady)
     try:
         _optimise(fixed, moving, transform, [2] if flatten else [2, 1], seed, steady)
         if flatten:
@@ -137,6 +118,36 @@ def coarsened(image: sitk.Image) -> sitk.Image:
         image.GetDirection(),
         useNearestNeighborExtrapolator=True,  # The last voxel may reach past the image.
     )
+
+
+def _coarse_match(
+    fixed: sitk.Image, moving: sitk.Image, seed: int, steady: sitk.Image | None
+) -> sitk.Euler3DTransform:
+    """A patient lies anywhere on the table and may be cropped differently, so several guesses are tried."""
+    guesses, matches = [], []
+    for mode in (_START.GEOMETRY, _START.MOMENTS):
+        with suppress(RuntimeError):  # A blank image has no centre of mass.
+            guess = sitk.CenteredTransformInitializer(fixed, moving, sitk.Euler3DTransform(), mode)
+            guesses.append(sitk.Euler3DTransform(guess))
+    middle, centres = guesses[0].GetCenter(), np.array(guesses[0].GetTranslation())
+    guesses.append(sitk.Euler3DTransform(middle))
+    # Fine texture alone pulls only from nearby, so a poor match is looked for again around the first guess.
+    around = centres + _RETRY_MM * np.vstack([np.eye(3), -np.eye(3)])
+    further = [sitk.Euler3DTransform(middle, 0, 0, 0, shift) for shift in around.tolist()]
+    tried = set()
+    for starts in (guesses, further):
+        for start in starts:
+            if (shift := tuple(np.round(start.GetTranslation(), 3))) not in tried:
+                tried.add(shift)
+                with suppress(RuntimeError):
+                    _optimise(fixed, moving, start, [4], seed, steady)
+                    matches.append((_correlation(fixed, moving, start, steady), start))
+        if not matches:
+            raise InputError("the images are blank or do not overlap")
+        correlation, best = max(matches, key=lambda match: match[0])
+        if correlation >= _POOR:
+            break
+    return best
 
 
 def _beyond(distance: sitk.Image | None, margin_mm: float) -> sitk.Image | None:
