@@ -1,6 +1,10 @@
-"""Time and memory of `lesionprobe detect` on a series of 300 slices, from DICOM to every export."""
+"""Time and memory of `lesionprobe detect` on a series of 300 slices, from DICOM to every export.
+
+The floor is that of floor.py.
+"""
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -10,9 +14,17 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
+from floor import against, floor_of, read_seconds
 from timing import hardware
 
 SLICES = 300
+TIMED = """
+from lesionprobe.base.stopwatch import seconds_spent
+from lesionprobe.cli import main
+
+main()
+print(seconds_spent(0))
+"""
 
 
 def stretch(series: Path, folder: Path) -> None:
@@ -31,10 +43,12 @@ def main(series: Path, model: Path, scratch: Path) -> None:
     print(hardware())
     stretch(series, scratch / "ct")
     start = time.perf_counter()
-    command = [Path(sys.executable).with_name("lesionprobe"), "detect", scratch / "ct", "--model", model]
-    subprocess.run([*command, "--out", scratch / "out"], check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(f"{SLICES} slices: {time.perf_counter() - start:.0f} s, {peak:.1f} GB")
+    command = [sys.executable, "-c", TIMED, "detect", scratch / "ct", "--model", model]
+    passive = os.environ | {"OMP_WAIT_POLICY": "passive"}
+    said = subprocess.check_output([*command, "--out", scratch / "out"], env=passive, text=True)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+    floor = floor_of(read_seconds(said.splitlines()[-1]), os.cpu_count())
+    print(f"{said}{SLICES} slices: {seconds:.0f} s and {peak:.1f} GB; {against(seconds, floor)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Embedding with DINOv2-base at each precision, beside `transformers` in float32.
 
 Our time includes reading the slices and storing their tokens. The AUROC is that of `knn` at every block,
-against the same sample of other patients' tokens.
+against the same sample of other patients' tokens. `transformers` is timed as it comes, and again with the
+allocator set as in our jobs.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from timing import hardware, timed
 from tokens import BACKBONE, GRID, SIZE, cohort, lesion_pixels, weights
 
 from lesionprobe import knn_distance
+from lesionprobe.base.allocator import keep_freed_memory
 from lesionprobe.encoders.embedding import embed_slices
 from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.evaluation.detection_tables import evaluation_slices
@@ -41,9 +43,13 @@ def main(most: int, precisions: list[str]) -> None:
     labels = pixels.reshape(-1, GRID, SIZE // GRID, GRID, SIZE // GRID).any(axis=(2, 4)).ravel()
     patients = np.repeat(slices.patient.to_numpy(), GRID**2)
     pictures = np.stack([picture(*source, SIZE, Scaling()) for source in each_slice(slices, images)])
-    slow, tokens = timed(peers.Transformers(), pictures)
+    model = peers.Transformers()
+    slow, tokens = timed(model, pictures)
     reference = aurocs(tokens, labels, patients)
-    print(f"transformers: {len(slices)} slices in {slow:.1f} s; AUROC {reference.round(4)}", flush=True)
+    keep_freed_memory()
+    tuned = timed(model, pictures)[0]
+    print(f"{len(slices)} slices; AUROC {reference.round(4)}")
+    print(f"transformers: {slow:.1f} s, or {tuned:.1f} s with our allocator", flush=True)
     for precision in precisions:
         encoder = FrozenEncoder(BACKBONE, weights(), GRID, precision=precision)
         with tempfile.TemporaryDirectory() as scratch:
@@ -51,7 +57,7 @@ def main(most: int, precisions: list[str]) -> None:
             tokens = Store(Path(scratch, "tokens.zarr"), "embeddings").load("tokens")
         change = aurocs(tokens, labels, patients) - reference
         print(
-            f"{encoder.precision}: {ours:.1f} s, {slow / ours:.2f} times as fast; "
+            f"{encoder.precision}: {ours:.1f} s, {slow / ours:.2f} or {tuned / ours:.2f} times as fast; "
             f"AUROC within {np.abs(change).max():.4f}: {change.round(4)}",
             flush=True,
         )

@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -26,13 +27,25 @@ def run(study: Path, cores: int, *targets: str) -> float:
     return timed(subprocess.run, [*command, "--quiet=all"], cwd=study, env=passive, check=True)[0]
 
 
+def read_seconds(line: str) -> dict[str, float]:
+    return {work: float(value) for work, value in re.findall(r"([a-z][a-z ]*) ([\d.]+)", line)}
+
+
+def floor_of(spent: Mapping[str, float], cores: int) -> float:
+    return (spent[FORWARD] + spent[SEARCH]) / cores
+
+
+def against(seconds: float, floor: float) -> str:
+    return f"floor {floor:.0f} s, {seconds / floor:.2f} times the floor"
+
+
 def seconds_by_rule(logs: Path, since: float) -> pd.DataFrame:
     jobs = []
     for path in logs.rglob("*.log"):
         line = path.read_text(encoding="utf-8").partition("processor seconds: ")[2]
         if line and path.stat().st_mtime > since:
-            parts = {work: float(value) for work, value in re.findall(r"([a-z][a-z ]*) ([\d.]+)", line)}
-            jobs.append({"rule": path.relative_to(logs).parts[0].removesuffix(".log"), "jobs": 1, **parts})
+            rule = path.relative_to(logs).parts[0].removesuffix(".log")
+            jobs.append({"rule": rule, "jobs": 1, **read_seconds(line)})
     return pd.DataFrame(jobs).groupby("rule").sum()
 
 
@@ -42,10 +55,9 @@ def main(study: Path, target: str, cores: int) -> None:
     seconds = run(study, cores, target)
     table = seconds_by_rule(study / "results/logs", since)
     table.loc["all"] = table.sum()
-    floor = table.loc["all", [FORWARD, SEARCH]].sum() / cores
     idle = seconds * cores - table.loc["all"].drop("jobs").sum()
     print(f"Processor seconds:\n{table.round().astype(int)}\nSnakemake and idle cores: {idle:.0f}")
-    print(f"{target}: {seconds:.0f} s, floor {floor:.0f} s, {seconds / floor:.2f} times the floor")
+    print(f"{target}: {seconds:.0f} s, {against(seconds, floor_of(table.loc['all'], cores))}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ import torch
 from threadpoolctl import threadpool_info
 
 from lesionprobe.base.workers import workers
+from lesionprobe.encoders.catalog import BUILT_IN
+from lesionprobe.encoders.frozen import FrozenEncoder
 from lesionprobe.files.shards import Shards
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.block_scores import score_blocks
@@ -79,3 +81,15 @@ with job(sys.argv[1]):
 def test_a_job_reuses_the_memory_that_it_has_freed(tmp_path):
     faults = subprocess.check_output([sys.executable, "-c", REFILLING, tmp_path / "job.log"])
     assert int(faults) < 100  # 40 MB of fresh pages would be 10,000.
+
+
+@pytest.mark.parametrize("count", [1, 3, 11])
+def test_pictures_that_workers_share_keep_their_own_tokens_and_attention(threads, weights_of, count):
+    backbone = BUILT_IN["dinov2-small"]
+    encoder = FrozenEncoder(backbone, weights_of(backbone), 4, "cpu", "float32", blocks=2)
+    pictures = np.random.default_rng(0).random((count, 56, 56))
+    threads(1)
+    alone = encoder(pictures)
+    threads(2)
+    for expected, found in zip(alone, encoder(pictures), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from lesionprobe.base.allocator import keep_freed_memory
 from lesionprobe.base.errors import stop_on_mistake
 from lesionprobe.cli import check, compare, detect, init, run
 
@@ -25,5 +26,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if rest and options.run is not run.run:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     options.passed_on = rest
+    keep_freed_memory()
     with stop_on_mistake():
         options.run(options)

@@ -12,6 +12,7 @@ from torch.nn import functional
 from lesionprobe.base.hardware import pick_device, pick_precision
 from lesionprobe.base.spans import spans
 from lesionprobe.base.stopwatch import FORWARD, stopwatch
+from lesionprobe.base.workers import worker_count, workers
 from lesionprobe.encoders.alignment import to_grid
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.encoder import Encoding
@@ -81,7 +82,12 @@ class FrozenEncoder:
         A picture that is not square is centred on black, and the grid covers that square.
         """
         squares = [as_square(one, self.size, number) for number, one in enumerate(as_pictures(pictures))]
-        parts = [self._encode(np.stack(squares[span])) for span in spans(len(squares), self.batch)]
+        # A worker for each share of a batch is faster than all threads on each small operation.
+        shared = self._network.thread_safe and self.device.type == "cpu" and len(squares) >= worker_count()
+        step = -(-min(self.batch, len(squares)) // worker_count()) if shared else self.batch
+        with workers(shared) as pool:
+            shares = spans(len(squares), step)
+            parts = list(pool.map(lambda span: self._encode(np.stack(squares[span])), shares))
         if len(parts) == 1:
             return parts[0]
         tokens, attention = zip(*parts, strict=True)

@@ -66,9 +66,9 @@ class _Product:
         self._gain = reach ** (1 - _MIGRATED) / spread**_MIGRATED
         self._shift = -centre * self._gain
         self._bias = weight @ centre + (0 if layer.bias is None else layer.bias.detach())
-        # After an activation, a few channels of each token are large, and would set a coarse step for all.
+        # A few channels of each token are large, and would set a coarse step for all.
         # A rotation spreads them over their neighbours, and the weights turn with it.
-        self._mixes = layer.in_features > layer.out_features and layer.in_features % _MIXED == 0
+        self._mixes = layer.in_features % _MIXED == 0
         self._rotation = torch.tensor(hadamard(_MIXED) / _MIXED**0.5, dtype=torch.float32)
         weight = self._mixed(weight / self._gain)
         # Without VNNI, a processor adds neighbouring products in 16 bits. At 255 × 128 they cannot overflow.

@@ -27,6 +27,7 @@ class Network(ABC):
     patch: int | None = None
     description: str | None = None
     leaves_patches_out = False
+    thread_safe = False  # Whether `maps` may run in several threads at once. Hooks on the model forbid that.
 
     def __init__(self, module: torch.nn.Module, mean: Sequence[float], std: Sequence[float]) -> None:
         self.module, self.mean, self.std = module.eval(), mean, std

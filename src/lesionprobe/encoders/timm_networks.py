@@ -40,6 +40,7 @@ class _Vit(_Timm):
     def __init__(self, model: Any, backbone: Backbone) -> None:
         super().__init__(model)
         self._backbone, self.patch = backbone, vit_patch(model)
+        self.thread_safe = not backbone.factory
         # In the other families, every block needs the whole grid for its relative or rotary positions.
         self.leaves_patches_out = isinstance(model, VisionTransformer) and isinstance(
             model.patch_embed, PatchEmbed
