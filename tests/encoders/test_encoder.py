@@ -80,6 +80,7 @@ def test_attention_equals_an_unfused_softmax(weights_of, backbone):
     model = build_model(backbone)
     model.load_state_dict(load_file(weights_of(backbone)))
     set_grid(model, backbone, 5)
+    model.requires_grad_(False)
     seen = []
     for block in model.blocks:
         block.attn.fused_attn = False

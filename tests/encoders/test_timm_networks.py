@@ -143,6 +143,7 @@ def test_a_vit_with_learned_positions_runs_on_the_wanted_patches_alone(weights_o
     plane = plane_of(encoder, noise(encoder.size), places)
     model = build_model(tiny(kind))
     model.set_input_size(img_size=(encoder.size,) * 2)
+    model.requires_grad_(False)
     prefix = model.num_prefix_tokens
     start = model._pos_embed(torch.zeros(1, encoder.grid**2, 32))[0]
     embedded = model.patch_embed.proj(normalised(model, plane.patches)).flatten(1)
@@ -159,6 +160,7 @@ def test_other_vits_run_on_the_whole_canvas(weights_of, kind):
     picture, places = noise(80), torch.tensor([17, 3, 4, 11])
     model, seen = build_model(tiny(kind)), []
     model.set_input_size(img_size=(80, 80))
+    model.requires_grad_(False)
     for block in model.blocks[1:]:
         block.register_forward_hook(lambda _, __, output: seen.append(output[0, -25:][places]))
     model(normalised(model, picture[None] / 255))

@@ -14,6 +14,7 @@ from lesionprobe.anatomy.checks import limits_of, scan_of
 from lesionprobe.anatomy.protocol import WithMasses
 from lesionprobe.anatomy.scans import Scan
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.stopwatch import FORWARD, stopwatch
 from lesionprobe.detection.lessons import by_image, generator_of
 from lesionprobe.detection.network import Network
 from lesionprobe.detection.network_fit import fit_network
@@ -112,5 +113,6 @@ def _mean(networks: Sequence[Network], scale: Scale, scan: Scan) -> np.ndarray:
     voxels, near = windowed(scan, box.voxels_of(scan, scan.values)), box.near(scan)
     mirrors = _MIRRORS if scale.mirrored else _MIRRORS[:1]
     passes = zip(range(max(len(networks), len(mirrors))), cycle(networks), cycle(mirrors))
-    logits = [network.logits(voxels.flip(axes), near.flip(axes)).flip(axes) for _, network, axes in passes]
+    with stopwatch(FORWARD):
+        logits = [one.logits(voxels.flip(axes), near.flip(axes)).flip(axes) for _, one, axes in passes]
     return box.to_maps(scan, torch.stack(logits).mean(dim=0))

@@ -139,8 +139,12 @@ class TransformersNetwork(Network):
         if self._masks and self.patch:  # MAE sorts its patches by this noise, even when it drops none.
             order = torch.arange((images.shape[-1] // self.patch) ** 2, device=images.device)
             options["noise"] = order.float().expand(len(images), -1)
-        output = self._model(pixel_values=images[:, self._channels], output_hidden_states=True, **options)
-        return output.hidden_states
+        normed: list[tuple[torch.Tensor, torch.Tensor]] = []
+        with self._norm.register_forward_hook(lambda _, given, result: normed.append((given[0], result))):
+            output = self._model(pixel_values=images[:, self._channels], output_hidden_states=True, **options)
+        *states, last = output.hidden_states
+        # Some versions of the library give the last state after the final norm, which must not apply twice.
+        return [*states, next((given for given, result in normed if self.patch and result is last), last)]
 
 
 def _as_map(state: torch.Tensor) -> torch.Tensor:
