@@ -93,8 +93,8 @@ class Controls:
         """(slices, 16, 16), against the bank's tokens of other patients. Padding gets the median."""
         indices = np.arange(image.grid.shape[0])
         (rows, patients), tokens = self._bank(bank), self._tokens(image, indices)
-        groups = {"bank_groups": patients, "query_groups": np.full(len(tokens), image.patient)}
-        knn = knn_distance(rows, tokens, device=self._device, **groups)
+        own = np.full(len(tokens), image.patient)
+        knn = knn_distance(rows, tokens, bank_groups=patients, query_groups=own, device=self._device)
         maps = np.full((len(indices), GRID, GRID), np.median(knn))
         maps[:, View.of(image.grid).unpadded(GRID)] = knn.reshape(len(indices), -1)
         return maps

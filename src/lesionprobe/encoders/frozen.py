@@ -86,8 +86,8 @@ class FrozenEncoder:
         shared = self._network.thread_safe and self.device.type == "cpu" and len(squares) >= worker_count()
         step = -(-min(self.batch, len(squares)) // worker_count()) if shared else self.batch
         with workers(shared) as pool:
-            shares = spans(len(squares), step)
-            parts = list(pool.map(lambda span: self._encode(np.stack(squares[span])), shares))
+            shares = [squares[span] for span in spans(len(squares), step)]
+            parts = list(pool.map(lambda share: self._encode(np.stack(share)), shares))
         if len(parts) == 1:
             return parts[0]
         tokens, attention = zip(*parts, strict=True)

@@ -70,7 +70,7 @@ def subspaces_by_patient(
 
 def as_float32(rows: np.ndarray) -> np.ndarray:
     """By way of torch, which widens float16 ten times as fast. It may share the memory of `rows`."""
-    return torch.from_numpy(np.require(rows, requirements="CW")).float().numpy()
+    return torch.from_numpy(np.require(rows, requirements=["C", "W"])).float().numpy()
 
 
 def _batches(chosen: np.ndarray, subspace: Subspace) -> Iterator[tuple[np.ndarray, Subspace]]:

@@ -134,8 +134,8 @@ def places_among(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
     """
     order, places = np.argsort(values), np.empty((2, len(values)), int)
     values = values[order]  # Sorting and then searching takes a third of the time of searching alone.
-    for row, side in zip(places, ("left", "right"), strict=True):
-        row[order] = ordered.searchsorted(values, side)
+    places[0, order] = ordered.searchsorted(values, "left")
+    places[1, order] = ordered.searchsorted(values, "right")
     return places
 
 
