@@ -33,13 +33,13 @@ def hash_after(tmp_path, monkeypatch):
     ("script", "file", "old", "new", "reruns"),
     [
         ("draw_bank.py", "files/tables.py", "%.8g", "%.4g", True),
-        ("score_blocks.py", "scoring/subspace.py", "16384", "4096", True),
+        ("score_blocks.py", "scoring/subspace.py", "_AT_ONCE = ", "_AT_ONCE = 2 * ", True),
         ("judge_claims.py", "claims/papers.tsv", r"0\.\d", "0.01", True),
         ("write_report.py", "report/page.html", "<h1>", "<h1>New ", True),
         ("score_blocks.py", "scoring/subspace.py", "Principal subspaces", "Other words", False),
         ("score_blocks.py", "scoring/subspace.py", "the largest first", "other words", False),
         ("score_blocks.py", "scoring/subspace.py", "\nclass ", "\n# A comment.\n\nclass ", False),
-        ("embed.py", "scoring/subspace.py", "16384", "4096", False),
+        ("embed.py", "scoring/subspace.py", "_AT_ONCE = ", "_AT_ONCE = 2 * ", False),
     ],
 )
 @pytest.mark.slow
