@@ -3,6 +3,7 @@
 from lesionprobe.project.sizes import MB, megabytes, table_rows
 
 MOST_THREADS = 16
+WIDE = 1  # The priority of jobs that fill the machine. Those of one core are then left to run side by side.
 GPU = int(config["compute"]["device"] == "cuda")  # With `auto`, a login node could not tell.
 
 

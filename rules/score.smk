@@ -32,6 +32,7 @@ rule score_blocks:
         directory(SCORES / "{backbone}/{split}-{seed}.{purpose}.zarr"),
     log:
         LOGS / "score_blocks/{backbone}/{split}-{seed}.{purpose}.log",
+    priority: WIDE
     conda:
         ENV
     threads: threads_by_slices
@@ -73,6 +74,7 @@ rule score_controls:
         directory(SCORES / "none/{split}-{seed}.{purpose}.zarr"),
     log:
         LOGS / "score_controls/{split}-{seed}.{purpose}.log",
+    priority: WIDE
     conda:
         ENV
     threads: threads_by_slices
@@ -116,6 +118,7 @@ rule fit_implants:
         tokens=token_store(IMPLANTED),
     log:
         LOGS / "fit_implants/{backbone}/{split}.log",
+    priority: WIDE
     conda:
         ENV
     threads: threads_by_slices
@@ -189,6 +192,7 @@ rule score_variants:
         directory(SCORES / "{backbone}/{split}.variants.zarr"),
     log:
         LOGS / "score_variants/{backbone}/{split}.log",
+    priority: WIDE
     conda:
         ENV
     threads: threads_by_slices

@@ -60,13 +60,13 @@ def score_blocks(
     if attention and ATTENTION not in tokens:
         scores.notes.append("The encoder gives no class attention, so there are no `attention` rows.")
 
-    def score(comparison: Comparison) -> dict[str, np.ndarray]:
-        return {name: score_apart(name, make, comparison, scorer_folds) for name, make in makers.items()}
+    def score(comparison: Comparison) -> Iterator[tuple[str, np.ndarray]]:
+        return ((name, score_apart(name, make, comparison, scorer_folds)) for name, make in makers.items())
 
     # A user's scorer may not be safe in threads, and cannot have the name of a built-in one.
     blocks, built_in = range(1, depth + 1), makers.keys() <= set(BUILT_IN_SCORERS)
-    scored = by_block(score, tokens, bank, slices, blocks, search, side_by_side=built_in)
-    for block, found in zip(blocks, scored, strict=True):
+    scored = by_block([score], tokens, bank, slices, blocks, search, side_by_side=built_in)
+    for block, found in scored.items():
         for name, values in found.items():
             scores.add(name, block, values)
         if attention and ATTENTION in tokens:

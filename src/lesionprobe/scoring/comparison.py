@@ -1,8 +1,9 @@
 """One block's bank beside the tokens that are scored against it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from itertools import product
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,6 @@ from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.search.stream import is_card
 from lesionprobe.scoring.streamed import HELD_VALUES, Tokens, select, stored_tokens
 from lesionprobe.scoring.subspace import subspaces_by_patient
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Comparison:
 
 
 def by_block(
-    score: Callable[[Comparison], T],
+    parts: Sequence[Callable[[Comparison], Iterable[tuple[str, np.ndarray]]]],
     tokens: Shards,
     bank: Bank,
     slices: pd.DataFrame,
@@ -83,16 +82,27 @@ def by_block(
     search: Search,
     *,
     side_by_side: bool = True,
-) -> list[T]:
-    """What `score` gives for each block's comparison.
+) -> dict[int, dict[str, np.ndarray]]:
+    """For each block, the named scores that the `parts` give for its comparison.
 
-    Small blocks go to a worker each, so that no core waits while a block is read or its index is built.
+    If blocks are small, each part of each goes to a worker, so that no core waits while a block is read or
+    its index is built.
     """
     _, patches, width = tokens.shape("tokens")
     small = (len(bank.patients) + len(slices) * patches) * width <= HELD_VALUES
-    on_cpu = not is_card(pick_device(search.device))
-    with workers(side_by_side and small and on_cpu and len(blocks) >= worker_count()) as pool:
-        found = pool.map(lambda block: score(Comparison.read(tokens, bank, slices, block, search)), blocks)
-        scores = list(progress(found, "scoring blocks", len(blocks)))
-    search.checks.sort(key=lambda check: check["block"])
+    on_cpu, tasks = not is_card(pick_device(search.device)), list(product(blocks, parts))
+    searches = [replace(search, checks=[]) for _ in tasks]  # Workers would add their checks in any order.
+
+    def score(number: int) -> dict[str, np.ndarray]:
+        block, part = tasks[number]
+        return dict(part(Comparison.read(tokens, bank, slices, block, searches[number])))
+
+    # Deep blocks take the longest to search, so they start first.
+    order = sorted(range(len(tasks)), key=lambda number: -tasks[number][0])
+    with workers(side_by_side and small and on_cpu and len(tasks) >= worker_count()) as pool:
+        found = dict(zip(order, progress(pool.map(score, order), "scoring blocks", len(order)), strict=True))
+    scores: dict[int, dict[str, np.ndarray]] = {block: {} for block in blocks}
+    for number, (block, _) in enumerate(tasks):
+        scores[block] |= found[number]
+        search.checks.extend(searches[number].checks)
     return scores

@@ -45,23 +45,24 @@ def score_variants(
     depth, patches, _ = tokens.shape("tokens")
     scores = Scores(slices, patches, search.checks)
 
-    def score(comparison: Comparison) -> dict[str, np.ndarray]:
+    def subspaces(comparison: Comparison) -> Variants:
         own = usable_rank(rank, comparison.bank.shape[1])
-        found = dict(sweep_neighbours(comparison)) | dict(sweep_ranks(comparison.grouped(scorer_folds), own))
-        found |= dict(projection_energy(comparison, k))
+        found = dict(sweep_ranks(comparison.grouped(scorer_folds), own))
+        yield from found.items()
+        yield from projection_energy(comparison, k)
         if "attention" in tokens:
             attention = tokens.read("attention", slices, depth - 1).ravel()
-            found[f"residual_x_attention@rank={own}"] = found[f"residual@rank={own}"] * attention
-        if body := next(iter(region_arrays(plain).values()), None):  # the widest, such as the head
-            # A slice without that region reads as NaN, and stays whole.
-            of_bank, of_queries = (plain.read(body, rows) != 0 for rows in (bank.slices, slices))
-            found |= dict(
-                without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own, scorer_folds)
-            )
-        return found
+            yield f"residual_x_attention@rank={own}", found[f"residual@rank={own}"] * attention
 
-    blocks = sorted(set(blocks))
-    for block, found in zip(blocks, by_block(score, tokens, bank, slices, blocks, search), strict=True):
+    def in_body(comparison: Comparison) -> Variants:
+        # A slice without that region reads as NaN, and stays whole.
+        of_bank, of_queries = (plain.read(body, rows) != 0 for rows in (bank.slices, slices))
+        own = usable_rank(rank, comparison.bank.shape[1])
+        return without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own, scorer_folds)
+
+    body = next(iter(region_arrays(plain).values()), "")  # the widest, such as the head
+    parts = [sweep_neighbours, subspaces, *([in_body] if body else [])]
+    for block, found in by_block(parts, tokens, bank, slices, sorted(set(blocks)), search).items():
         for name, values in found.items():
             scores.add(name, block, values)
     return scores
