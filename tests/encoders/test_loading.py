@@ -1,15 +1,18 @@
 """The encoder in memory: what it takes, and that it agrees with the workflow's stores."""
 
+import errno
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+import zarr
 from dicom_factory import Scan, Study
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.encoders.batches import encode_all
 from lesionprobe.encoders.catalog import BUILT_IN, Backbone, common_grid, resolve_backbones
-from lesionprobe.encoders.embedding import embed_slices
+from lesionprobe.encoders.embedding import embed_pictures, embed_slices
 from lesionprobe.encoders.loading import load_encoder
 from lesionprobe.encoders.shapes import blocks_and_width
 from lesionprobe.files.shards import Shards
@@ -85,6 +88,25 @@ def test_a_store_holds_what_memory_gives_and_reads_back_each_blocks_own_width(tm
         sum(file.stat().st_size for file in (tmp_path / "tokens").rglob("*") if file.is_file())
         < 0.6 * tokens.nbytes
     )
+
+
+@pytest.mark.parametrize("failing", [0, 8, 16])
+def test_a_batch_that_cannot_be_read_or_written_stops_the_embedding(tmp_path, monkeypatch, failing):
+    encoder, pictures = load_encoder(pixels, size=8, grid=8, device="cpu"), np.zeros((20, 8, 8))
+    slices, write = pd.DataFrame({"series": "a", "slice_index": range(20)}), zarr.Array.set_basic_selection
+
+    def until_full(array, selection, values, **options):
+        if array.ndim == 4 and selection[1].start == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(array, selection, values, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="the disk is full"):
+        patch.setattr(zarr.Array, "set_basic_selection", until_full)
+        embed_pictures(encoder, slices, pictures, tmp_path / "tokens")
+    pictures[failing] = np.nan
+    with pytest.raises(InputError, match=f"Picture {failing} holds NaN"):
+        embed_pictures(encoder, slices, pictures, tmp_path / "tokens")
+    assert not list(tmp_path.iterdir())
 
 
 def test_tokens_that_are_not_finite_are_never_kept():

@@ -1,6 +1,7 @@
 """Encode more pictures than fit in memory at once."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
@@ -22,13 +23,16 @@ def encode_batches(
     The pictures are grey, in [0, 1] and of any size. `mirrored` flips each left to right first.
     """
     squares = (as_square(picture, encoder.size, number) for number, picture in enumerate(pictures))
-    for span in progress(list(spans(count, encoder.batch)), "embedding"):
-        stack = np.stack(list(islice(squares, encoder.batch)))
-        encoding = encoder(stack[:, :, ::-1] if mirrored else stack)
-        # Scaling has made NaN of what was infinite. NumPy would take longer over float16 than a GPU's model.
-        if torch.from_numpy(encoding.tokens).max().isnan():
-            raise InputError("The backbone gave tokens that are not finite. Check its weights and std.")
-        yield span, encoding
+    with ThreadPoolExecutor(1) as reader:  # One batch is read while the last is encoded.
+        coming = reader.submit(list, islice(squares, encoder.batch))
+        for span in progress(list(spans(count, encoder.batch)), "embedding"):
+            stack = np.stack(coming.result())
+            coming = reader.submit(list, islice(squares, encoder.batch))
+            encoding = encoder(stack[:, :, ::-1] if mirrored else stack)
+            # Scaling has made NaN of what was infinite. Over float16, NumPy is slower than a GPU's model.
+            if torch.from_numpy(encoding.tokens).max().isnan():
+                raise InputError("The backbone gave tokens that are not finite. Check its weights and std.")
+            yield span, encoding
 
 
 def encode_all(

@@ -1,6 +1,7 @@
 """Write the tokens of a list of slices to a store."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -51,9 +52,13 @@ def embed_pictures(
         padded = min(encoder.widths) < encoder.width  # Only the zeros compress.
         tokens = add_array(store, "tokens", shape, np.float16, (1, CHUNK_SLICES, *shape[2:]), compress=padded)
         attention = []
-        for span, encoding in encode_batches(encoder, pictures, len(slices), mirrored):
-            tokens[:, span] = encoding.tokens
-            if encoding.attention is not None:
-                attention.append(encoding.attention)
+        with ThreadPoolExecutor(1) as writer:  # One batch is written while the next is encoded.
+            written = writer.submit(lambda: None)
+            for span, encoding in encode_batches(encoder, pictures, len(slices), mirrored):
+                written.result()
+                written = writer.submit(tokens.set_basic_selection, (slice(None), span), encoding.tokens)
+                if encoding.attention is not None:
+                    attention.append(encoding.attention)
+            written.result()
         if attention:
             put_array(store, "attention", np.concatenate(attention, axis=1), rows_per_chunk=1)
