@@ -1,19 +1,19 @@
 """Embedding with DINOv2-base at each precision, beside `transformers` in float32.
 
 Our time includes reading the slices and storing their tokens. The AUROC is that of `knn` at every block,
-against the same sample of other patients' tokens. `transformers` is timed as it comes, and again with the
-allocator set as in our jobs.
+against the same sample of other patients' tokens. Both run with the allocator set as in our jobs.
 """
 
 import argparse
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import peers
 from sklearn.metrics import roc_auc_score
-from timing import hardware, timed
+from timing import best_of, hardware
 from tokens import BACKBONE, GRID, SIZE, cohort, lesion_pixels, weights
 
 from lesionprobe import knn_distance
@@ -35,7 +35,7 @@ def aurocs(tokens: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> np.n
     return np.array(found)
 
 
-def main(most: int, precisions: list[str]) -> None:
+def main(most: int, precisions: list[str], scratch: Path) -> None:
     slices, images = cohort()
     slices = evaluation_slices(slices, 0)
     slices = slices.sample(min(most, len(slices)), random_state=0).sort_index()
@@ -44,20 +44,20 @@ def main(most: int, precisions: list[str]) -> None:
     patients = np.repeat(slices.patient.to_numpy(), GRID**2)
     pictures = np.stack([picture(*source, SIZE, Scaling()) for source in each_slice(slices, images)])
     model = peers.Transformers()
-    slow, tokens = timed(model, pictures)
-    reference = aurocs(tokens, labels, patients)
-    keep_freed_memory()
-    tuned = timed(model, pictures)[0]
+    reference = aurocs(model(pictures), labels, patients)
     print(f"{len(slices)} slices; AUROC {reference.round(4)}")
-    print(f"transformers: {slow:.1f} s, or {tuned:.1f} s with our allocator", flush=True)
-    for precision in precisions:
-        encoder = FrozenEncoder(BACKBONE, weights(), GRID, precision=precision)
-        with tempfile.TemporaryDirectory() as scratch:
-            ours = timed(embed_slices, encoder, slices, images, Scaling(), Path(scratch, "tokens.zarr"))[0]
-            tokens = Store(Path(scratch, "tokens.zarr"), "embeddings").load("tokens")
-        change = aurocs(tokens, labels, patients) - reference
+    encoders = {own: FrozenEncoder(BACKBONE, weights(), GRID, precision=own) for own in precisions}
+    ours = {
+        own: partial(embed_slices, encoder, slices, images, Scaling(), scratch / own)
+        for own, encoder in encoders.items()
+    }
+    times = best_of(2, transformers=partial(model, pictures), **ours)
+    slow = times["transformers"]
+    print(f"transformers: {slow:.1f} s", flush=True)
+    for own, encoder in encoders.items():
+        change = aurocs(Store(scratch / own, "embeddings").load("tokens"), labels, patients) - reference
         print(
-            f"{encoder.precision}: {ours:.1f} s, {slow / ours:.2f} or {tuned / ours:.2f} times as fast; "
+            f"{encoder.precision}: {times[own]:.1f} s, {slow / times[own]:.2f} times as fast; "
             f"AUROC within {np.abs(change).max():.4f}: {change.round(4)}",
             flush=True,
         )
@@ -70,5 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("--precisions", nargs="+", default=["auto", "int8"])
     options = parser.parse_args()
     os.chdir(options.workdir)
+    keep_freed_memory()
     print(hardware())
-    main(options.slices, options.precisions)
+    with tempfile.TemporaryDirectory() as name:
+        main(options.slices, options.precisions, Path(name))
