@@ -69,7 +69,9 @@ def subspaces_by_patient(
 
 
 def as_float32(rows: np.ndarray) -> np.ndarray:
-    """By way of torch, which widens float16 ten times as fast. It may share the memory of `rows`."""
+    """Torch widens float16 ten times as fast as NumPy. The result may share the memory of `rows`."""
+    if rows.dtype != np.float16:
+        return np.asarray(rows, np.float32)
     return torch.from_numpy(np.require(rows, requirements=["C", "W"])).float().numpy()
 
 
