@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.spans import spans
 from lesionprobe.base.workers import workers
+from lesionprobe.scoring.search.rows import as_tensor
 from lesionprobe.scoring.streamed import Tokens, select
 
 _ROWS_AT_ONCE = 4096
@@ -72,7 +72,7 @@ def as_float32(rows: np.ndarray) -> np.ndarray:
     """Torch widens float16 ten times as fast as NumPy. The result may share the memory of `rows`."""
     if rows.dtype != np.float16:
         return np.asarray(rows, np.float32)
-    return torch.from_numpy(np.require(rows, requirements=["C", "W"])).float().numpy()
+    return as_tensor(rows).float().numpy()
 
 
 def _batches(chosen: np.ndarray, subspace: Subspace) -> Iterator[tuple[np.ndarray, Subspace]]:

@@ -30,17 +30,21 @@ def read_rows(source: Rows, span: slice, name: str) -> tuple[torch.Tensor, float
 
     They keep the source's precision and may share its memory, so they must not be written to.
     """
-    array = np.require(source[span], np.dtype(source.dtype).newbyteorder("="), ["C", "A", "E"])
-    if array.flags.writeable and min(array.strides) > 0:
-        rows = torch.from_numpy(array)
-    else:  # torch takes neither as it is
-        rows = torch.from_numpy(array.copy())
+    rows = as_tensor(np.require(source[span], np.dtype(source.dtype).newbyteorder("=")))
     # The extremes carry any NaN or infinity, and cost far less than a mask.
     largest = torch.stack(rows.aminmax()).abs().max()
     if not largest.isfinite():
         first = span.start + int(rows.isfinite().all(1).logical_not().nonzero()[0])
         raise InputError(f"Row {first} of {name} holds NaN or infinity. All values must be finite.")
     return rows, float(largest)
+
+
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    """`array`, which is in native byte order, as a contiguous tensor that may share its memory."""
+    array = np.require(array, requirements=["C", "A", "E"])
+    if not array.flags.writeable or min(array.strides) <= 0:  # torch takes neither as it is
+        array = array.copy()
+    return torch.from_numpy(array)
 
 
 def widen(rows: torch.Tensor) -> torch.Tensor:
