@@ -1,140 +1,131 @@
-"""Two usual ways to outline lesions, for `outlines.py`: a small U-Net, and anomalib's PatchCore."""
+"""Two usual ways to outline lesions from a few examples, for `outlines.py`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+import timm
 import torch
 from torch import nn
 from torch.nn import functional
 
-from lesionprobe.base.hardware import has_bfloat16
+from lesionprobe.detection.features import Features
 from lesionprobe.detection.postprocessing.outlines import Thresholds, outline_on
-from lesionprobe.encoders.catalog import BUILT_IN
-from lesionprobe.encoders.weights.sources import load_network
-from lesionprobe.evaluation.detector.outline_dice import (
-    dice_by_patient,
-    evaluated_patients,
-    lesion_voxels,
-    levels_of,
-    overlap,
-    overlaps_by_level,
-)
-from lesionprobe.imaging.images import open_image
-from lesionprobe.imaging.masks import open_mask
-from lesionprobe.imaging.pictures import Scaling, picture
-from lesionprobe.imaging.view import View
-from lesionprobe.scoring.sampling import assign_folds
+from lesionprobe.detection.probe.planes import CELLS
+from lesionprobe.detection.refiner.protocol import Prompt, Refiner
+from lesionprobe.detection.refiner.windows import Squares, Window
+from lesionprobe.imaging.images import Image
+from lesionprobe.supervision.labelled_series import Outlined
 
-Stores = Mapping[str, Path]
-UNET_PX, UNET_STEPS = 128, 400
-PATCHCORE_PX, BANK_SLICES, CORESET = 256, 64, 0.03
+UNET_PX, UNET_STEPS, UNET_BATCH = 192, 150, 4
+WHOLE = Window(0, 0, 1)
 
 
 class UNet(nn.Module):
-    """Four levels of 8 to 64 channels, with two convolutions at each."""
+    """On a ResNet-18 from ImageNet, all trained with mirrors, zooms, shifts and gamma. It drops weak parts."""
 
-    def __init__(self) -> None:
+    def __init__(self, examples: Sequence[Outlined], seed: int) -> None:
         super().__init__()
-        self.down = nn.ModuleList(map(self.block, (1, 8, 16, 32), (8, 16, 32, 64)))
-        self.up = nn.ModuleList(map(self.block, (96, 48, 24), (32, 16, 8)))
-        self.last = nn.Conv2d(8, 1, 1)
-
-    @staticmethod
-    def block(before: int, after: int) -> nn.Module:
-        pairs = (
-            (nn.Conv2d(width, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU())
-            for width in (before, after)
+        torch.manual_seed(seed)
+        self.down = timm.create_model(
+            "resnet18.a1_in1k", pretrained=True, features_only=True, out_indices=range(4)
         )
-        return nn.Sequential(*(layer for pair in pairs for layer in pair))
-
-    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        with torch.autocast("cpu", torch.bfloat16, has_bfloat16(pictures.device)):
-            levels = [self.down[0](pictures.contiguous(memory_format=torch.channels_last))]
-            for block in self.down[1:]:
-                levels.append(block(functional.max_pool2d(levels[-1], 2)))
-            features = levels.pop()
-            for block in self.up:
-                features = block(
-                    torch.cat([functional.interpolate(features, scale_factor=2), levels.pop()], 1)
-                )
-            return self.last(features).float()
-
-
-def unet_dice(five: Sequence[str], slices: pd.DataFrame, images: Stores, masks: Stores) -> pd.Series:
-    """Trained from scratch, with mirrors, zooms, shifts and gamma. Like ours, it drops weak parts."""
-    torch.manual_seed(0)
-    both = torch.cat([own for _, own in _squares(slices[slices.patient.isin(five)], images, masks, UNET_PX)])
-    lesion = both[:, 1].amax(dim=(1, 2)) > 0.5
-    chances = torch.where(lesion, 0.6 / lesion.sum(), 0.4 / (~lesion).sum())
-    network = UNet().to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(network.parameters())
-    for step in range(UNET_STEPS):
-        optimiser.param_groups[0]["lr"] = 5e-3 * min((step + 1) / 10, 1 - step / UNET_STEPS)
-        moves = torch.eye(2, 3) + 0.12 * torch.randn(8, 2, 3)
-        moves[::2, 0] *= -1
-        batch = both[torch.multinomial(chances, 8, replacement=True)]
-        batch = functional.grid_sample(
-            batch, functional.affine_grid(moves, batch.shape, False), align_corners=False
+        self.up = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU())
+            for before, after in ((256 + 128, 64), (64 + 64, 32), (32 + 64, 16))
         )
-        logits, target = network(batch[:, :1] ** (0.25 * torch.randn(8, 1, 1, 1)).exp()), batch[:, 1:]
-        dice = (2 * (logits.sigmoid() * target).sum() + 1) / ((logits.sigmoid() + target).sum() + 1)
-        optimiser.zero_grad()
-        (functional.binary_cross_entropy_with_logits(logits, target) + 1 - dice).backward()
-        optimiser.step()
-    sizes, counts = evaluated_patients(slices, five), {}
-    for series, own in _squares(slices[slices.patient.isin(sizes.index)], images, masks, UNET_PX):
-        with torch.no_grad():
-            values = network.eval()(own[:, :1]).sigmoid()[:, 0].numpy()
-        image = open_image(images[series])
-        counts[series] = overlap(
-            outline_on(image, values, Thresholds(0.5, 0.5)), lesion_voxels(open_mask(masks[series], image))
-        )
-    return pd.Series(dice_by_patient(slices, sizes, counts), sizes.index)
+        self.last = nn.Conv2d(16, 1, 3, padding=1)
+        self.to(memory_format=torch.channels_last)._fit(examples)
+        self.eval().requires_grad_(False)
 
+    def __call__(self, features: Features, squares: Squares, image: Image) -> np.ndarray:
+        values = torch.cat([self._logits(_picture(squares, row)[None]) for row in range(len(features))])
+        return outline_on(image, values[:, 0].sigmoid().numpy(), Thresholds(0.5, keep=0.5))
 
-def patchcore_dice(slices: pd.DataFrame, images: Stores, masks: Stores) -> pd.Series:
-    """With ResNet-18, in two folds. The masks choose both its healthy patches and its threshold."""
-    from anomalib.models.image.patchcore.torch_model import PatchcoreModel
+    def _logits(self, pictures: torch.Tensor) -> torch.Tensor:
+        *levels, hidden = self.down(((pictures - 0.45) / 0.226).contiguous(memory_format=torch.channels_last))
+        for block in self.up:
+            hidden = block(torch.cat([functional.interpolate(hidden, scale_factor=2), levels.pop()], 1))
+        return functional.interpolate(self.last(hidden), UNET_PX, mode="bilinear")
 
-    torch.manual_seed(0)
-    weights = load_network(BUILT_IN["resnet18"])[0].module.state_dict()
-    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    fold, counts = slices.patient.map(assign_folds(slices.patient)), {}
-    for number in (0, 1):
-        model = PatchcoreModel(["layer2", "layer3"], "resnet18", pre_trained=False)
-        loaded = model.feature_extractor.feature_extractor.load_state_dict(weights, strict=False)
-        assert not loaded.missing_keys
-        others = slices[fold != number]
-        others = others.sample(min(BANK_SLICES, len(others)), random_state=0)
-        for _, own in _squares(others, images, masks, PATCHCORE_PX):
-            healthy = functional.max_pool2d(functional.max_pool2d(own[:, 1:], 8), 5, 1, 2).flatten() == 0
-            model.embedding_store[-1] = model((own[:, :1] - mean) / deviation)[healthy]
-        model.subsample_embedding(CORESET)
-        for series, own in _squares(slices[fold == number], images, masks, PATCHCORE_PX):
-            scores = model.eval()((own[:, :1] - mean) / deviation).anomaly_map[:, 0].numpy()
-            image = open_image(images[series])
-            scores = np.stack([View.of(image.grid).restore(square) for square in scores])
-            truth = lesion_voxels(open_mask(masks[series], image))
-            counts[series] = overlaps_by_level(levels_of(scores), truth, np.ones(truth.shape))
-    sizes = evaluated_patients(slices, ())
-    dice = dice_by_patient(slices, sizes, counts)
-    return pd.Series(dice[:, dice.sum(axis=0).argmax()], sizes.index)
-
-
-def _squares(
-    slices: pd.DataFrame, images: Stores, masks: Stores, size: int
-) -> Iterator[tuple[str, torch.Tensor]]:
-    """Each series' (slices, 2, size, size): the pictures, and the lesion's share of each pixel."""
-    for series, rows in slices.groupby("series"):
-        image = open_image(images[series])
-        mask, view = open_mask(masks[series], image), View.of(image.grid)
+    def _fit(self, examples: Sequence[Outlined]) -> None:
         pairs = [
-            (
-                picture(image, index, size, Scaling("auto", (-160, 240)), False),
-                view.picture(mask.readers(index) > 0, size),
+            torch.cat(
+                [
+                    _picture(squares, row),
+                    torch.from_numpy(WHOLE.cut(own.features.to_maps(target[None]), UNET_PX)),
+                ]
             )
-            for index in sorted(rows.slice_index)
+            for own, squares in examples
+            for row, target in enumerate(own.target)
         ]
-        yield series, torch.from_numpy(np.array(pairs, np.float32))
+        both = torch.stack(pairs)
+        lesion = both[:, 3].amax(dim=(1, 2)) > 0.5
+        chances = torch.where(lesion, 0.6 / lesion.sum(), 0.4 / (~lesion).sum())
+        groups = [
+            {"params": self.down.parameters()},
+            {"params": [*self.up.parameters(), *self.last.parameters()]},
+        ]
+        optimiser = torch.optim.AdamW(groups, fused=True)
+        for step in range(UNET_STEPS):
+            for group, rate in zip(optimiser.param_groups, (3e-4, 5e-3), strict=True):
+                group["lr"] = rate * min((step + 1) / 10, 1 - step / UNET_STEPS)
+            moves = torch.eye(2, 3) + 0.12 * torch.randn(UNET_BATCH, 2, 3)
+            moves[::2, 0] *= -1
+            batch = both[torch.multinomial(chances, UNET_BATCH, replacement=True)]
+            batch = functional.grid_sample(
+                batch, functional.affine_grid(moves, batch.shape, False), align_corners=False
+            )
+            logits, target = (
+                self._logits(batch[:, :3] ** (0.25 * torch.randn(UNET_BATCH, 1, 1, 1)).exp()),
+                batch[:, 3:],
+            )
+            dice = (2 * (logits.sigmoid() * target).sum() + 1) / ((logits.sigmoid() + target).sum() + 1)
+            optimiser.zero_grad()
+            (functional.binary_cross_entropy_with_logits(logits, target) + 1 - dice).backward()
+            optimiser.step()
+
+
+class NearestTokens:
+    """SAM, prompted by the patches that are nearer to the examples' lesion tokens than to their other ones.
+
+    The prompt is the box of the best such region with its best patch, and SAM's surest outline is taken. A
+    picture always gets one. In a volume, the slices that the best region reaches do.
+    """
+
+    def __init__(self, examples: Sequence[Outlined], refiner: Refiner) -> None:
+        tokens = torch.cat([own.features.tokens[own.features.seen] for own, _ in examples])
+        shares = torch.cat(
+            [functional.avg_pool2d(own.target.float(), CELLS)[own.features.seen] for own, _ in examples]
+        )
+        tokens, self._refiner = functional.normalize(tokens.float(), dim=-1), refiner
+        others = tokens[shares == 0]
+        self._banks = tokens[shares >= min(0.5, shares.max() / 2)], others[:: -(-len(others) // 10_000)]
+
+    def __call__(self, features: Features, squares: Squares, image: Image) -> np.ndarray:
+        tokens, outline = (
+            functional.normalize(features.tokens.float(), dim=-1),
+            np.zeros(image.grid.shape, bool),
+        )
+        lesion, other = (
+            torch.stack([(own @ bank.T).topk(min(3, len(bank))).values.mean(-1) for own in tokens])
+            for bank in self._banks
+        )
+        margins = torch.where(features.seen, lesion - other, -1).numpy()
+        best = Thresholds(min(0, margins.max() - 1e-3) + 1, keep=1)(margins + 1)
+        for row in np.flatnonzero(best.any(axis=(1, 2))).tolist():
+            picture, places = squares.picture(row, WHOLE), np.argwhere(best[row])
+            step = len(picture) / best.shape[1]
+            box, point = (
+                step * np.r_[places.min(0), places.max(0) + 1],
+                step * (places[margins[row][best[row]].argmax()] + 0.5),
+            )
+            found, quality = self._refiner.outlines(
+                picture, [Prompt(tuple(box.tolist()), (tuple(point.tolist()),))]
+            )
+            outline[row] = squares.view.restore(found[quality.argmax()]) > 0.5
+        return outline
+
+
+def _picture(squares: Squares, row: int) -> torch.Tensor:
+    planes = torch.from_numpy(squares.picture(row, WHOLE)).permute(2, 0, 1)
+    return functional.interpolate(planes[None], UNET_PX, mode="bilinear", antialias=True)[0]

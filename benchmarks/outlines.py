@@ -1,163 +1,272 @@
-"""The detector beside its peers, and what each of its ideas adds, on a finished `detect` run in 2D.
+"""Outlines from a few examples, on a study that has run `ingest` and has a mask for every image.
 
-Every row is judged on the same patients, and every row with labels learns from the same five. PatchCore needs
-anomalib, which is no dependency of lesionprobe.
+Each draw takes the steps of `lesionprobe run outline` with `detect.labelled` and another `detect.seed`, under
+the study's config. Draws that choose the same features share them, in WORKDIR/benchmark. Every patient who was
+not drawn is judged. The rivals learn from the same patients.
 """
 
 import argparse
-import copy
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from outline_peers import patchcore_dice, unet_dice
+import yaml
+from outline_peers import NearestTokens, UNet
+from scipy import ndimage, stats
 from timing import hardware
 
-from lesionprobe.base.hashing import shuffled
+from lesionprobe.anatomy.choice import choose_anatomy
+from lesionprobe.anatomy.cohort_sample import sampled_images
+from lesionprobe.base.hashing import json_digest, shuffled
+from lesionprobe.base.workers import workers
 from lesionprobe.detection.extraction import cohort_features
 from lesionprobe.detection.features import open_features
 from lesionprobe.detection.fitting import choose_images, fit_first_stage
-from lesionprobe.detection.head.segmentation_head import Head
-from lesionprobe.detection.head.suggestions import suggest
-from lesionprobe.detection.metadata import read_metadata
+from lesionprobe.detection.measurements import lesions_of
 from lesionprobe.detection.model import Model
+from lesionprobe.detection.refiner.boxes import outline_in_box
+from lesionprobe.detection.refiner.loading import prepare_refiner
+from lesionprobe.detection.refiner.windows import Squares
 from lesionprobe.detection.settings import FitSettings
-from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.weights.sources import prepare_weights
-from lesionprobe.evaluation.detector.label_curve import Trial, trial_dice
 from lesionprobe.evaluation.detector.outline_dice import mean_dice
-from lesionprobe.evaluation.detector.refits import PIXELS
 from lesionprobe.files.batches import by_series
 from lesionprobe.files.markdown import with_interval
-from lesionprobe.files.paths import FEATURE
-from lesionprobe.files.storage import Source
-from lesionprobe.files.tables import read_table
-from lesionprobe.project.config import defaults
+from lesionprobe.files.paths import IMAGE
+from lesionprobe.files.tables import read_table, write_table
+from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.masks import open_mask
+from lesionprobe.project.config import detector_backbones, resolve_config
 from lesionprobe.statistics.intervals import mean_over_patients
+from lesionprobe.supervision.feature_choice import Candidate
+from lesionprobe.supervision.known_masks import KnownMasks, known_stores
+from lesionprobe.supervision.plan import make_plan
 from lesionprobe.supervision.trainer import Trainer
 
-DEFAULT = "the default"
-# Each patient's Dice: without labels, and for each draw of five patients.
-Row = tuple[pd.Series | None, list[pd.Series]]
+DOUBTFUL, ROUGH = 0.2, 0.1  # the share that gets a box, and by what share of its size a side may be off
 
 
-@dataclass(frozen=True)
 class Study:
-    """A run's `results`, of which the patients of `slices` make up the whole cohort here."""
-
-    results: Path
-    slices: pd.DataFrame
-    draws: int
-
-    def stores(self, kind: str) -> dict[str, Path]:
-        return by_series(self.results.glob(f"stores/{kind}s/*"), f"{kind}.zarr")
-
-    def trainer(self, model: Model, features: Mapping[str, Source]) -> Trainer:
-        stores = self.stores("image"), self.stores("mask")
-        return Trainer(model, features, *stores, set(self.slices.series), defaults("detect"))
-
-    def fives(self, trainer: Trainer) -> list[list[str]]:
-        return [trainer.labels.choose(5, draw) for draw in range(self.draws)]
-
-    def fit(self, trainer: Trainer) -> list[Trial]:
-        return [Trial(own, {"": trainer.fit(own)}, {}) for own in ([], *self.fives(trainer))]
-
-    def dice(self, trainer: Trainer, trials: list[Trial]) -> list[pd.Series]:
-        return trial_dice(trainer, trials, self.slices, self.stores("image"), self.stores("mask"))
-
-    def row(self, trainer: Trainer, trials: list[Trial] | None = None) -> Row:
-        none, *fives = self.dice(trainer, trials or self.fit(trainer))
-        return none, fives
-
-    def with_backbone(self, backbone: Backbone, scratch: Path) -> Trainer:
-        """The whole detector again, from its implants on."""
-        metadata, weights = read_metadata(self.results / "detector"), scratch / "weights"
-        settings = FitSettings.of(defaults("detect"), metadata["anatomy"], **metadata["scaling"])
-        prepare_weights(backbone, weights)
-        images = {series: self.stores("image")[series] for series in set(self.slices.series)}
-        model, held_out = fit_first_stage(
-            choose_images(images.values(), settings), backbone, weights, settings
+    def __init__(self, workdir: Path, changes: dict[str, Any]) -> None:
+        config = yaml.safe_load((workdir / "config.yaml").read_text(encoding="utf-8"))
+        self.config = config = resolve_config(config | {"detect": (config.get("detect") or {}) | changes})
+        results, self.folder = workdir / "results", workdir / "benchmark"
+        self.folder.mkdir(exist_ok=True)
+        self.masks = known_stores(
+            list(map(str, results.glob("stores/masks/*"))), str(results / "tables/slices.tsv")
         )
-        return self.trainer(
-            model, {series: cohort_features(model, held_out, images[series]) for series in images}
+        stored = by_series(results.glob("stores/images/*"), IMAGE)
+        self.images = {series: stored[series] for series in self.masks}
+        self.series = read_table(results / "tables/series.tsv").query("status == 'ok'").set_index("series")
+        self.known = KnownMasks(self.series.patient.to_dict(), self.masks, boxes=False)
+        self.anatomy = choose_anatomy(config["cohort"]["anatomy"], sampled_images(stored, stored, "anatomy"))
+        self.candidates = {}
+        for name, backbone in detector_backbones(config).items():
+            if not (weights := self.folder / f"{name}.safetensors").exists():
+                prepare_weights(backbone, weights)
+            scaling = config["input"]["scaling"], config["input"]["window"]
+            self.candidates[name] = Candidate(
+                backbone, weights, FitSettings.of(config["detect"], self.anatomy.name, *scaling)
+            )
+        self._refiner = None
+
+    def draw(self, patients: int, healthy: int, seed: int) -> list[str]:
+        """All series of some patients or, with `healthy`, one lesion of each and some healthy series."""
+        if not healthy:
+            chosen = self.known.choose(patients, seed)
+            return [series for series, known in self.known.items() if known.patient in chosen]
+        # Both kinds come from the same patients, so that more remain to be judged.
+        order = shuffled(self.known.having("ill"), f"labelled{seed}")[:patients]
+        pools = (
+            [
+                [
+                    one
+                    for one in shuffled(self.known, seed)
+                    if (self.known[one].patient, self.known[one].ill) == (patient, ill)
+                ]
+                for patient in order
+            ]
+            for ill in (True, False)
+        )
+        in_turn = (
+            [own[turn] for turn in range(healthy) for own in pool if turn < len(own)] for pool in pools
+        )
+        return [
+            series
+            for count, pool in zip((patients, healthy), in_turn, strict=True)
+            for series in pool[:count]
+        ]
+
+    def trainer(self, drawn: list[str]) -> tuple[Trainer, list[str]]:
+        masks, detect = {series: self.masks[series] for series in drawn}, self.config["detect"]
+        candidates = list(self.candidates.values())
+        plan = make_plan(
+            self.images, masks, self.anatomy, candidates, detect | {"labelled": "all" if drawn else 0}
+        )
+        folder = self.folder / json_digest(repr(plan.features))
+        if not (folder / "detector").exists():
+            backbone, weights, settings = self.candidates[plan.features.backbone]
+            settings = settings.following(plan.features)
+            model, held_out = fit_first_stage(
+                choose_images(self.images.values(), settings), backbone, weights, settings
+            )
+            with workers() as pool:
+                list(
+                    pool.map(
+                        lambda one: cohort_features(model, held_out, self.images[one]).save(folder / one),
+                        self.images,
+                    )
+                )
+            model.save(folder / "detector")
+        model = Model.load(folder / "detector", trust=True)
+        if self._refiner is None:
+            model.use_refiner(plan.refiner, prepare_refiner(plan.refiner, None, self.folder / "refiner"))
+        model.refiner = self._refiner = self._refiner or model.refiner  # It remembers the pictures.
+        print(plan.features, plan.dice_by_features, flush=True)
+        return Trainer(
+            model, {series: folder / series for series in self.images}, self.images, masks, detect
+        ), plan.labelled
+
+
+def judge(study: Study, drawn: list[str], seed: int, rivals: bool) -> pd.DataFrame:
+    """A row for each series of the patients who were not drawn."""
+    trainer, labelled = study.trainer(drawn)
+    head, model = trainer.fit(labelled), trainer.model
+    print(type(head.decoder).__name__, head.thresholds, f"width {head.width}", flush=True)
+    examples = trainer.labels.of(labelled, len(labelled))
+    peers = (
+        {"unet": UNet(examples, seed), "nearest_tokens": NearestTokens(examples, model.refiner)}
+        if rivals
+        else {}
+    )
+
+    def row(series: str) -> dict[str, Any]:
+        image, features = open_image(study.images[series]), open_features(trainer.pool.stores[series])
+        truth, found = (
+            open_mask(study.masks[series], image).lesion_voxels(),
+            model.predict(image, features, 0, head),
+        )
+        lesions, parts, squares = lesions_of(truth), lesions_of(found.outline), Squares(image, found.limits)
+        facts = {
+            "series": series,
+            "patient": image.patient,
+            "confidence": found.confidence,
+            "peak": found.maps.max(),
+        }
+        facts |= {"lesions": len(lesions), "touched": sum(found.outline[*one.T].any() for one in lesions)}
+        facts |= {"parts": len(parts), "false_parts": sum(not truth[*one.T].any() for one in parts)}
+        if not lesions:
+            return facts
+        outlines = {name: peer(features, squares, image) for name, peer in peers.items()} | {
+            "dice": found.outline
+        }
+        return facts | {name: dice(outline, truth) for name, outline in outlines.items()}
+
+    def boxed(series: str) -> float:
+        image, rng = open_image(study.images[series]), np.random.default_rng([seed, int(series, 16)])
+        truth, squares = (
+            open_mask(study.masks[series], image).lesion_voxels()[0],
+            Squares(image, model.scaling.limits(image)),
+        )
+        return dice(
+            np.any(
+                [outline_in_box(model.refiner, squares, 0, box)[0] for box in rough_boxes(truth, rng)], axis=0
+            ),
+            truth,
         )
 
-
-def rows(study: Study, peers: bool) -> Iterator[tuple[str, Row]]:
-    stored = by_series(study.results.glob("detection/features/*"), FEATURE)
-    features = {series: stored[series] for series in study.slices.series}
-    trainer = study.trainer(Model.load(study.results / "detection/first_probe", trust=True), features)
-    trials = study.fit(trainer)
-    yield DEFAULT, study.row(trainer, trials)
-
-    def changed(change: Callable[[Head], Head]) -> Row:
-        return study.row(trainer, [one._replace(heads={"": change(one.heads[""])}) for one in trials])
-
-    for name, change in {"no self-training": {"rounds": 0}, "a linear decoder": {"deep": False}}.items():
-        other = copy.copy(trainer)
-        other.settings = replace(trainer.settings, **change)
-        yield name, study.row(other)
-    yield "every part kept", changed(lambda own: replace(own, thresholds=own.thresholds._replace(keep=0)))
-    if study.slices.slice_index.max():
-        yield "slices not blended", changed(lambda own: replace(own, blend=0))
-    chosen = _suggested(trainer, trials[0].heads[""], study.slices)
-    yield "the five suggested", (None, study.dice(trainer, [Trial(chosen, {"": trainer.fit(chosen)}, {})]))
-    if not peers:
-        return
-    stores = study.slices, study.stores("image"), study.stores("mask")
-    yield "U-Net", (None, [unet_dice(five, *stores) for five in study.fives(trainer)])
-    yield "PatchCore, at its best threshold", (patchcore_dice(*stores), [])
-    architecture = read_metadata(study.results / "detector")["backbone"]["architecture"]
-    for name, backbone in {
-        "raw pixels": PIXELS,
-        "untrained backbone": Backbone("untrained", architecture, untrained=True),
-    }.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            yield name, study.row(study.with_backbone(backbone, Path(scratch)))
+    with workers() as pool:
+        table = pd.DataFrame(
+            pool.map(row, [one for one in trainer.pool.stores if study.known[one].patient not in labelled])
+        )
+        if model.refiner and study.series.slices.max() == 1 and study.series.patient.is_unique:
+            ill = table[table.lesions > 0]
+            doubtful = ill.confidence.nsmallest(round(DOUBTFUL * len(ill))).index
+            table["after_boxes"] = table.dice
+            table.loc[doubtful, "after_boxes"] = list(pool.map(boxed, table.series[doubtful]))
+    return table.assign(draw=seed)
 
 
-def _suggested(trainer: Trainer, head: Head, slices: pd.DataFrame) -> list[str]:
-    tokens = {}
-    for series, store in trainer.pool.stores.items():
-        features = open_features(store)
-        tokens[series] = features.lesion_token(head.maps(features))
-    table = slices.drop_duplicates("series").assign(series_uid="")
-    return suggest(table[table.series.isin(list(tokens))], tokens, ()).patient.tolist()
+def dice(outline: np.ndarray, truth: np.ndarray) -> float:
+    return 2 * (outline & truth).sum() / (outline.sum() + truth.sum())
 
 
-def cell(dice: list[pd.Series], default: list[pd.Series] | None) -> str:
-    """The mean over patients of each one's mean over draws, and its difference from the `default`."""
-    if not dice:
-        return ""
-    own = pd.concat(dice, axis=1).mean(axis=1)
-    if default is None:
-        return with_interval(*mean_dice(own.to_numpy()))
-    change = (own - pd.concat(default, axis=1).mean(axis=1)).dropna().to_numpy()
-    return f"{own.mean():.3f}; {with_interval(*mean_over_patients(change, np.arange(len(change))))}"
+def rough_boxes(truth: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """A filled box around each lesion of a picture, but for specks of under a twentieth of the largest."""
+    parts = ndimage.label(truth, np.ones((3, 3)))[0]
+    areas = np.bincount(parts.ravel())[1:]
+    for area, sides in zip(areas, ndimage.find_objects(parts), strict=True):
+        if area >= areas.max() / 20:
+            edges = [
+                np.array([one.start, one.stop]) + ROUGH * (one.stop - one.start) * rng.uniform(-1, 1, 2)
+                for one in sides
+            ]
+            box = np.zeros_like(truth)
+            box[*(slice(*np.rint(own).clip(0).astype(int)) for own in edges)] = True
+            yield box
 
 
-def main(workdir: Path, patients: int, draws: int, peers: bool) -> None:
-    slices = read_table(workdir / "results/tables/slices.tsv").dropna(subset="lesion_voxels")
-    # The design was guided by patients from the other end of this order.
-    slices = slices[slices.patient.isin(shuffled(slices.patient, "design")[-patients:])]
-    print(hardware())
-    print(f"{slices.patient.nunique()} patients. After the semicolon is the change from the default.")
-    print("| | No labels | Five patients |\n|---|---|---|")
-    default: list[list[pd.Series] | None] = [None, None]
-    for name, (none, fives) in rows(Study(workdir / "results", slices, draws), peers):
-        both = [[] if none is None else [none], fives]
-        print(f"| {name} | {' | '.join(map(cell, both, default))} |", flush=True)
-        default = list(both) if name == DEFAULT else default
+def summary(table: pd.DataFrame) -> Iterator[str]:
+    """Intervals are over patients, each with their mean over the draws."""
+    ill, healthy = table[table.lesions > 0], table[table.lesions == 0]
+    for name in ill.columns.intersection(["dice", "after_boxes", "unet", "nearest_tokens"]):
+        rows = ill.dropna(subset=name)
+        means, draws = (
+            rows.groupby("patient")[name].mean(),
+            rows.groupby("draw")[name].mean().round(3).tolist(),
+        )
+        yield f"{name}: {with_interval(*mean_dice(means.to_numpy()))} over {len(means)} patients; by draw {draws}"
+        if name != "dice":
+            gain = (rows[name] - rows.dice).groupby(rows.patient).mean()
+            yield f"  less the detector's Dice: {with_interval(*mean_over_patients(gain.to_numpy(), gain.index.to_numpy()))}"
+    ranks = [
+        round(float(stats.spearmanr(own.confidence, own.dice).statistic), 2) for _, own in ill.groupby("draw")
+    ]
+    yield f"rank correlation of confidence and Dice: {np.mean(ranks):.2f}; by draw {ranks}"
+    each = ill.loc[ill.index.repeat(ill.lesions)]
+    touched = (each.groupby(level=0).cumcount() < each.touched).to_numpy(float)
+    share = with_interval(*mean_over_patients(touched, each.patient.to_numpy(), share=True))
+    yield f"lesions touched: {share}, {ill.touched.sum()} of {ill.lesions.sum()}; {ill.false_parts.sum()} of {ill.parts.sum()} parts are false"
+    if len(healthy):
+        outlined = (healthy.parts > 0).astype(float)
+        share = with_interval(
+            *mean_over_patients(outlined.to_numpy(), healthy.patient.to_numpy(), share=True)
+        )
+        yield f"healthy images outlined: {share}; by draw {outlined.groupby(healthy.draw).mean().round(2).tolist()}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workdir", type=Path)
-    parser.add_argument("--patients", type=int, default=128, help="how many make up the cohort")
-    parser.add_argument("--draws", type=int, default=3)
-    parser.add_argument("--no-peers", action="store_true", help="only what each idea adds")
-    options = parser.parse_args()
-    main(options.workdir, options.patients, options.draws, not options.no_peers)
+    parser.add_argument("--patients", type=int, default=5, help="how many are labelled")
+    parser.add_argument(
+        "--healthy", type=int, default=0, help="label one picture each, and this many healthy ones"
+    )
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument(
+        "--each", action="store_true", help="in place of draws, label all patients but one, in turn"
+    )
+    parser.add_argument("--rivals", type=int, default=0, help="in how many of the draws they run too")
+    parser.add_argument(
+        "--detect", type=yaml.safe_load, default={}, help="changes to the config, as '{rounds: 0}'"
+    )
+    options, start = parser.parse_args(), time.time()
+    study = Study(options.workdir, options.detect)
+    draws = [
+        study.draw(options.patients, options.healthy, seed)
+        for seed in range(options.draws if options.patients else 1)
+    ]
+    if options.each:
+        draws = [
+            [one for one in study.known if study.known[one].patient != out]
+            for out in sorted(study.known.having("ill"))
+        ]
+    table = pd.concat(
+        [judge(study, drawn, seed, seed < options.rivals) for seed, drawn in enumerate(draws)],
+        ignore_index=True,
+    )
+    write_table(table, study.folder / f"images-{options.patients}.tsv")
+    print(hardware(), f"{time.time() - start:.0f} s", *summary(table), sep="\n")

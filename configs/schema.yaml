@@ -314,18 +314,20 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      backbone: {description: "A built-in backbone, or one from `backbones`.", type: string, default: dinov2-small}
+      backbone: {description: "A built-in backbone, or one from `backbones`. `auto` is dinov2-small, unless labels show that one of several `backbones` is better.", type: string, default: auto}
+      refiner: {description: "What draws an outline's edge and turns a box into an outline: sam2, none, or `my_module:name`.", type: string, default: sam2}
+      refiner_weights: {description: "A folder with a SAM 2.1 of `transformers`, in place of the download.", type: [string, "null"], default: null}
       seed: {description: "Of the implants, the probes, the networks and the draw of labelled patients.", type: integer, minimum: 0, default: 0}
       labelled:
-        description: "Whose outlines it may learn from: 0 for nobody's, a number of patients to draw, a list of ids, or `all`."
+        description: "Whose outlines it learns from, beside those in `labels/`: `auto`, a number of patients to draw, a list of ids, or `all`."
         type: [integer, array, string]
         minimum: 0
         items: {type: string}
-        pattern: ^all$
-        default: 0
-      rounds: {description: "Of self-training on the cohort's own lesions. With 0 there is none, as in the chest.", type: integer, minimum: 0, default: 4}
-      steps: {description: "Training steps of the outliner without labels. With labels it takes up to five times as many.", type: integer, minimum: 10, default: 120}
-      draws: {description: Draws of patients at each point of the label curve., type: integer, minimum: 1, default: 5}
+        pattern: ^(all|auto)$
+        default: auto
+      rounds: {description: "Of self-training from the probe on synthetic lesions. With 0 there is no self-training, with labels or without.", type: integer, minimum: 0, default: 4}
+      steps: {description: "Training steps of the head's network without labels. With labels it takes up to five times as many.", type: integer, minimum: 10, default: 120}
+      draws: {description: "Draws of patients at each point of the label curve, and at least one for each fold.", type: integer, minimum: 1, default: 5}
       scans: {description: "The most patients who get implants, or five times as many if each has a single picture.", type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
       crops: {description: "Cubes that each 3D network is trained on, in the chest. With 0 there are no networks.", type: integer, minimum: 0, default: 20000}
@@ -342,7 +344,7 @@ properties:
         enum: [[axial], [axial, coronal], [axial, sagittal], [axial, coronal, sagittal]]
         default: [axial, coronal, sagittal]
       blocks:
-        description: The blocks that the probe reads. Empty means that held-out implants choose in the chest, and three later blocks elsewhere.
+        description: The blocks that the detector reads. Empty means that held-out implants choose in the chest. Elsewhere labels choose, or else three later blocks are read.
         type: array
         items: {type: integer, minimum: 1}
         uniqueItems: true

@@ -61,7 +61,7 @@ def fetched(wildcards):
     folders = dict.fromkeys(of_studies(depth=scans, detect=scans, forecast=visits))
     weights = of_studies(
         depth=expand(WEIGHTS / "{model}.safetensors", model=BACKBONES),
-        detect=[DETECT_WEIGHTS],  # Its controls shuffle these weights, or need none.
+        detect=[*DETECT_WEIGHTS, *[REFINER] * (config["detect"]["refiner"] == "sam2")],
         forecast=[encoder_weights(wildcards)],
     )
     return flatten([weights, *(list(archive_files(folder).values()) for folder in folders)])

@@ -1,14 +1,65 @@
-# The detector. Unless `detect.labelled` is set, no rule before `fit_controls` has a mask among its inputs.
+# The detector. `plan_detector` decides whose masks it may learn from.
 
 
 include: "detect_inputs.smk"
 
 
-rule fit_first_probe:
-    """Fit the first probes and the 3D networks, on implants in the cohort's own scans."""
+checkpoint plan_detector:
+    """Decide whom the detector learns from, and by their masks which features it reads."""
     input:
-        **batches(images=IMAGES),
+        **(batches(images=IMAGES) | KNOWN_MASKS),
         weights=DETECT_WEIGHTS,
+        anatomy=ANATOMY,
+        code=code("plan_detector"),
+    output:
+        done=touch(DETECTION / DONE),
+        plan=DETECT_PLAN,
+    log:
+        LOGS / "plan_detector.log",
+    conda:
+        ENV
+    threads: MOST_THREADS
+    resources:
+        mem_mb=memory(3000, weights=4),
+        gpu=GPU,
+    params:
+        backbones=DETECT_BACKBONES,
+        detect=FIRST_STAGE | pick("detect", "labelled", "refiner"),
+        method=config["input"]["scaling"],
+        window=config["input"]["window"],
+        compute=pick("compute", "device", "precision"),
+        user_code=DETECT_CODE,
+    script:
+        "../workflow_scripts/plan_detector.py"
+
+
+rule prepare_refiner:
+    """Download or read the weights of SAM 2.1."""
+    input:
+        [f"{folder}/model.safetensors" for folder in filter(None, [config["detect"]["refiner_weights"]])],
+        code=code("prepare_refiner"),
+    output:
+        REFINER,
+    log:
+        LOGS / "prepare_refiner.log",
+    localrule: True  # It needs the network, and only seconds of one core.
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(2000),
+        downloads=1,
+    params:
+        folder=config["detect"]["refiner_weights"],
+    script:
+        "../workflow_scripts/prepare_refiner.py"
+
+
+rule fit_first_probe:
+    """Fit the tokens' projection and, on implants in the cohort's own scans, any probes and 3D networks."""
+    input:
+        after("plan_detector"),
+        **batches(images=IMAGES),
+        weights=lambda wildcards: WEIGHTS / f"{chosen_backbone(wildcards)}.safetensors",
         anatomy=ANATOMY,
         code=code("fit_first_probe"),
     output:
@@ -24,10 +75,11 @@ rule fit_first_probe:
         mem_mb=memory(4000, weights=12),
         gpu=GPU,
     params:
-        backbone=DETECT_BACKBONE,
+        backbone=lambda wildcards: DETECT_BACKBONES[chosen_backbone(wildcards)],
+        features=lambda wildcards: detect_plan()["features"],
         detect=FIRST_STAGE,
         method=config["input"]["scaling"],
-        window=DETECT_BACKBONE["window"] or config["input"]["window"],
+        window=config["input"]["window"],
         compute=pick("compute", "device", "precision"),
         user_code=DETECT_CODE,
     script:
@@ -61,41 +113,72 @@ rule extract_features:
 
 
 rule fit_detector:
-    """Fit the head, on pseudo-labels and on the outlines that `detect.labelled` allows."""
+    """Fit the head, on pseudo-labels and on the outlines that the plan allows."""
     input:
-        **batches(
-            images=IMAGES, features=FEATURES, **({"masks": MASKS} if config["detect"]["labelled"] else {})
-        ),
-        **(COHORT if config["detect"]["labelled"] else {}),
+        after("plan_detector"),
+        unpack(refiner_weights),
+        **(batches(images=IMAGES, features=FEATURES) | KNOWN_MASKS),
+        plan=DETECT_PLAN,
         first=FIRST_PROBE,
         code=code("fit_detector"),
     output:
         detector=directory(RESULTS / "detector"),
-        heads=DETECTION / "heads.safetensors",
         taught=TABLES / "taught.tsv",
     log:
         LOGS / "fit_detector.log",
     conda:
         ENV
+    threads: 4  # One for each worker. With more, the fits' sums would depend on the machine's cores.
     resources:
-        mem_mb=memory(3000),
+        mem_mb=memory(4000),
+        gpu=GPU,
     params:
         detect=SECOND_STAGE,
-        labelled=config["detect"]["labelled"],
+        compute=pick("compute", "device", "precision"),
+        user_code=REFINER_CODE,
         files={key: config["cohort"].get(key) for key in ("channel", "images", "masks", "picture_window")},
     script:
         "../workflow_scripts/fit_detector.py"
 
 
+rule fit_held_out_heads:
+    """Fit the head again without each fold of the labelled patients, who can then be judged too."""
+    input:
+        after("plan_detector"),
+        unpack(refiner_weights),
+        **(batches(images=IMAGES, features=FEATURES) | KNOWN_MASKS),
+        plan=DETECT_PLAN,
+        first=FIRST_PROBE,
+        code=code("fit_held_out_heads"),
+    output:
+        HEADS,
+    log:
+        LOGS / "fit_held_out_heads.log",
+    conda:
+        ENV
+    threads: 4  # One for each worker. With more, the fits' sums would depend on the machine's cores.
+    resources:
+        mem_mb=memory(4000),
+        gpu=GPU,
+    params:
+        detect=SECOND_STAGE,
+        compute=pick("compute", "device", "precision"),
+        user_code=REFINER_CODE,
+    script:
+        "../workflow_scripts/fit_held_out_heads.py"
+
+
 rule predict:
-    """Outline a batch of series, each with a head that has not seen its patient's mask, and export that."""
+    """Outline a batch of series, and export that. A mask that was learnt from comes back as it was given."""
     input:
         after("scan_cohort"),
+        after("plan_detector"),
+        unpack(for_the_labelled),
         **MADE_FILES,
         images=IMAGES,
         features=FEATURES,
         detector=RESULTS / "detector",
-        heads=DETECTION / "heads.safetensors",
+        taught=TABLES / "taught.tsv",
         code=code("predict"),
     output:
         predictions=directory(PREDICTIONS),
@@ -105,9 +188,12 @@ rule predict:
     conda:
         ENV
     resources:
-        mem_mb=batch_memory(1500, 14),
+        mem_mb=batch_memory(2500, 14),
+        gpu=GPU,
     params:
         **pick("detect", "candidates", "outlined", "formats"),
+        compute=pick("compute", "device", "precision"),
+        user_code=REFINER_CODE,
     script:
         "../workflow_scripts/predict.py"
 
@@ -133,7 +219,7 @@ rule keep_edits:
 rule gather_candidates:
     """Join the candidates and the outlines of all series, and suggest whom to outline next."""
     input:
-        **batches(images=IMAGES, predictions=PREDICTIONS, exports=EXPORTS),
+        **batches(images=IMAGES, exports=EXPORTS),
         kept=DETECTION / "edits_kept",
         taught=TABLES / "taught.tsv",
         code=code("gather_candidates"),
@@ -150,6 +236,24 @@ rule gather_candidates:
         mem_mb=memory(),
     script:
         "../workflow_scripts/gather_candidates.py"
+
+
+rule measure_outlines:
+    """Each image's sizes and confidence, and its errors where the detector has not seen its mask."""
+    input:
+        **batches(images=IMAGES, masks=MASKS, predictions=PREDICTIONS, exports=EXPORTS),
+        series=COHORT["series"],
+        code=code("measure_outlines"),
+    output:
+        tables("measurements"),
+    log:
+        LOGS / "measure_outlines.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(3000),
+    script:
+        "../workflow_scripts/measure_outlines.py"
 
 
 rule fit_controls:
@@ -182,6 +286,9 @@ rule evaluate_series:
     """Run the controls on the labelled series of a batch, and set all scores beside their masks."""
     input:
         after("scan_cohort"),
+        after("plan_detector"),
+        unpack(held_out_heads),
+        final=RESULTS / "detector",
         images=IMAGES,
         masks=MASKS,
         features=FEATURES,
@@ -230,7 +337,10 @@ rule evaluate_detection:
 rule label_curve:
     """Dice with the outlines of none, 1, 5, 20 and all of the patients."""
     input:
+        after("plan_detector"),
+        unpack(refiner_weights),
         **batches(images=IMAGES, masks=MASKS, features=FEATURES),
+        plan=DETECT_PLAN,
         first=FIRST_PROBE,
         slices=COHORT["slices"],
         code=code("label_curve"),
@@ -243,9 +353,12 @@ rule label_curve:
     threads: 4  # One for each worker. With more, the fits' sums would depend on the machine's cores.
     resources:
         mem_mb=lambda wildcards, threads, attempt: attempt * (3000 + 1000 * threads),
+        gpu=GPU,
     params:
         detect=SECOND_STAGE,
         draws=config["detect"]["draws"],
+        compute=pick("compute", "device", "precision"),
+        user_code=REFINER_CODE,
     script:
         "../workflow_scripts/label_curve.py"
 

@@ -20,7 +20,9 @@ COMPUTED_WITH = {key: value for key, value in config.items() if key not in ("fig
 FORM = "identified" if config["report"]["identify"] else "numbered"
 BUNDLED = f"{FORM}/{{kind}}/{{name}}"
 FACTORIES = [backbone.factory for backbone in BACKBONES.values() if backbone.factory]
-REFERENCES = filter(is_reference, [config["cohort"]["anatomy"], *DEPTH["scorers"], *FACTORIES])
+REFERENCES = filter(
+    is_reference, [config["cohort"]["anatomy"], config["detect"]["refiner"], *DEPTH["scorers"], *FACTORIES]
+)
 with stop_on_mistake():
     USER_CODE = {reference: user_code(reference) for reference in REFERENCES}
 
@@ -30,7 +32,10 @@ def provenance(study):
 
 
 def study_models(wildcards):
-    models = {"depth": list(BACKBONES), "detect": [config["detect"]["backbone"]]}
+    models = {
+        "depth": list(BACKBONES),
+        "detect": [chosen_backbone(wildcards)] if wildcards.study == "detect" else [],
+    }
     return models.get(wildcards.study, [FORECAST["encoder"]])
 
 
@@ -64,6 +69,7 @@ def study_inputs(wildcards):
             "computes": [PROVENANCE / "jobs/detect/fit.json"],
             **{name: paths(wildcards) for name, paths in batches(batch_computes=EXTRACT_COMPUTE).items()},
             "detector": RESULTS / "detector",
+            "planned": after("plan_detector")(wildcards),
         }
     return own | {
         "series": COHORT["series"],

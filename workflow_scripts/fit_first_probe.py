@@ -6,7 +6,7 @@ from lesionprobe.anatomy.choice import Choice
 from lesionprobe.base.hardware import record_compute
 from lesionprobe.base.jobs import job
 from lesionprobe.detection.fitting import choose_images, fit_first_stage
-from lesionprobe.detection.settings import FitSettings
+from lesionprobe.detection.settings import FeatureChoice, FitSettings
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.files.batches import by_series
 from lesionprobe.files.paths import IMAGE
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 given, output, params = snakemake.input, snakemake.output, snakemake.params
 
 with job(snakemake.log[0]):
-    settings = FitSettings.of(params.detect, Choice.open(given.anatomy).name, params.method, params.window)
+    backbone, choice = Backbone(**params.backbone), FeatureChoice(**params.features)
+    anatomy, window = Choice.open(given.anatomy).name, backbone.window or params.window
+    settings = FitSettings.of(params.detect, anatomy, params.method, window).following(choice)
     images = choose_images(by_series(given.images, IMAGE).values(), settings)
-    model, held_out = fit_first_stage(
-        images, Backbone(**params.backbone), given.weights, settings, **params.compute
-    )
+    model, held_out = fit_first_stage(images, backbone, given.weights, settings, **params.compute)
     model.save(output.detector)
     held_out.save(output.held_out)
     record_compute(output.compute, model.device, model.encoder.precision)

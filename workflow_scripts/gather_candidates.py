@@ -22,6 +22,6 @@ with job(snakemake.log[0]), recorded(snakemake.output):
         shutil.copytree(folder, Path(output.candidates, key))
     candidates, series = gather_candidates(read_records(given.images).values(), folders)
     series["outline"] = series.series.map(gather_outlines(folders, Path(output.outlines)))
-    suggested = suggest(series, read_records(given.predictions), set(read_table(given.taught).patient))
+    suggested = suggest(series, set(read_table(given.taught).patient))
     for table, path in zip((candidates, series, suggested), output.tables, strict=True):
         write_table(table, path)

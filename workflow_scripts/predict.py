@@ -1,5 +1,6 @@
 """Write the predictions of one batch of series and their exports, or why there are none."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,13 +8,17 @@ from lesionprobe.base.jobs import job
 from lesionprobe.detection import features, prediction
 from lesionprobe.detection.exports.export import export
 from lesionprobe.detection.exports.outcomes import write_outcome
-from lesionprobe.detection.head.segmentation_head import open_heads
+from lesionprobe.detection.head.segmentation_head import heads_by_patient
 from lesionprobe.detection.model import Model
 from lesionprobe.files.batches import by_series, fill_batch
 from lesionprobe.files.paths import FEATURE, IMAGE, PREDICTION
 from lesionprobe.files.storage import Store
+from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.masks import open_mask
 from lesionprobe.imaging.refusals import refusal
+from lesionprobe.supervision.given_outlines import given_outline
+from lesionprobe.supervision.known_masks import known_stores
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -21,20 +26,29 @@ if TYPE_CHECKING:
 given, params = snakemake.input, snakemake.params
 
 
-def make(series: str, folder: Path) -> list[float] | None:
+def make(series: str, folder: Path) -> None:
     store, exports = Store(stores[series], features.KIND), Path(snakemake.output.exports, series)
     if store.attrs["status"] != "ok":
         refusal(prediction.KIND, store.attrs["reason"]).save(folder / PREDICTION)
-        write_outcome(exports, "refused", store.attrs["reason"])
-        return None
+        write_outcome(exports, "refused", store.attrs["reason"], confidence=None)
+        return
     image, extracted = open_image(images[series]), features.open_features(store)
-    found = model.predict(image, extracted, params.candidates, heads.get(str(fold_of.get(image.patient))))
+    mask = open_mask(masks[series], image) if series in masks and image.patient in labelled else None
+    if mask and (model.refiner or not mask.boxed):
+        found = model.predict(image, extracted, params.candidates, replace(model.head, width=0))
+        found = found.giving_way_to(given_outline(image, mask, found.limits, model.refiner))
+    else:
+        found = model.predict(image, extracted, params.candidates, heads.get(image.patient))
     found.store().save(folder / PREDICTION)
     export(found, exports, params.outlined, params.formats)
-    return extracted.lesion_token(found.maps)
 
 
 with job(snakemake.log[0]):
-    model, (heads, fold_of) = Model.load(given.detector, trust=True), open_heads(given.heads)
+    model, heads = (
+        Model.load(given.detector, **params.compute, trust=True),
+        heads_by_patient(given.get("heads")),
+    )
+    labelled = set(read_table(given.taught).patient)
     images, stores = by_series(given.images, IMAGE), by_series(given.features, FEATURE)
+    masks = known_stores(given.get("masks"), given.get("slices"))
     fill_batch(snakemake.output.predictions, stores, make)

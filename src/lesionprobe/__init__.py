@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from lesionprobe.api.detector import Detection as Detection
     from lesionprobe.api.detector import Detections as Detections
     from lesionprobe.api.detector import Detector as Detector
+    from lesionprobe.api.outline_box import outline_box as outline_box
     from lesionprobe.api.results import Results as Results
     from lesionprobe.base.errors import InputError as InputError
+    from lesionprobe.detection.refiner.protocol import Prompt as Prompt
+    from lesionprobe.detection.refiner.protocol import Refiner as Refiner
     from lesionprobe.encoders.encoder import Encoder as Encoder
     from lesionprobe.encoders.encoder import Encoding as Encoding
     from lesionprobe.encoders.running.encoder_check import check_encoder as check_encoder
@@ -41,6 +44,8 @@ _HOMES = {
     "Generic": "anatomy.generic",
     "InputError": "base.errors",
     "Knn": "scoring.built_in_scorers",
+    "Prompt": "detection.refiner.protocol",
+    "Refiner": "detection.refiner.protocol",
     "Residual": "scoring.built_in_scorers",
     "Results": "api.results",
     "Scorer": "scoring.scorer",
@@ -53,6 +58,7 @@ _HOMES = {
     "knn_distance": "scoring.neighbours",
     "load_anatomy": "anatomy.loading",
     "load_encoder": "encoders.running.loading",
+    "outline_box": "api.outline_box",
     "p3_audit": "forecast.audit.any_model",
 }
 __all__ = list(_HOMES)

@@ -1,5 +1,6 @@
 """The detector from Python: fit it, save it, and apply it to arrays and files."""
 
+import math
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,15 +24,17 @@ from lesionprobe.detection.model import Model
 from lesionprobe.detection.new_images import Predictor
 from lesionprobe.detection.postprocessing.candidates import in_file_order
 from lesionprobe.detection.prediction import Prediction
+from lesionprobe.detection.refiner.loading import NONE, prepare_refiner
 from lesionprobe.detection.settings import FitSettings
-from lesionprobe.encoders.catalog import BUILT_IN, resolve_backbones
 from lesionprobe.encoders.weights.sources import prepare_weights
 from lesionprobe.files.replacing import replacing
 from lesionprobe.imaging.images import Image
 from lesionprobe.ingest.arrays import MASK_KEYS, array_image, hold_cohort, pixel_width
 from lesionprobe.ingest.channel_choice import Channel
 from lesionprobe.ingest.volumes.volume_frame import VolumeFrame
-from lesionprobe.project.config import defaults
+from lesionprobe.project.config import defaults, detector_backbones
+from lesionprobe.supervision.feature_choice import Candidate
+from lesionprobe.supervision.plan import AUTO, make_plan
 from lesionprobe.supervision.trainer import Trainer
 
 _SECTIONS = {
@@ -40,7 +43,7 @@ _SECTIONS = {
     "compute": COMPUTE,
     "detect": (
         *("backbone", "seed", "scans", "planes", "folds", "views"),
-        *("blocks", "crops", "rounds", "steps", "alarms"),
+        *("blocks", "crops", "rounds", "steps", "alarms", "refiner", "refiner_weights"),
     ),
 }
 _DETECT = defaults("detect")
@@ -64,6 +67,7 @@ class Detection:
             Its columns in mm are NaN where the size of a voxel is not known, and those in px are filled.
         sop_instance_uids: one for each slice of a DICOM series, and else empty.
         outline: bool, the lesions at the detector's own threshold.
+        confidence: from 0 to 1. It ranks outlines by how good they are likely to be, and is no Dice.
         warning: says so if the image is unlike those that the detector was fitted on, or states
             another size than `pixel_mm`. It is else "".
     """
@@ -74,6 +78,7 @@ class Detection:
     sop_instance_uids: list[str]
     outline: np.ndarray
     warning: str = ""
+    confidence: float = math.nan
 
 
 class Detections(dict[str, Detection]):
@@ -118,7 +123,8 @@ class Detector:
         Args:
             images: arrays or tensors (rows, columns), with any 1 or 3 channels first or last. Or the paths of
                 pictures, volume files or folders with one DICOM series.
-            masks: one for each image, as an array or a path. None means unlabelled.
+            masks: one for each image, as an array or a path. None means unlabelled, and an empty
+                one healthy.
             patients: one name for each image. Without them, each image is another patient's.
             channel: as in the config's `cohort`.
             pixel_mm: the width of a pixel of the pictures.
@@ -126,7 +132,7 @@ class Detector:
                 `backbone` may also be an entry of `backbones`.
 
         Raises:
-            InputError: an image or a mask cannot be used. None is passed over.
+            InputError: an image or a mask cannot be used, or there is neither a mask nor a known anatomy.
         """
         entries = {}
         if isinstance(entry := settings.get("backbone"), Mapping):
@@ -137,16 +143,33 @@ class Detector:
         as_saved = method != "window" and cohort["modality"] != "CT"  # A window is in the arrays' own units.
         held = hold_cohort(images, masks, patients, cohort=cohort, pixel_mm=pixel_mm, as_saved=as_saved)
         stores, known = held.images, {key: held.masks[key] for key in held.labelled}
-        for key in (key for key in known if known[key].attrs["boxed"]):
-            raise InputError(f"{held.names[key]} has boxes, which teach no outline. Give None as its mask.")
-        anatomy = choose_anatomy(cohort["anatomy"], sampled_images(stores, stores, "anatomy")).name
-        backbone = (BUILT_IN | resolve_backbones(config["backbones"]))[detect["backbone"]]
-        fit = FitSettings.of(detect, anatomy, method, window_of(backbone, config))
+        for key in (key for key in known if known[key].attrs["boxed"] and detect["refiner"] == NONE):
+            raise InputError(f"{held.names[key]} has boxes, which teach nothing without a refiner.")
+        anatomy = choose_anatomy(cohort["anatomy"], sampled_images(stores, stores, "anatomy"))
+        scratch, candidates = tempfile.TemporaryDirectory(), {}
+        for name, backbone in detector_backbones(config).items():
+            fit = FitSettings.of(detect, anatomy.name, method, window_of(backbone, config))
+            candidates[name] = Candidate(backbone, Path(scratch.name, f"{len(candidates)}.safetensors"), fit)
         held.checked(fit.scaling, cohort["accept"])
-        scratch = tempfile.TemporaryDirectory()
-        prepare_weights(backbone, weights := Path(scratch.name, "weights.safetensors"))
+        for backbone, weights, _ in candidates.values():
+            prepare_weights(backbone, weights)
+        plan = make_plan(
+            stores,
+            known,
+            anatomy,
+            list(candidates.values()),
+            detect | {"labelled": "all" if known else AUTO},
+            **compute,
+        )
+        backbone, weights, fit = candidates[plan.features.backbone]
+        fit = fit.following(plan.features)
         model, held_out = fit_first_stage(
             choose_images(stores.values(), fit), backbone, weights, fit, **compute
+        )
+        model.metadata["dice_by_features"] = plan.dice_by_features
+        model.use_refiner(
+            plan.refiner,
+            prepare_refiner(plan.refiner, detect["refiner_weights"], Path(scratch.name, "refiner")),
         )
         features = {
             key: cohort_features(model, held_out, stores[key]) for key in progress(stores, "encoding")
@@ -154,15 +177,14 @@ class Detector:
         for key in (key for key in features if features[key].attrs["status"] != "ok"):
             why = features[key].attrs["reason"]
             raise InputError(f"{held.names[key]}: {why}. Leave it out, or choose another anatomy.")
-        trainer = Trainer(model, features, stores, known, known, detect)
-        labels = trainer.labels.choose("all" if known else 0, detect["seed"])
-        return cls(trainer.finish(labels, {"channel": channel}), scratch)
+        trainer = Trainer(model, features, stores, known, detect)
+        return cls(trainer.finish(plan.labelled, {"channel": channel}), scratch)
 
     @classmethod
     def load(
         cls, folder: str | Path, device: str = "auto", precision: str = "auto", *, trust: bool = False
     ) -> Self:
-        """A detector with a user's own anatomy or encoder imports that module, and so needs `trust=True`."""
+        """A detector with a user's own anatomy, encoder or refiner imports it, and so needs `trust=True`."""
         return cls(Model.load(folder, device, precision, trust=trust))
 
     def save(self, folder: str | Path) -> None:
@@ -246,5 +268,11 @@ def _detection(name: str, prediction: Prediction, outlined: int = _DETECT["outli
         arrays = [array[0] for array in arrays]
     probability, ranks, outline = arrays
     return Detection(
-        probability, ranks, in_file_order(candidates.table, image), uids, outline, prediction.warning
+        probability,
+        ranks,
+        in_file_order(candidates.table, image),
+        uids,
+        outline,
+        prediction.warning,
+        prediction.confidence or 0.0,
     )

@@ -1,19 +1,24 @@
 """Run a detector's backbone, its first probe and any 3D networks over one image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional
 
 from lesionprobe.anatomy.checks import refusal_of, scan_of
+from lesionprobe.anatomy.scaling import AnatomyScaling
 from lesionprobe.anatomy.scans import Scan
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
 from lesionprobe.detection.features import KIND, Features, probability_of, to_cells
+from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.model import HeldOut, Model
-from lesionprobe.detection.probe.planes import CELLS, FLOOR, MAP_SIZE, Planes, as_canvas
+from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
+from lesionprobe.detection.probe.planes import CELLS, FLOOR, MAP_SIZE, Plane, Planes, as_canvas
 from lesionprobe.files.storage import HeldStore, Source, open_store
 from lesionprobe.imaging import images
 from lesionprobe.imaging.channels import repainted
@@ -53,6 +58,62 @@ def checked_scan(model: Model, image: Image) -> Scan:
     return scan
 
 
+class _Canvases:
+    """The arrays of `Features`, which are filled slice by slice."""
+
+    def __init__(self, count: int, grid: int, width: int) -> None:
+        self._grid, self._tokens = grid, torch.zeros(count, grid**2, width, dtype=torch.half)
+        self._seen = torch.zeros(count, grid**2, dtype=torch.bool)
+        self._pixels = torch.zeros(count, 3, grid * CELLS, grid * CELLS, dtype=torch.half)
+
+    def add(self, index: int, plane: Plane, reduced: torch.Tensor) -> None:
+        self._tokens[index, plane.places], self._seen[index, plane.places] = reduced.half(), True
+        for channel, cells in enumerate(functional.adaptive_avg_pool2d(plane.patches, CELLS).unbind(1)):
+            self._pixels[index, channel] = as_canvas(cells.flatten(1), plane.places, self._grid)
+
+    def features(self, box: Sequence[float], gapless: bool) -> Features:
+        tokens, seen = (own.unflatten(1, (self._grid, self._grid)) for own in (self._tokens, self._seen))
+        grey = self._pixels[:, 1].contiguous()
+        hues = self._pixels[:, ::2] - grey[:, None]
+        return Features(tokens, seen, grey, hues, torch.full_like(grey, FLOOR), box, gapless, ood_score=0)
+
+
+class SliceEncoding(NamedTuple):
+    """Some slices of an image. `tokens` has (patches, blocks, width) for each of the `planes`, by its row."""
+
+    planes: dict[int, Plane]
+    tokens: list[torch.Tensor]
+    cut: Planes
+    slices: int
+
+    def features(self, projection: Projection, columns: Sequence[int]) -> Features:
+        """For training, from those of its blocks that the `projection` was fitted on."""
+        canvases = _Canvases(self.slices, self.cut.grid, projection.axes.shape[1])
+        for (row, plane), tokens in zip(self.planes.items(), self.tokens, strict=True):
+            canvases.add(row, plane, projection.standardise(tokens[:, columns]) @ projection.axes)
+        return canvases.features(self.cut.box, gapless=False)
+
+
+def encode_slices(
+    encoder: CanvasEncoder,
+    image: Image,
+    scaling: AnatomyScaling,
+    indices: Sequence[int],
+    blocks: Sequence[int],
+) -> SliceEncoding:
+    """Of the slices `indices`, which ascend. Those without the organ have no plane."""
+    scan = scan_of(scaling.anatomy, image, limits := scaling.limits(image), indices)
+
+    def in_colour(row: int, grey: np.ndarray) -> np.ndarray:
+        return repainted(image, indices[row], limits, grey, None)
+
+    cut = encoder.planes(scan, "axial", in_colour if image.channels else None)
+    planes = {int(np.abs(scan.positions - plane.at_mm).argmin()): plane for plane in cut}
+    return SliceEncoding(
+        planes, [encoder.tokens(plane, blocks) for plane in planes.values()], cut, len(indices)
+    )
+
+
 def extract_features(
     model: Model, image: Image, held_out: HeldOut | None = None, scan: Scan | None = None
 ) -> Features:
@@ -61,33 +122,28 @@ def extract_features(
     probe, networks = model.probe, model.networks
     if held_out and (fold := held_out.fold_of.get(image.patient)) is not None:
         probe, networks = held_out.probes[fold], networks and networks.without(fold)
-    views, count, grid = scan.views(model.metadata["settings"]["views"]), len(scan.positions), encoder.grid
+    views, grid = scan.views(model.metadata["settings"]["views"]), encoder.grid
 
     def in_colour(index: int, grey: np.ndarray) -> np.ndarray:
         return repainted(image, index, model.scaling.limits(image), grey, None)
 
     colour = in_colour if image.channels and model.metadata["channels"] else None
     cuts = {view: encoder.planes(scan, view, colour) for view in views}
-    tokens = torch.zeros(count, grid**2, projection.axes.shape[1] if projection else 0, dtype=torch.half)
-    seen, total = torch.zeros(count, grid**2, dtype=torch.bool), torch.zeros(1)
-    pixels = torch.zeros(count, grid * CELLS, grid * CELLS, dtype=torch.half)
+    canvases = _Canvases(len(scan.positions), grid, projection.axes.shape[1] if projection else 0)
+    total = torch.zeros(1)
 
     def scored(planes: Planes, view: str) -> Iterator[tuple[float, torch.Tensor, torch.Tensor]]:
         nonlocal total
         for plane in progress(planes, view, len(planes.positions)):
             encoded = encoder.tokens(plane, model.metadata["settings"]["blocks"])
             if projection and view == "axial":
-                index, standard = (
-                    np.abs(scan.positions - plane.at_mm).argmin(),
-                    projection.standardise(encoded),
+                standard = projection.standardise(encoded)
+                canvases.add(
+                    int(np.abs(scan.positions - plane.at_mm).argmin()), plane, standard @ projection.axes
                 )
-                tokens[index, plane.places], seen[index, plane.places] = (
-                    (standard @ projection.axes).half(),
-                    True,
-                )
-                brightness = functional.adaptive_avg_pool2d(plane.patches[:, 1], CELLS).flatten(1)
-                pixels[index], total = as_canvas(brightness, plane.places, grid), total + standard.sum(dim=0)
-            yield plane.at_mm, plane.places, probe(encoded)
+                total = total + standard.sum(dim=0)
+            if probe:
+                yield plane.at_mm, plane.places, probe(encoded)
 
     logits = reduce(np.add, (cuts[view].spread(scored(cuts[view], view)) for view in views))
     logits, parts = logits / np.float32(len(views)), {}
@@ -97,15 +153,13 @@ def extract_features(
         logits = (1 - _NETWORK_SHARE) * logits + _NETWORK_SHARE * fine
         if coarse is not None:
             logits, parts[NETWORK] = np.maximum(logits, coarse), np.maximum(fine, coarse)
-    box, alone = cuts["axial"].box, not model.recipe.neighbours
-    return Features(
-        tokens.unflatten(1, (grid, grid)),
-        seen.unflatten(1, (grid, grid)),
-        pixels,
-        to_cells(logits, box, grid * CELLS).clamp(FLOOR, -FLOOR),
-        box,
-        scan.gapless,
-        projection.distance(total / seen.sum()) if projection and seen.any() else 0,
+    features, alone = canvases.features(cuts["axial"].box, scan.gapless), not model.recipe.neighbours
+    return replace(
+        features,
+        first=to_cells(logits, features.box, grid * CELLS).clamp(FLOOR, -FLOOR),
+        ood_score=projection.distance(total / features.seen.sum())
+        if projection and features.seen.any()
+        else 0,
         maps=probability_of(logits),
         parts={name: part.astype(np.half) for name, part in parts.items()},
         positions=scan.positions,

@@ -6,7 +6,7 @@ it. A *map* is an upright square that covers the whole slice.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from lesionprobe.files.storage import HeldStore, Store
 from lesionprobe.imaging.refusals import accepted
 
 KIND = "reading"
-ARRAYS = ("tokens", "seen", "pixels", "first")
+ARRAYS = ("tokens", "seen", "pixels", "hues", "first")
 LEAST = special.expit(np.float32(FLOOR + 1e-3))
 
 
@@ -30,7 +30,9 @@ class Features:
         tokens: float16 (slices, grid, grid, width), reduced by a `Projection`, and 0 where not `seen`.
         seen: bool (slices, grid, grid), the patches near the organ.
         pixels: float16 (slices, cells, cells), the brightness from 0 to 1.
-        first: float16 (slices, cells, cells), the logits of the probe that was fitted on implants.
+        hues: float16 (slices, 2, cells, cells), by how much the red and the blue channel exceed that.
+        first: float16 (slices, cells, cells), the logits of the probe that was fitted on implants, or
+            without one their floor.
         box: the canvas's top, left and side, as shares of a map's side.
         gapless: whether no slice is missing.
         ood_score: how far the image's mean token lies from that of the fitting images, in deviations.
@@ -44,6 +46,7 @@ class Features:
     tokens: torch.Tensor
     seen: torch.Tensor
     pixels: torch.Tensor
+    hues: torch.Tensor
     first: torch.Tensor
     box: Sequence[float]
     gapless: bool
@@ -62,19 +65,10 @@ class Features:
         """What training needs of just those slices."""
         return replace(self, **{name: getattr(self, name)[indices] for name in ARRAYS})
 
-    def lesion_token(self, maps: np.ndarray) -> list[float] | None:
-        """The mean token of the predicted lesion, from its probabilities. None if they are all 0."""
-        cells = to_cells(maps, self.box, self.pixels.shape[1]).float()
-        weights = functional.avg_pool2d(cells, CELLS) ** 2 * self.seen
-        if not weights.any():
-            return None
-        rows = weights > 1e-3 * weights.max()
-        return (weights[rows] @ self.tokens[rows].float() / weights[rows].sum()).round(decimals=3).tolist()
-
     def to_maps(self, cells: torch.Tensor) -> np.ndarray:
         """float32 (slices, 256, 256) from (slices, cells, cells). Beyond the canvas its rim goes on."""
         top, left, side = self.box
-        return _resampled(cells, (-top / side, -left / side, 1 / side), MAP_SIZE).numpy()
+        return resampled(cells, (-top / side, -left / side, 1 / side), MAP_SIZE).numpy()
 
     def store(self, patient: str, checksum: str) -> HeldStore:
         """With the `patient` and the `checksum` of its image."""
@@ -85,10 +79,18 @@ class Features:
         return HeldStore(KIND, attrs | {"status": "ok", "checksum": checksum}, arrays)
 
 
+class Labelled(NamedTuple):
+    """A series to learn from. `target` is float16 (slices, cells, cells): the lesion's share of each cell."""
+
+    features: Features
+    target: torch.Tensor
+
+
 def open_features(store: Store, for_training: bool = False) -> Features:
     """Without their `parts`, which only an evaluation reads."""
     attrs = accepted(store).attrs
-    arrays: dict[str, Any] = {name: torch.from_numpy(store.load(name)) for name in ARRAYS}
+    arrays: dict[str, Any] = {name: torch.from_numpy(store.load(name)) for name in ARRAYS if name in store}
+    arrays.setdefault("hues", torch.zeros_like(arrays["pixels"])[:, None].expand(-1, 2, -1, -1))
     if not for_training:
         arrays |= {name: store.load(name) for name in ("positions", "surrounded")} | {
             "maps": store.load("values")
@@ -104,13 +106,24 @@ def probability_of(logits: np.ndarray) -> np.ndarray:
 
 def to_cells(maps: np.ndarray, box: Sequence[float], cells: int) -> torch.Tensor:
     """float16 (slices, cells, cells): the mean of square `maps` (slices, side, side) in each cell."""
-    return functional.avg_pool2d(_resampled(torch.from_numpy(maps), box, 2 * cells), 2).half()
+    return functional.avg_pool2d(resampled(torch.from_numpy(maps), box, 2 * cells), 2).half()
 
 
-def _resampled(squares: torch.Tensor, box: Sequence[float], size: int) -> torch.Tensor:
+def resampled(squares: torch.Tensor, box: Sequence[float], size: int) -> torch.Tensor:
+    """float32 (n, size, size): the `box` (top, left, side) of `squares` (n, side, side), whose side is 1."""
     top, left, side = box
     steps = (torch.arange(size) + 0.5) / size * side
     where = torch.stack(torch.meshgrid(left + steps, top + steps, indexing="xy"), dim=-1)[None]
     return functional.grid_sample(
         squares.float()[None], 2 * where - 1, padding_mode="border", align_corners=False
     )[0]
+
+
+def enlarged(by_patch: torch.Tensor) -> torch.Tensor:
+    """(n, channels, cells, cells) from (n, channels, grid, grid), bilinear."""
+    return functional.interpolate(by_patch, scale_factor=CELLS, mode="bilinear")
+
+
+def in_cells(patches: torch.Tensor) -> torch.Tensor:
+    """(n, cells, cells) from (n, grid, grid): each cell as its patch."""
+    return patches.repeat_interleave(CELLS, 1).repeat_interleave(CELLS, 2)

@@ -1,4 +1,4 @@
-"""Fit a detector's first stage, the probe and any 3D networks, on implants in unlabelled images.
+"""Fit a detector's first stage, the projection, and on implants any probe and 3D networks. It reads no mask.
 
 Every random draw goes by an image's pixels, not by its name, so arrays and their files give one detector.
 """
@@ -15,6 +15,8 @@ from lesionprobe.anatomy.checks import refusal_of
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.detection.extraction import encode_slices
+from lesionprobe.detection.head.feature_pool import evenly
 from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.head.segmentation_head import Head
 from lesionprobe.detection.metadata import FORMAT_VERSION, Metadata
@@ -25,13 +27,14 @@ from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
 from lesionprobe.detection.probe.crossfit import fit_by_block, fit_folds
 from lesionprobe.detection.probe.samples import Examples, Sample, by_image, encode_samples, image_samples
 from lesionprobe.detection.probe.token_probe import Probe, fit_probe
+from lesionprobe.detection.refiner.loading import NONE
 from lesionprobe.detection.settings import FitSettings, ProbeSettings
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.files.storage import Source, open_store
 from lesionprobe.imaging.images import KIND, Image
 from lesionprobe.statistics.auroc import Ranking
 
-_CHOICE_PLANES = 96
+_CHOICE_PLANES, _PROJECTION_PLANES = 96, 64
 _THRESHOLD_TOKENS = 40_000
 _ENOUGH_DICE = 0.45
 
@@ -54,8 +57,71 @@ def fit_first_stage(
     images: Sequence[Image], backbone: Backbone, weights: str | Path, settings: FitSettings, **compute: str
 ) -> tuple[Model, HeldOut]:
     """`images` come from `choose_images`. `compute` has the `device` and the `precision`."""
-    recipe, traits = settings.recipe, settings.scaling.anatomy.traits
     encoder = CanvasEncoder(backbone, weights, settings.cut, **compute)
+    if max(settings.blocks, default=0) > encoder.depth:
+        raise InputError(f"config: detect.blocks: the backbone has only {encoder.depth} blocks.")
+    stage = (_with_probe if settings.probe else _without_probe)(images, encoder, settings)
+    fold_of, traits = stage.held_out.fold_of, settings.scaling.anatomy.traits
+    networks = (
+        fit_networks(images, fold_of, settings) if settings.recipe.networks and settings.crops else None
+    )
+    numbers = {
+        name: getattr(settings, name) for name in ("seed", "scans", "planes", "folds", "views", "crops")
+    }
+    used = [image for image in images if image.patient in fold_of or not fold_of]
+    probe = stage.probe and asdict(ProbeSettings(stage.probe.hidden))
+    metadata = Metadata(
+        format_version=FORMAT_VERSION,
+        fitted_on=cohort_label(image.patient for image in used),
+        backbone=asdict(replace(backbone, weights=None)),
+        anatomy=settings.anatomy,
+        scaling={"method": settings.scaling.method, "window": settings.scaling.window},
+        traits=asdict(traits),
+        modalities=sorted({image.modality for image in used}),
+        channels=max([list(image.channels) for image in images], key=len),
+        settings=numbers | {"blocks": stage.blocks, "cut": asdict(settings.cut), "probe": probe},
+        implant_precision_by_block=stage.precision,
+        dice_by_features={},
+        refiner=NONE,
+        sha256={},
+        threshold=stage.threshold,
+        labelled=0,
+        strangeness=None,
+        files={},
+    )
+    parts = stage.probe, stage.projection, networks, Head(None, Thresholds(stage.threshold))
+    model = Model(metadata, Path(weights), settings.scaling, *parts, **compute)  # type: ignore[arg-type]
+    model.encoder = encoder
+    return model, stage.held_out
+
+
+class _Stage(NamedTuple):
+    """`precision` is that of each block on held-out implants, if those chose the `blocks`."""
+
+    blocks: list[int]
+    projection: Projection
+    probe: Probe | None
+    held_out: HeldOut
+    threshold: float
+    precision: list[float]
+
+
+def _without_probe(images: Sequence[Image], encoder: CanvasEncoder, settings: FitSettings) -> _Stage:
+    blocks, tokens = sorted(settings.blocks) or spread_blocks(encoder.depth), []
+    for image in progress(images[:_PROJECTION_PLANES], "sampling tokens"):
+        indices = evenly(np.arange(image.grid.shape[0]), -(-_PROJECTION_PLANES // len(images)))
+        tokens += encode_slices(encoder, image, settings.scaling, indices.tolist(), blocks).tokens
+    if not tokens:
+        raise InputError(
+            f"No {settings.scaling.anatomy.traits.organ} was found in any image. Check cohort.anatomy."
+        )
+    return _Stage(
+        blocks, Projection.fit(torch.cat(tokens)), None, HeldOut([], {}), Thresholds().threshold, []
+    )
+
+
+def _with_probe(images: Sequence[Image], encoder: CanvasEncoder, settings: FitSettings) -> _Stage:
+    recipe, traits = settings.recipe, settings.scaling.anatomy.traits
 
     def samples_of(image: Image) -> Iterator[Sample]:
         return image_samples(image, -(-settings.planes // len(images)), settings, encoder)
@@ -71,8 +137,6 @@ def fit_first_stage(
     chooses = recipe.chooses_blocks and not settings.blocks
     precision = _precision_by_block(samples, encoder, settings.seed) if chooses else []
     blocks = around_best(precision) if chooses else sorted(settings.blocks) or later_blocks(encoder.depth)
-    if blocks[-1] > encoder.depth:
-        raise InputError(f"config: detect.blocks: the backbone has only {encoder.depth} blocks.")
     log.info("blocks %s; precision on held-out implants %s", blocks, np.round(precision, 3))
     examples = encode_samples(progress(samples, "embedding implants"), encoder, blocks)
     fold_of = in_turn(patients, settings.folds)
@@ -82,33 +146,8 @@ def fit_first_stage(
         if chosen.dice >= _ENOUGH_DICE:
             break
     probe = fit_probe(*examples[:2], examples.rows_of(patients), chosen.settings, settings.seed)
-    projection = Projection.fit(examples.tokens)
-    del examples, samples  # The networks need the memory.
-    networks = fit_networks(images, fold_of, settings) if recipe.networks and settings.crops else None
-    numbers = {
-        name: getattr(settings, name) for name in ("seed", "scans", "planes", "folds", "views", "crops")
-    }
-    metadata = Metadata(
-        format_version=FORMAT_VERSION,
-        fitted_on=cohort_label(fold_of),
-        backbone=asdict(replace(backbone, weights=None)),
-        anatomy=settings.anatomy,
-        scaling={"method": settings.scaling.method, "window": settings.scaling.window},
-        traits=asdict(traits),
-        modalities=sorted({image.modality for image in images if image.patient in fold_of}),
-        channels=max([list(image.channels) for image in images], key=len),
-        settings=numbers | {"blocks": blocks, "cut": asdict(settings.cut), "probe": asdict(chosen.settings)},
-        implant_precision_by_block=precision,
-        sha256={},
-        threshold=chosen.threshold,
-        labelled=0,
-        strangeness=None,
-        files={},
-    )
-    head = Head(None, Thresholds(chosen.threshold))
-    model = Model(metadata, Path(weights), settings.scaling, probe, projection, networks, head, **compute)
-    model.encoder = encoder
-    return model, HeldOut(chosen.held_out, fold_of)
+    held_out = HeldOut(chosen.held_out, fold_of)
+    return _Stage(blocks, Projection.fit(examples.tokens), probe, held_out, chosen.threshold, precision)
 
 
 def in_turn(patients: Iterable[str], folds: int) -> dict[str, int]:
@@ -122,6 +161,15 @@ def later_blocks(depth: int) -> list[int]:
     ([6, 8, 10], [2, 3, 4])
     """
     return sorted({-(-depth * sixths // 6) for sixths in (3, 4, 5)})
+
+
+def spread_blocks(depth: int) -> list[int]:
+    """Those at a third, two thirds and the end, from which a head learns real outlines best.
+
+    >>> spread_blocks(12), spread_blocks(4)
+    ([4, 8, 12], [2, 3, 4])
+    """
+    return sorted({-(-depth * thirds // 3) for thirds in (1, 2, 3)})
 
 
 def around_best(precision: Sequence[float]) -> list[int]:

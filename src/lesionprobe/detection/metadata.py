@@ -7,19 +7,22 @@ from typing import Any, TypedDict, cast
 from lesionprobe.base.errors import InputError
 from lesionprobe.files.upgrades import upgraded_detector
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA, BACKBONE, PROBE = "detector.json", "backbone.safetensors", "probe.safetensors"
 PROJECTION, HEAD, NETWORKS = "projection.safetensors", "outliner.safetensors", "networks.safetensors"
-FILES = (METADATA, BACKBONE, PROBE, PROJECTION, HEAD, NETWORKS)
+REFINER = "refiner.safetensors"
+FILES = (METADATA, BACKBONE, PROBE, PROJECTION, HEAD, NETWORKS, REFINER)
 
 
 class Metadata(TypedDict):
     """`backbone`, `scaling` and `traits` hold the fields of the classes of those names.
 
     Attributes:
-        settings: those of `FitSettings` that can be written, and of the `probe`.
+        settings: those of `FitSettings` that can be written, and of the `probe` if it has one.
+        dice_by_features: the held-out Dice of each backbone and set of blocks that the labels chose from.
+        refiner: as `detect.refiner`.
         channels: those of the fitting images, as in `Image`.
-        threshold: above which a voxel is outlined.
+        threshold: as in `Thresholds`.
         labelled: the number of patients whose outlines it has learnt from.
         strangeness: the highest `Features.ood_score` without a warning, if it has one.
         files: the cohort's `channel`, `images`, `masks` and `picture_window`, so that new files are read
@@ -36,6 +39,8 @@ class Metadata(TypedDict):
     channels: list[str]
     settings: dict[str, Any]
     implant_precision_by_block: list[float]
+    dice_by_features: dict[str, float]
+    refiner: str
     sha256: dict[str, str]
     threshold: float
     labelled: int

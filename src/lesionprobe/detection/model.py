@@ -1,10 +1,11 @@
 """A fitted detector and its folder, which holds `detector.json` and each of its parts as safetensors.
 
-The folder holds no pickle, and names no patient. One that names a user's anatomy or encoder also needs their
-module.
+The folder holds no pickle, and names no patient. One that names a user's anatomy, encoder or refiner also
+needs their module.
 """
 
 import json
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,11 +26,16 @@ from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.head.segmentation_head import Head, open_heads, save_heads
 from lesionprobe.detection.metadata import Metadata, read_metadata
 from lesionprobe.detection.networks.ensemble import Networks
+from lesionprobe.detection.postprocessing.confidence import confidence_in
 from lesionprobe.detection.postprocessing.outlines import Thresholds
 from lesionprobe.detection.prediction import Prediction
 from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
 from lesionprobe.detection.probe.token_probe import Probe
 from lesionprobe.detection.recipes import Recipe, recipe_of
+from lesionprobe.detection.refiner.loading import SAM2, load_refiner
+from lesionprobe.detection.refiner.protocol import Refiner
+from lesionprobe.detection.refiner.refinement import refine
+from lesionprobe.detection.refiner.windows import Squares
 from lesionprobe.detection.settings import PlaneSettings
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.encoders.weights.prepared import copy_weights
@@ -56,7 +62,7 @@ class HeldOut(NamedTuple):
     def open(cls, path: str | Path) -> Self:
         with safe_open(path, "pt") as file:
             fold_of = json.loads(file.metadata()["fold_of"])
-        state, folds = load_file(path), range(max(fold_of.values()) + 1)
+        state, folds = load_file(path), range(max(fold_of.values(), default=-1) + 1)
         by_fold = (
             {key[len(start) :]: state[key] for key in state if key.startswith(start)}
             for start in map("{}/".format, folds)
@@ -66,32 +72,42 @@ class HeldOut(NamedTuple):
 
 @dataclass
 class Model:
-    """`weights` is the backbone's file. The encoder is built when it is first needed."""
+    """`weights` is the backbone's file. The encoder and the refiner are built when they are first needed."""
 
     metadata: Metadata
     weights: Path
     scaling: AnatomyScaling
-    probe: Probe
+    probe: Probe | None
     projection: Projection | None
     networks: Networks | None
     head: Head
     device: str = "auto"
     precision: str = "auto"
+    refiner_weights: Path | None = None
 
     @classmethod
     def load(
         cls, folder: str | Path, device: str = "auto", precision: str = "auto", *, trust: bool = False
     ) -> Self:
-        """If it names a user's anatomy or encoder, this imports that module, and so needs `trust`."""
+        """If it names a user's anatomy, encoder or refiner, this imports it, and so needs `trust`."""
         folder, metadata = Path(folder), read_metadata(folder)
-        named = (metadata["anatomy"], Backbone(**metadata["backbone"]).factory)
+        named = (metadata["anatomy"], Backbone(**metadata["backbone"]).factory, metadata["refiner"])
         if (code := [name for name in named if name and is_reference(name)]) and not trust:
             raise InputError(
                 f"{folder} would import and run {' and '.join(map(repr, code))}. If you trust that code, "
                 "give --trust-code, or trust=True in Python."
             )
-        has = metadata["sha256"]
-        for name in {files.BACKBONE, files.PROBE, *has.keys() & files.FILES}:
+        has, probed, refined = (
+            metadata["sha256"],
+            bool(metadata["settings"]["probe"]),
+            metadata["refiner"] == SAM2,
+        )
+        for name in {
+            files.BACKBONE,
+            *[files.PROBE] * probed,
+            *[files.REFINER] * refined,
+            *has.keys() & files.FILES,
+        }:
             if not (folder / name).is_file() or checksum(folder / name) != has.get(name):
                 raise InputError(f"{folder / name} is missing or damaged. Copy the detector again.")
         bare = Head(None, Thresholds(metadata["threshold"]))
@@ -99,19 +115,23 @@ class Model:
             metadata,
             folder.absolute() / files.BACKBONE,
             AnatomyScaling(**metadata["scaling"], anatomy=load_anatomy(metadata["anatomy"])),
-            Probe.of(load_file(folder / files.PROBE)),
+            Probe.of(load_file(folder / files.PROBE)) if probed else None,
             Projection(**load_file(folder / files.PROJECTION)) if files.PROJECTION in has else None,
             Networks.open(folder / files.NETWORKS) if files.NETWORKS in has else None,
             open_heads(folder / files.HEAD)[0][_FINAL] if files.HEAD in has else bare,
             device,
             precision,
+            folder.absolute() / files.REFINER if refined else None,
         )
 
     def save(self, folder: str | Path) -> None:
         """Into a new or empty folder."""
         (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
         copy_weights(self.weights, folder / files.BACKBONE)
-        save_file(self.probe.state_dict(), folder / files.PROBE)
+        if self.probe:
+            save_file(self.probe.state_dict(), folder / files.PROBE)
+        if self.refiner_weights:
+            shutil.copyfile(self.refiner_weights, folder / files.REFINER)
         save_heads(folder / files.HEAD, {_FINAL: self.head}, {})
         if self.projection:
             save_file(self.projection._asdict(), folder / files.PROJECTION)
@@ -129,6 +149,20 @@ class Model:
     def encoder(self) -> CanvasEncoder:
         cut = PlaneSettings(**self.metadata["settings"]["cut"])
         return CanvasEncoder(self.backbone, self.weights, cut, self.device, self.precision)
+
+    def use_refiner(self, name: str, weights: str | Path | None) -> None:
+        """As `load_refiner` takes them."""
+        self.metadata["refiner"], self.refiner_weights = name, Path(weights) if weights else None
+        vars(self).pop("refiner", None)
+
+    @cached_property
+    def refiner(self) -> Refiner | None:
+        return load_refiner(self.metadata["refiner"], self.refiner_weights, self.device, self.precision)
+
+    @property
+    def refines(self) -> bool:
+        """Whether a refiner may draw its edges. An anatomy with a `background` trims them by density."""
+        return self.recipe.refines and self.traits.background is None
 
     @property
     def backbone(self) -> Backbone:
@@ -157,9 +191,14 @@ class Model:
                 "its outline"
             )
         low, high = map(float, self.scaling.limits(image))
+        maps, refined = head.maps(features), None
+        if head.width and self.refiner:
+            refined = refine(self.refiner, Squares(image, (low, high)), maps, head.thresholds, head.width)
+        inside = refined.on_maps(maps.shape) if refined else head.thresholds(maps)
+        quality = refined.quality if refined else 1
         return Prediction(
             image,
-            head.maps(features),
+            maps,
             head.thresholds,
             most,
             self.traits,
@@ -168,4 +207,6 @@ class Model:
             features.whole,
             self.metadata["fitted_on"],
             warning,
+            round(confidence_in(inside, maps, head.thresholds, quality, head.knows_healthy), 4),
+            refined.on_grid(image.grid) if refined else None,
         )

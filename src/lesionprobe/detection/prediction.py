@@ -1,7 +1,8 @@
 """The detector's answer for one image, and its store. Every export, table and page reads this."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from lesionprobe.detection.postprocessing.candidates import (
     LEAST_PROBABILITY,
     Candidates,
     find_candidates,
+    outlined_candidates,
 )
 from lesionprobe.detection.postprocessing.outlines import Thresholds, outline_on
 from lesionprobe.files.storage import HeldStore, Source, open_store
@@ -21,7 +23,16 @@ from lesionprobe.imaging.refusals import accepted
 from lesionprobe.imaging.view import View
 
 KIND = "probabilities"
-_FACTS = ("most", "limits", "whole", "fitted_on", "warning")
+MANUAL, BOX, AUTOMATIC = "manual", "box", "automatic"
+_FACTS = ("most", "limits", "whole", "fitted_on", "warning", "confidence", "source")
+
+
+class Given(NamedTuple):
+    """A bool `outline` (slices, rows, columns) that a user gave. Its `source` is `MANUAL` or `BOX`."""
+
+    outline: np.ndarray
+    source: str
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,9 @@ class Prediction:
         traits, limits: the anatomy's, so that nothing later has to run it.
         surrounded, whole: as in `Features`.
         warning: says so if the image is unlike the fitting ones.
+        confidence: from 0 to 1, or None in the store of a release that had none.
+        drawn: the outline, if it is not simply what the `thresholds` make of the `maps`.
+        source: who drew it: `AUTOMATIC`, or as in `Given`.
     """
 
     image: Image
@@ -46,6 +60,15 @@ class Prediction:
     whole: bool
     fitted_on: str
     warning: str = ""
+    confidence: float | None = None
+    drawn: np.ndarray | None = None
+    source: str = AUTOMATIC
+
+    def giving_way_to(self, given: Given) -> Self:
+        """With the user's outline, and its parts as the only candidates."""
+        return replace(
+            self, drawn=given.outline, source=given.source, confidence=given.confidence, warning=""
+        )
 
     @cached_property
     def probability(self) -> np.ndarray:
@@ -59,11 +82,21 @@ class Prediction:
     @cached_property
     def outline(self) -> np.ndarray:
         """bool (slices, rows, columns)."""
+        if self.drawn is not None:
+            return self.drawn
         return outline_on(self.image, self.maps, self.thresholds, self.traits.background)
 
     @cached_property
     def candidates(self) -> Candidates:
-        return find_candidates(self.image, self.maps, self.most, self.traits, self.thresholds.passing)
+        if self.source != AUTOMATIC:
+            return outlined_candidates(self.image, self.outline, np.ones_like(self.maps), self.most)
+        found = find_candidates(self.image, self.maps, self.most, self.traits, self.thresholds.passing)
+        # In 3D the operating point decides what passes, and the outline follows it.
+        return (
+            found
+            if self.traits.in_3d
+            else outlined_candidates(self.image, self.outline, self.maps, self.most, found)
+        )
 
     def store(self) -> HeldStore:
         table, voxels = self.candidates

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from lesionprobe.anatomy.protocol import Traits
 
+_ENOUGH_LABELLED = 3
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -19,6 +21,7 @@ class Recipe:
         hidden: the widths of the probe's hidden layer, which are tried until one finds the implants.
         networks: whether 3D networks check the probe.
         keeps: the values of `Thresholds.keep` that are tried, in order of preference.
+        refines: whether a refiner may draw the edge of what the head finds.
         operating_point: whether candidates pass by a rate of false alarms.
         baselines: whether it is also compared with a Hessian filter, and with probes on other features.
     """
@@ -30,6 +33,7 @@ class Recipe:
     hidden: Sequence[int]
     networks: bool
     keeps: Sequence[float]
+    refines: bool
     operating_point: bool
     baselines: bool
 
@@ -41,7 +45,8 @@ SLICES = Recipe(
     chooses_blocks=False,
     hidden=(0, 256),  # A hidden layer learns the implants' artefacts, so it comes only where it must.
     networks=False,
-    keeps=(0.5, 0.1, 0),
+    keeps=(0.1, 0),
+    refines=True,
     operating_point=False,
     baselines=False,
 )
@@ -53,6 +58,7 @@ VOLUMES = Recipe(
     hidden=(256,),
     networks=True,
     keeps=(0,),  # Such lesions are small and may be many, so none is dropped for being the weaker.
+    refines=False,
     operating_point=True,
     baselines=True,
 )
@@ -60,3 +66,8 @@ VOLUMES = Recipe(
 
 def recipe_of(traits: Traits) -> Recipe:
     return VOLUMES if traits.in_3d else SLICES
+
+
+def needs_probe(recipe: Recipe, labelled: int) -> bool:
+    """Whether the probe on synthetic lesions adds anything to the real lesions of that many patients."""
+    return recipe.networks or labelled < _ENOUGH_LABELLED

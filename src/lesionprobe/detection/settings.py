@@ -34,6 +34,19 @@ class ProbeSettings:
 
 
 @dataclass(frozen=True)
+class FeatureChoice:
+    """What the labels have settled: the backbone's name, and whether a `probe` is fitted on implants.
+
+    Without `blocks` they are the recipe's, and without `side_px` the canvas is the anatomy's.
+    """
+
+    backbone: str
+    blocks: list[int]
+    side_px: int | None
+    probe: bool
+
+
+@dataclass(frozen=True)
 class FitSettings:
     """Of the first stage, which learns from implants. `anatomy` is the name of the one in `scaling`."""
 
@@ -48,6 +61,7 @@ class FitSettings:
     anatomy: str
     scaling: AnatomyScaling
     recipe: Recipe
+    probe: bool = True
 
     @classmethod
     def of(cls, detect: Mapping[str, Any], anatomy: str, method: Method, window: Limits | None) -> Self:
@@ -63,6 +77,10 @@ class FitSettings:
             recipe=recipe,
         )
 
+    def following(self, choice: FeatureChoice) -> Self:
+        cut = replace(self.cut, side_px=choice.side_px or self.cut.side_px)
+        return replace(self, blocks=choice.blocks, cut=cut, probe=choice.probe)
+
 
 @dataclass(frozen=True)
 class HeadSettings:
@@ -73,30 +91,21 @@ class HeadSettings:
         steps: of training without labels. It grows with the labelled series, to five times as many.
         alarms: the false alarms a scan that may pass, or None for no operating point.
         keeps: as in `Recipe`.
-        sure: the share of the series whose pseudo-labels are learnt from.
-        first_height, height: where a pseudo-label is cut, as shares of its peak: at first, and later.
-        deep, adds: as in `Decoder`.
+        adds: as in `Decoder`.
         blend: as in `Head`.
     """
 
     seed: int
-    folds: int
     rounds: int
     steps: int
     alarms: float | None
     keeps: Sequence[float]
-    sure: float = 0.7
-    first_height: float = 0.15
-    height: float = 0.35
-    deep: bool = True
     adds: bool = False
     blend: float = 0.7
 
     @classmethod
-    def of(cls, detect: Mapping[str, Any], recipe: Recipe, linear_probe: bool) -> Self:
-        """From the config's `detect`. Self-training is linear, and cannot follow a probe that is not."""
+    def of(cls, detect: Mapping[str, Any], recipe: Recipe, corrects: bool) -> Self:
+        """From the config's `detect`. It `corrects` a probe that is not linear, as self-training is."""
         alarms = detect["alarms"] if recipe.operating_point else None
-        settings = cls(
-            detect["seed"], detect["folds"], detect["rounds"], detect["steps"], alarms, recipe.keeps
-        )
-        return settings if linear_probe else replace(settings, rounds=0, adds=True, blend=0)
+        settings = cls(detect["seed"], detect["rounds"], detect["steps"], alarms, recipe.keeps)
+        return replace(settings, rounds=0, adds=True, blend=0) if corrects else settings

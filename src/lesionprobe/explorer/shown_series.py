@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image as Pictures
 
-from lesionprobe.detection.prediction import open_prediction
+from lesionprobe.detection.prediction import AUTOMATIC, open_prediction
 from lesionprobe.evaluation.detector.outline_dice import counted, lesion_voxels, overlap
 from lesionprobe.explorer.layers import Layers
 from lesionprobe.imaging.images import Image, open_image
@@ -70,8 +70,9 @@ class ShownSeries:
 
     @cached_property
     def found(self) -> np.ndarray | None:
-        """The detector's outline, bool (slices, rows, columns)."""
-        return open_prediction(self.probabilities, self.image).outline if self.probabilities else None
+        """The detector's outline, bool (slices, rows, columns). A mask that it learnt from is not its own."""
+        found = open_prediction(self.probabilities, self.image) if self.probabilities else None
+        return found.outline if found and found.source == AUTOMATIC else None
 
     @cached_property
     def view(self) -> View:

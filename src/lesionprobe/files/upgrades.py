@@ -22,8 +22,16 @@ _CHEST_MAPS = {
 # By kind of store, what an attribute was before it was written.
 _IMPLIED: dict[str, dict[str, Any]] = {
     "image": {"further_ranges": []},
-    "mask": {"boxed": False},
-    "probabilities": {"traits": _CHEST, "limits": [-1000, 400], "rule": [], "warning": "", "most": 50},
+    "mask": {"boxed": False, "corrected": False},
+    "probabilities": {
+        "traits": _CHEST,
+        "limits": [-1000, 400],
+        "rule": [],
+        "warning": "",
+        "most": 50,
+        "confidence": None,
+        "source": "automatic",
+    },
     "reading": {"patient": "", "checksum": ""},
     "scores": {"notes": [], "bar": None},
     "visits": {"further": []},
@@ -50,8 +58,18 @@ def upgraded_detector(metadata: dict[str, Any]) -> dict[str, Any]:
         "strangeness": None,
         "files": {},
         "channels": [],
+        "refiner": "none",
+        "dice_by_features": {},
     }
     if metadata["format_version"] == 1:
         scaling = {"method": "auto", "window": _CHEST["window"]}
         implied |= {"anatomy": "chest", "scaling": scaling, "traits": _CHEST, "modalities": ["CT"]}
     return implied | metadata
+
+
+def upgraded_heads(about: dict[str, Any]) -> dict[str, Any]:
+    """What a file of segmentation heads says about them."""
+    if about["format_version"] > 1:
+        return about
+    settings = {name: {"thresholds": own[:-1], "blend": own[-1]} for name, own in about["outliners"].items()}
+    return about | {"outliners": settings}

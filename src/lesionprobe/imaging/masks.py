@@ -187,6 +187,13 @@ class Mask:
             counts += self._cover(index, self._is_lesion & (names == name)) > 0
         return np.minimum(counts, 255).astype(np.uint8)
 
+    def lesion_voxels(self) -> np.ndarray:
+        """bool (slices, rows, columns): what any reader has outlined."""
+        voxels = np.zeros(self.grid.shape, bool)
+        for index in self.lesion_slices:
+            voxels[index] = self.readers(index) > 0
+        return voxels
+
     def ignored(self, index: int) -> np.ndarray:
         """bool (rows, columns): the voxels that count neither as lesion nor as healthy."""
         return (self._cover(index, self._is_ignored) > 0) & (self.readers(index) == 0)
@@ -223,8 +230,12 @@ def hold_mask(
     settings: MaskSettings,
     labelled: bool = False,
     notes: dict[str, str] | None = None,
+    corrected: bool = False,
 ) -> HeldStore:
-    """The store of the outlines. It is labelled if one is a lesion, even an empty one, or if told so."""
+    """The store of the outlines. It is labelled if one is a lesion, even an empty one, or if told so.
+
+    `corrected` says that they come from a file of `labels/`.
+    """
     annotations = []
     blocks = [np.empty((0, 4), np.int32)]
     for number, outline in enumerate(outlines):
@@ -253,6 +264,7 @@ def hold_mask(
         "grid_digest": image.grid.digest,
         "labelled": labelled or any(annotation["is_lesion"] for annotation in annotations),
         "boxed": any(annotation["is_lesion"] and annotation["is_box"] for annotation in annotations),
+        "corrected": corrected,
         "annotations": annotations,
         "notes": notes or {},
     }

@@ -76,9 +76,8 @@ def read_mask(manifest: MaskManifest, image: images.Image, settings: MaskSetting
             problems[name] = f"{name}: {error}"
     if problems:
         return refusal(masks.KIND, "; ".join(problems.values()), problems=problems)
-    return hold_mask(
-        image, outlines, settings, labelled, {name: note for name, note in notes.items() if note}
-    )
+    notes = {name: note for name, note in notes.items() if note}
+    return hold_mask(image, outlines, settings, labelled, notes, corrected=bool(label))
 
 
 def _read_label(

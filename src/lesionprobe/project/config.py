@@ -15,7 +15,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.plugins import check_reference, is_reference
-from lesionprobe.encoders.catalog import BUILT_IN, resolve_backbones
+from lesionprobe.encoders.catalog import BUILT_IN, Backbone, resolve_backbones
 from lesionprobe.ingest.channel_choice import COMPONENTS, Channel
 from lesionprobe.ingest.finding.attributes import attributes_path
 from lesionprobe.ingest.finding.cohort_files import read_patterns
@@ -26,6 +26,7 @@ from lesionprobe.scoring.scorer_names import name_scorers
 Config = dict[str, Any]
 
 # Named here, because the anatomies themselves load numeric libraries.
+_DETECTOR = "dinov2-small"
 _ANATOMIES = ("auto", "chest", "generic", "brain", "ultrasound")
 _REGIONS = ("body", "lung", "head", "brain", "field", "organ")
 
@@ -110,6 +111,16 @@ def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
     return value
 
 
+def detector_backbones(config: Config) -> dict[str, Backbone]:
+    """Those that labels may choose from, the default first."""
+    listed, name = resolve_backbones(config["backbones"]), config["detect"]["backbone"]
+    if name != "auto":
+        return {name: (BUILT_IN | listed)[name]}
+    several = len(listed) > 1 and not config["detect"]["blocks"]
+    others = {name: one for name, one in listed.items() if several and not one.untrained}
+    return {_DETECTOR: (BUILT_IN | listed)[_DETECTOR]} | others
+
+
 def _takes_text(schema: dict[str, Any], text: str) -> bool:
     """A key of several types may allow only certain words, as `detect.labelled` does."""
     kinds = schema.get("type", "string")
@@ -145,7 +156,7 @@ def _explain(error: ValidationError) -> Iterator[str]:
         yield f"{'.'.join(place)} is no text. {QUOTE_PATTERN}"
     elif place == ["detect", "labelled"]:
         yield (
-            f"detect.labelled: {error.instance!r} is not 0, a number of patients, `all`, or a list of ids "
+            f"detect.labelled: {error.instance!r} is not `auto`, a number of patients, `all`, or a list of ids "
             'such as ["001", "007"].'
         )
     elif place[:2] == ["cohort", "channel"]:
@@ -162,8 +173,11 @@ def _conflicts(config: Config) -> Iterator[str]:
     yield from _reading_problems(config["cohort"], config["forecast"]["cohort"]["source"] == "sheet")
     yield from _path_problems(config["forecast"]["cohort"], "forecast.cohort")
     yield from _forecast_problems(config)
-    if config["detect"]["backbone"] not in (known := BUILT_IN | resolve_backbones(config["backbones"])):
+    if config["detect"]["backbone"] not in (
+        known := ["auto", *(BUILT_IN | resolve_backbones(config["backbones"]))]
+    ):
         yield f"detect.backbone: {config['detect']['backbone']!r} is not one of {', '.join(known)}."
+    yield from _refiner_problems(config["detect"])
     try:
         name_scorers(config["depth"]["scorers"])
     except InputError as error:
@@ -226,6 +240,18 @@ def _table_problems(cohort: Config, key: str) -> Iterator[str]:
             attributes_path(table, cohort.get("path", "."), key)
         except InputError as error:
             yield str(error)
+
+
+def _refiner_problems(detect: Config) -> Iterator[str]:
+    if is_reference(refiner := detect["refiner"]):
+        try:
+            check_reference(refiner)
+        except InputError as error:
+            yield f"detect.refiner: {error}"
+    elif refiner not in ("sam2", "none"):
+        yield f"detect.refiner: {refiner!r} is not sam2 or none, nor a 'my_module:name'."
+    if (folder := detect["refiner_weights"]) and not Path(folder).is_dir():
+        yield f"detect.refiner_weights: {folder!r} is not a folder (looked from {Path.cwd()})."
 
 
 def _anatomy_problems(anatomy: str, regions: list[str]) -> Iterator[str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from lesionprobe.encoders.catalog import (
-    BUILT_IN,
     Backbone,
     common_grid,
     resolve_backbones,
@@ -18,6 +17,7 @@ from lesionprobe.ingest.finding.cohort_entries import Entry, entry_files
 from lesionprobe.ingest.finding.cohort_files import match_files
 from lesionprobe.ingest.finding.cohort_sheet import read_entries
 from lesionprobe.ingest.visits.visit_sheet import read_patients
+from lesionprobe.project.config import detector_backbones
 
 Config = Mapping[str, Any]
 
@@ -93,7 +93,7 @@ def depth_bytes(config: Config, scans: Scans) -> dict[str, float]:
 
 
 def detect_bytes(config: Config, scans: Scans) -> float:
-    backbone = (BUILT_IN | resolve_backbones(config["backbones"]))[config["detect"]["backbone"]]
+    backbone = next(iter(detector_backbones(config).values()))
     return _DETECTION_SLICE_BYTES * scans.slices + 3 * _weight_bytes(backbone)  # Both stages hold a copy.
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection.exports.contact_sheet import draw_contact_sheet
 from lesionprobe.detection.exports.dicom_export import DicomExport
 from lesionprobe.detection.exports.nifti_export import write_nifti
 from lesionprobe.detection.exports.outcomes import Outcome, write_outcome
 from lesionprobe.detection.exports.outline_export import write_outline
+from lesionprobe.detection.measurements import MEASUREMENTS, sizes_of
 from lesionprobe.detection.postprocessing.candidates import TABLE, in_file_order
 from lesionprobe.detection.prediction import Prediction
 from lesionprobe.detection.recipes import recipe_of
@@ -16,6 +19,7 @@ from lesionprobe.files.tables import write_table
 
 FILES = (
     TABLE,
+    MEASUREMENTS,
     "candidates.png",
     "candidates.dcm",
     "probability.dcm",
@@ -63,5 +67,20 @@ def export(
         except InputError as error:
             notes.append(f"no {name} export: {error}")
     counts = {"candidates": len(candidates.table), "outlined_voxels": int(prediction.outline.sum())}
+    measured = {"source": prediction.source, "confidence": prediction.confidence} | sizes_of(
+        image, prediction.outline
+    )
+    write_table(
+        pd.DataFrame([{"patient": image.patient, "image": image.source["files"][0]} | measured]),
+        folder / MEASUREMENTS,
+    )
     reason = "; ".join(filter(None, notes))
-    return write_outcome(folder, "ok", reason, outlines=files, **counts, warning=prediction.warning)
+    return write_outcome(
+        folder,
+        "ok",
+        reason,
+        outlines=files,
+        **counts,
+        confidence=prediction.confidence,
+        warning=prediction.warning,
+    )

@@ -8,14 +8,15 @@ import pandas as pd
 from lesionprobe.base.errors import InputError
 from lesionprobe.detection.exports.export import export
 from lesionprobe.detection.exports.outcomes import gather_outlines
+from lesionprobe.detection.measurements import MEASUREMENTS, SIZES
 from lesionprobe.detection.new_images import Predictor
 from lesionprobe.detection.postprocessing.candidates import COLUMNS, TABLE
 from lesionprobe.files.tables import read_table, write_table
 from lesionprobe.ingest.finding.loose_images import Listing
 
 SUMMARY, BY_IMAGE, OUTLINES = "images.tsv", "images", "outlines"
-OF_FOLDER = (SUMMARY, TABLE, BY_IMAGE, OUTLINES)
-_COLUMNS = ["image", "status", "reason", "warning", "candidates", "outlined_voxels", "outline"]
+OF_FOLDER = (SUMMARY, TABLE, MEASUREMENTS, BY_IMAGE, OUTLINES)
+_COLUMNS = ["image", "status", "reason", "warning", "candidates", "outlined_voxels", "outline", "confidence"]
 
 
 def export_folder(
@@ -35,4 +36,9 @@ def export_folder(
     summary["outline"] = summary.image.map(gather_outlines(folders, out / OUTLINES))
     write_table(summary, out / SUMMARY)
     write_table(pd.concat(tables or [pd.DataFrame(columns=[*COLUMNS, "image"])]), out / TABLE)
+    sizes = [read_table(folder / MEASUREMENTS).assign(image=name) for name, folder in folders.items()]
+    write_table(
+        pd.concat(sizes or [pd.DataFrame(columns=["patient", "image", "source", "confidence", *SIZES])]),
+        out / MEASUREMENTS,
+    )
     return summary

@@ -1,8 +1,8 @@
-"""The small networks that turn a slice's reduced tokens into the logits of its cells, and their training."""
+"""The small network that turns a slice's reduced tokens into the logits of its cells, and its training."""
 
 import threading
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,9 +12,10 @@ from torch.nn import functional
 from lesionprobe.base.hardware import has_bfloat16
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.spans import spans
-from lesionprobe.detection.features import ARRAYS, Features
+from lesionprobe.detection.features import Features, Labelled, enlarged, in_cells
 from lesionprobe.detection.probe.planes import CELLS, FLOOR
 
+_INPUTS = ("tokens", "seen", "pixels", "first")
 _HIDDEN, _FINE = 48, 12
 _AROUND = 7  # patches: the side of the window in which a lesion is compared with its surroundings
 _BATCH = 8
@@ -24,32 +25,23 @@ _RARE = -3.0  # the logit at which training starts
 _SEEDING = threading.Lock()
 
 
-class Labelled(NamedTuple):
-    """A series to learn from. `target` is float16 (slices, cells, cells): the lesion's share of each cell."""
-
-    features: Features
-    target: torch.Tensor
-
-
 class Decoder(nn.Module):
-    """A logistic regression on each token or, if `deep`, a network that also sees neighbours and pixels.
+    """A convolutional network that sees each token, its neighbours and the pixels.
 
     With `adds`, its logits are a correction to those of the first probe, and start at 0.
     """
 
     adds: torch.Tensor
 
-    def __init__(self, width: int, deep: bool, adds: bool = False) -> None:
+    def __init__(self, width: int, adds: bool = False) -> None:
         super().__init__()
         self.register_buffer("adds", torch.tensor(adds))
-        self.deep = deep
-        if deep:
-            self.entry = nn.Conv2d(width, _HIDDEN, 1)
-            self.context = nn.ModuleList(nn.Conv2d(_HIDDEN, _HIDDEN, 3, 1, step, step) for step in (1, 2))
-            self.edges = nn.Sequential(
-                nn.Conv2d(_FINE + 4, _FINE, 3, padding=1), nn.GELU(), nn.Conv2d(_FINE, 1, 3, padding=1)
-            )
-        self.coarse = nn.Conv2d(_HIDDEN, _FINE, 1) if deep else nn.Conv2d(width, 1, 1)
+        self.entry = nn.Conv2d(width, _HIDDEN, 1)
+        self.context = nn.ModuleList(nn.Conv2d(_HIDDEN, _HIDDEN, 3, 1, step, step) for step in (1, 2))
+        self.edges = nn.Sequential(
+            nn.Conv2d(_FINE + 4, _FINE, 3, padding=1), nn.GELU(), nn.Conv2d(_FINE, 1, 3, padding=1)
+        )
+        self.coarse = nn.Conv2d(_HIDDEN, _FINE, 1)
         with torch.no_grad():
             self.coarse.weight[0], self.coarse.get_parameter("bias")[0] = 0, 0 if adds else _RARE
         self.to(memory_format=torch.channels_last)
@@ -57,8 +49,7 @@ class Decoder(nn.Module):
     @classmethod
     def of(cls, state: Mapping[str, torch.Tensor]) -> Self:
         """From a `state_dict`, whose shapes give the sizes."""
-        deep = "entry.weight" in state
-        decoder = cls(state["entry.weight" if deep else "coarse.weight"].shape[1], deep)
+        decoder = cls(state["entry.weight"].shape[1])
         decoder.load_state_dict(state)
         return decoder.eval().requires_grad_(False)
 
@@ -73,26 +64,22 @@ class Decoder(nn.Module):
         """Logits (n, cells, cells) from n slices of the arrays of `Features`. `noise` is for training."""
         start = first.float()[:, None] * self.adds
         hidden = (tokens.float() if noise is None else self._disturbed(tokens, noise)).permute(0, 3, 1, 2)
-        if not self.deep:
-            return (start + _enlarged(self.coarse(hidden)))[:, 0]
         with torch.autocast("cpu", torch.bfloat16, has_bfloat16(tokens.device)):
             hidden = functional.gelu(self.entry(hidden)) * seen[:, None]
             for layer in self.context:
                 hidden = hidden + functional.gelu(layer(hidden))
             hidden = self.coarse(hidden)
-            logits = start + _enlarged(hidden[:, :1].contiguous())
-            hidden = _enlarged(hidden.contiguous(memory_format=torch.channels_last))
+            logits = start + enlarged(hidden[:, :1].contiguous())
+            hidden = enlarged(hidden.contiguous(memory_format=torch.channels_last))
             contrasts = _contrasts(pixels.float()[:, None], logits.detach().sigmoid(), seen[:, None])
             both = torch.cat([hidden.permute(0, 2, 3, 1), contrasts.to(hidden.dtype)], dim=3)
             return (logits + self.edges(both.permute(0, 3, 1, 2)))[:, 0]
 
     def _disturbed(self, tokens: torch.Tensor, noise: torch.Generator) -> torch.Tensor:
         features, shape = tokens.to(torch.float32, copy=True), (len(tokens), 1, 1, tokens.shape[-1])
-        shifts, kept = torch.randn(shape, generator=noise), 1 - (_DROPPED if self.deep else _DROPPED / 2)
-        if self.deep:
-            rows = features.flatten(0, 2)
-            variance = (rows - rows.mean(0)).square_().sum(0) / (len(rows) - 1)  # `std` takes far longer.
-            features += variance.sqrt() * _SHIFT * shifts
+        shifts, kept, rows = torch.randn(shape, generator=noise), 1 - _DROPPED, features.flatten(0, 2)
+        variance = (rows - rows.mean(0)).square_().sum(0) / (len(rows) - 1)  # `std` takes far longer.
+        features += variance.sqrt() * _SHIFT * shifts
         return features.mul_(torch.empty(shape).bernoulli_(kept, generator=noise) / kept)
 
     @torch.no_grad()
@@ -101,13 +88,13 @@ class Decoder(nn.Module):
         found = features.first.float() if self.adds else torch.full(features.first.shape, FLOOR)
         rows = features.seen.any(dim=(1, 2)).nonzero()[:, 0]
         for part in (rows[span] for span in spans(len(rows), 16)):
-            own = self(*(getattr(features, name)[part] for name in ARRAYS)).clamp(min=FLOOR)
-            found[part] = torch.where(_in_cells(features.seen[part]), own, found[part])
+            own = self(*(getattr(features, name)[part] for name in _INPUTS)).clamp(min=FLOOR)
+            found[part] = torch.where(in_cells(features.seen[part]), own, found[part])
         return found
 
 
 def fit_decoder(
-    groups: Sequence[tuple[Sequence[Labelled], float]], deep: bool, adds: bool, steps: int, seed: int
+    groups: Sequence[tuple[Sequence[Labelled], float]], adds: bool, steps: int, seed: int
 ) -> Decoder:
     """Each group of series fills its share of the batches. At least one slice must show the organ.
 
@@ -117,19 +104,19 @@ def fit_decoder(
     rng, noise = np.random.default_rng(seed), torch.Generator()
     with _SEEDING, torch.random.fork_rng(devices=[]):  # Layers start from torch's one global generator.
         torch.manual_seed(seed)
-        decoder = Decoder(slices[0][0].features.tokens.shape[-1], deep, adds)
+        decoder = Decoder(slices[0][0].features.tokens.shape[-1], adds)
         noise.set_state(torch.get_rng_state())
     optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=0.05, fused=True)
     for step in progress(range(steps), "fitting a head"):
-        rate = (5e-3 if deep else 2e-2) * min((step + 1) / 10, 1 - step / steps)
+        rate = 5e-3 * min((step + 1) / 10, 1 - step / steps)
         optimiser.param_groups[0]["lr"] = rate
         drawn = [slices[number] for number in rng.choice(len(slices), _BATCH, p=chances)]
-        arrays = [torch.stack([getattr(one.features, name)[at] for one, at in drawn]) for name in ARRAYS]
+        arrays = [torch.stack([getattr(one.features, name)[at] for one, at in drawn]) for name in _INPUTS]
         arrays.append(torch.stack([one.target[at] for one, at in drawn]).float())
         # Mirroring the tokens' places teaches as much as encoding mirrored pictures, at no cost.
         *given, target = (array.flip(2) for array in arrays) if step % 2 else arrays
         optimiser.zero_grad()
-        _loss(decoder(*given, noise), target, _in_cells(given[1]), with_dice=deep).backward()
+        _loss(decoder(*given, noise), target, in_cells(given[1])).backward()
         optimiser.step()
     return decoder.eval().requires_grad_(False)
 
@@ -152,11 +139,9 @@ def _chances(
     return slices, np.array(chances) / sum(chances)
 
 
-def _loss(logits: torch.Tensor, target: torch.Tensor, seen: torch.Tensor, with_dice: bool) -> torch.Tensor:
+def _loss(logits: torch.Tensor, target: torch.Tensor, seen: torch.Tensor) -> torch.Tensor:
     loss = functional.binary_cross_entropy_with_logits(logits, target, seen.float(), reduction="sum")
     loss = loss / seen.sum()
-    if not with_dice:
-        return loss
     found, target = logits.sigmoid() * seen, target * seen
     common, total = (found * target).sum(dim=(1, 2)), (found + target).sum(dim=(1, 2))
     # Dice over the batch counts outlines in healthy slices, and Dice by slice gives small lesions a say.
@@ -176,14 +161,6 @@ def _contrasts(pixels: torch.Tensor, lesion: torch.Tensor, seen: torch.Tensor) -
         total, count = (
             functional.avg_pool2d(own, _AROUND, 1, _AROUND // 2) for own in (patches * weights, weights)
         )
-        differences.append(pixels - _enlarged(total / (count + 1e-4)))
+        differences.append(pixels - enlarged(total / (count + 1e-4)))
     inner, outer = differences
     return 8 * torch.stack([pixels / 2 - 0.2, inner, outer, outer.abs() - inner.abs()], dim=-1)[:, 0]
-
-
-def _enlarged(by_patch: torch.Tensor) -> torch.Tensor:
-    return functional.interpolate(by_patch, scale_factor=CELLS, mode="bilinear")
-
-
-def _in_cells(seen: torch.Tensor) -> torch.Tensor:
-    return seen.repeat_interleave(CELLS, 1).repeat_interleave(CELLS, 2)

@@ -28,9 +28,9 @@ class FeaturePool:
         self.stores = {series: stores[series] for series in accepted}
         self.patients: dict[str, str] = {series: stores[series].attrs["patient"] for series in accepted}
 
-    def unlabelled(self, without: set[str]) -> list[Features]:
+    def unlabelled(self, without: set[str]) -> dict[str, Features]:
         """The pool, less the series of those patients."""
-        return [features for series, features in self._pool.items() if self.patients[series] not in without]
+        return {series: own for series, own in self._pool.items() if self.patients[series] not in without}
 
     def whole(self) -> Iterator[Features]:
         """Those of a sample of the series without gaps."""

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import ndimage
 
 from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.detection.measurements import lesions_of
 from lesionprobe.detection.postprocessing.outlines import dense_part, without_holes
 from lesionprobe.detection.postprocessing.peaks import is_top, merge_peaks
 from lesionprobe.imaging.geometry import slice_widths
@@ -95,12 +96,35 @@ def find_candidates(
             own = own[dense_part(own[:, 1], traits.background)]
             lesions += _apart(image, own[:, 3:].astype(int), own[:, 2], score)
     lesions = sorted(lesions, key=lambda lesion: -lesion[0])[:most]
+    return _listed(image, lesions, sum(score > passing for score, _ in lesions))
+
+
+def outlined_candidates(
+    image: Image, outline: np.ndarray, values: np.ndarray, most: int, peaks: Candidates | None = None
+) -> Candidates:
+    """Each part of the bool `outline` is a candidate that passes, with the highest of the `values` in it.
+
+    Those of the `peaks` that touch no part follow. They do not pass, and score no higher than the last part.
+    """
+    view, scores = View.of(image.grid), np.zeros(outline.shape, np.float32)
+    for index in np.flatnonzero(outline.any(axis=(1, 2))):
+        scores[index] = view.restore(values[index], smooth=False)
+    parts = [(float(scores[*voxels.T].max()), voxels) for voxels in lesions_of(outline)]
+    parts.sort(key=lambda part: (-part[0], -len(part[1])))
+    others = zip(peaks.table.score, peaks.voxels, strict=True) if peaks else ()
+    ceiling = parts[-1][0] if parts else 1
+    rest = [(min(score, ceiling), voxels) for score, voxels in others if not outline[*voxels.T].any()]
+    return _listed(image, (parts + rest)[:most], len(parts))
+
+
+def _listed(image: Image, lesions: list[tuple[float, np.ndarray]], passed: int) -> Candidates:
+    """From each one's score and voxels, best first. The first `passed` pass."""
     rows = []
     for rank, (score, voxels) in enumerate(lesions, 1):
         middle = voxels[np.argmin(np.square(voxels - voxels.mean(axis=0)) @ [1e6, 1, 1])]
         size = measure(image, voxels)
         place = middle[0], image.sop_instance_uids[middle[0]], *middle[1:]
-        rows.append((image.patient, image.series_uid, rank, score, *size, *place, score > passing))
+        rows.append((image.patient, image.series_uid, rank, score, *size, *place, rank <= passed))
     names = [*COLUMNS[:4], *MEASURES[image.unit], *COLUMNS[8:13]]
     listed = pd.DataFrame(rows, columns=names).reindex(columns=COLUMNS)
     return Candidates(listed, [voxels for _, voxels in lesions])

@@ -10,20 +10,29 @@ from lesionprobe.imaging.view import View
 
 
 class Thresholds(NamedTuple):
-    """An outline is what lies above `threshold`, less the parts weaker than `keep` times the strongest.
+    """An outline is what lies above the `level`, less some of its parts.
 
-    A part's strength is the sum of its values' heights above the threshold. A part is also dropped unless
-    its highest value is above `peak`.
+    Attributes:
+        threshold: the level or, if `relative`, its share of the image's highest value.
+        keep: a part is dropped if it is weaker than this share of the strongest. Its strength is the sum of
+            its values' heights above the level.
+        peak: a part is dropped unless its highest value is above this,
+        rival: and reaches this share of the image's highest.
     """
 
     threshold: float = 0.5
     keep: float = 0.0
     peak: float = 0.0
+    rival: float = 0.0
+    relative: bool = False
+
+    def level(self, values: np.ndarray) -> float:
+        return self.threshold * float(values.max()) if self.relative else self.threshold
 
     @property
     def passing(self) -> float:
-        """The score above which a candidate passes."""
-        return max(self.threshold, self.peak)
+        """The score that a candidate needs to pass."""
+        return self.peak if self.relative else max(self.threshold, self.peak)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """bool, in the shape of `values`.
@@ -31,13 +40,14 @@ class Thresholds(NamedTuple):
         >>> Thresholds(0.5, keep=0.5)(np.array([0.9, 0.8, 0.1, 0.6])).tolist()
         [True, True, False, False]
         """
-        above = values > self.threshold
-        if not (self.keep or self.peak) or not above.any():
+        above = values > (level := self.level(values))
+        if not (self.keep or self.peak or self.rival) or not above.any():
             return above
         (box,) = ndimage.find_objects(above.view(np.uint8))
-        parts = ndimage.label(above[box])[0]
-        strengths = np.bincount(parts[above[box]], values[box][above[box]] - self.threshold)
-        high = np.isin(range(len(strengths)), parts[values[box] > self.passing])
+        parts, own = ndimage.label(above[box])[0], values[box]
+        strengths = np.bincount(parts[above[box]], own[above[box]] - level)
+        tops = above[box] & (own > self.passing) & (own >= self.rival * own.max())
+        high = np.isin(range(len(strengths)), parts[tops])
         above[box] = (high & (strengths >= self.keep * strengths.max()))[parts]
         return above
 
@@ -47,11 +57,11 @@ def outline_on(
 ) -> np.ndarray:
     """bool (slices, rows, columns) of `image`, from upright squares. `background` is that of `Traits`."""
     view, outline, kept = View.of(image.grid), np.zeros(image.grid.shape, bool), thresholds(values)
-    rows = np.flatnonzero(kept.any(axis=(1, 2)))
+    rows, level = np.flatnonzero(kept.any(axis=(1, 2))), thresholds.level(values)
     for index in rows:
         # The edge is found after the map is enlarged, so that it is smooth at any size.
-        square = np.where(kept[index] | (values[index] <= thresholds.threshold), values[index], 0)
-        outline[index] = view.restore(square) > thresholds.threshold
+        square = np.where(kept[index] | (values[index] <= level), values[index], 0)
+        outline[index] = view.restore(square) > level
     if background is None or not outline.any():
         return outline
     rows = np.flatnonzero(outline.any(axis=(1, 2)))

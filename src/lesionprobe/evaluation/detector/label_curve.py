@@ -1,102 +1,127 @@
-"""Dice against the number of outlined patients, which tells a user whether more outlining will pay."""
+"""Dice against the number of outlined patients, which tells a user whether more outlining will pay.
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+The patients are divided into folds. Each draw takes its outlines from outside one fold and is judged on that
+fold, so every point is the mean over the same patients, and two points can be compared patient by patient.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from lesionprobe.base.hashing import shuffled
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.workers import workers
 from lesionprobe.detection.features import open_features
 from lesionprobe.detection.head.segmentation_head import Head
-from lesionprobe.evaluation.detector.outline_dice import (
-    counted,
-    dice_by_patient,
-    evaluated_patients,
-    lesion_voxels,
-    mean_dice,
-    overlap,
-)
+from lesionprobe.evaluation.detector.outline_dice import counted, evaluated_patients, mean_dice, overlap
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.masks import open_mask
+from lesionprobe.scoring.sampling import assign_folds
+from lesionprobe.statistics.intervals import Estimate, mean_over_patients
 from lesionprobe.supervision.trainer import Trainer
 
 SIZES = (1, 5, 20)
-COLUMNS = ["labelled", "draw", "dice", "dice_low", "dice_high", "n", "everyone"]
+COLUMNS = [
+    "labelled",
+    "draws",
+    "dice",
+    "dice_low",
+    "dice_high",
+    "gain",
+    "gain_low",
+    "gain_high",
+    "n",
+    "everyone",
+]
+_MOST_PATIENTS = 120
 
 
 class Trial(NamedTuple):
-    """The `labelled` patients, and who scores whom: `heads` by the names in `fold_of`, or else by ""."""
+    """A head's `labelled` patients, and those whom it is judged on. `point` is a size, or None for all."""
 
+    point: int | None
     labelled: list[str]
-    heads: dict[str, Head]
-    fold_of: dict[str, int]
-
-    @classmethod
-    def of(cls, trainer: Trainer, labelled: list[str], evaluated: pd.Series) -> "Trial":
-        """With folds only if no patient of `evaluated` is left unlabelled."""
-        if set(evaluated.index) - set(labelled):
-            return cls(labelled, {"": trainer.fit(labelled)}, {})
-        return cls(labelled, *trainer.cross_fit(labelled))
+    evaluated: list[str]
 
 
 def label_curve(
-    trainer: Trainer, slices: pd.DataFrame, images: Mapping[str, Path], masks: Mapping[str, Path], draws: int
+    trainer: Trainer,
+    slices: pd.DataFrame,
+    draws: int,
+    left_out: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The `COLUMNS`. Draw 0 takes the patients that `detect.labelled` would. A draw's sizes are nested."""
+    """The `COLUMNS`, with a row for each point. `gain` is over the point before. `left_out` only teach."""
     slices = slices[slices.lesion_voxels.notna()]
-    evaluated = evaluated_patients(slices[slices.series.isin(list(trainer.pool.stores))], ())
-    if evaluated.empty or not trainer.labels.with_masks:
+    accepted = set(trainer.pool.patients.values())
+    sizes = evaluated_patients(slices[slices.patient.isin(accepted)], left_out)
+    evaluated = shuffled(sizes.index, "curve")[:_MOST_PATIENTS]
+    if not (trials := list(_trials(trainer, evaluated, draws)) if evaluated else []):
         return pd.DataFrame(columns=COLUMNS)
-    plan = list(_plan(trainer, draws))
-    with workers() as pool:  # The longest fits come last in the plan, and must start first.
-        fitted = pool.map(lambda point: Trial.of(trainer, point[1], evaluated), plan[::-1])
-        trials = list(progress(fitted, "fitting", len(plan)))[::-1]
-    rows = []
-    for (draw, labelled, everyone), dice in zip(
-        plan, trial_dice(trainer, trials, slices, images, masks), strict=True
-    ):
-        rows.append((len(labelled), draw, *mean_dice(dice.to_numpy()), len(dice), everyone))
+    with workers() as pool:  # The longest fits come last, and must start first.
+        fitted = pool.map(lambda trial: trainer.fit(trial.labelled), trials[::-1])
+        heads = list(progress(fitted, "fitting", len(trials)))[::-1]
+    dice, by_point = _dice(trainer, trials, heads, slices), defaultdict(list)
+    for trial, own in zip(trials, dice, strict=True):
+        by_point[trial.point].append((len(trial.labelled), own))
+    rows, before = [], None
+    for point, tried in by_point.items():
+        counts, series = zip(*tried, strict=True)
+        means = pd.concat(series, axis=1).mean(axis=1)[evaluated].to_numpy()
+        gain = (
+            Estimate(np.nan) if before is None else mean_over_patients(means - before, np.arange(len(means)))
+        )
+        rows.append((round(np.mean(counts)), len(tried), *mean_dice(means), *gain, len(means), point is None))
+        before = means
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def trial_dice(
+def _dice(
     trainer: Trainer,
     trials: list[Trial],
+    heads: list[Head],
     slices: pd.DataFrame,
-    images: Mapping[str, Path],
-    masks: Mapping[str, Path],
 ) -> list[pd.Series]:
-    """For each trial, the Dice of each patient who counts. `slices` are the labelled ones."""
-    refused = set(slices.series) - set(trainer.pool.stores)
-    sizes = [evaluated_patients(slices, trial.labelled, refused) for trial in trials]
-    counts: list[dict[str, list[int]]] = [{} for _ in trials]
+    """For each trial's head, the Dice of each of its evaluated patients. A refused series is a miss."""
+    sizes = slices.groupby("patient").lesion_voxels.sum()
 
-    def count(series: str, patient: str) -> None:
-        if series not in trainer.pool.stores or not any(patient in own.index for own in sizes):
-            return
-        image, features = open_image(images[series]), open_features(trainer.pool.stores[series])
-        truth = lesion_voxels(mask := open_mask(masks[series], image))
-        for trial, own, overlaps in zip(trials, sizes, counts, strict=True):
-            if patient in own.index:
-                head = trial.heads[str(trial.fold_of.get(patient, ""))]
-                outline = trainer.model.predict(image, features, 0, head).outline
-                overlaps[series] = overlap(counted(outline, mask), truth)
+    def count(patient: str) -> dict[int, float]:
+        sums = {number: np.zeros(2) for number, trial in enumerate(trials) if patient in trial.evaluated}
+        for series in set(slices.series[slices.patient == patient]) & trainer.pool.stores.keys():
+            image, features = open_image(trainer.images[series]), open_features(trainer.pool.stores[series])
+            truth = (mask := open_mask(trainer.masks[series], image)).lesion_voxels()
+            for number in sums:
+                outline = trainer.model.predict(image, features, 0, heads[number]).outline
+                sums[number] += overlap(counted(outline, mask), truth)
+        return {number: 2 * both / (size + sizes[patient]) for number, (both, size) in sums.items()}
 
-    patients = dict(zip(slices.series, slices.patient, strict=True))
+    patients = sorted({patient for trial in trials for patient in trial.evaluated})
     with workers() as pool:
-        list(progress(pool.map(count, patients, patients.values()), "evaluating", len(patients)))
+        dice = dict(
+            zip(patients, progress(pool.map(count, patients), "evaluating", len(patients)), strict=True)
+        )
     return [
-        pd.Series(dice_by_patient(slices, own, overlaps), own.index)
-        for own, overlaps in zip(sizes, counts, strict=True)
+        pd.Series({one: dice[one][number] for one in trial.evaluated}) for number, trial in enumerate(trials)
     ]
 
 
-def _plan(trainer: Trainer, draws: int) -> Iterator[tuple[int, list[str], bool]]:
-    """Each point's draw, its patients, and whether they are everyone."""
-    yield 0, [], False
-    for size in SIZES:
-        for draw in range(draws if size < len(trainer.labels.with_masks) else 0):
-            yield draw, trainer.labels.choose(size, trainer.settings.seed + draw), False
-    yield 0, trainer.labels.choose("all", 0), True
+def _trials(trainer: Trainer, evaluated: list[str], draws: int) -> Iterator[Trial]:
+    """A draw's sizes are nested. There is no point for no labels unless the detector has a probe."""
+    known, fold_of = trainer.labels.known, assign_folds(evaluated, trainer.detect["folds"])
+    folds = [[one for one in evaluated if fold_of[one] == fold] for fold in sorted(set(fold_of.values()))]
+    if trainer.model.probe:
+        yield Trial(0, [], evaluated)
+    # Each draw starts with a lesion, as a user would.
+    ill, drawn = known.having("ill"), known.having("drawn")
+    if not all(ill - set(fold) for fold in folds):
+        return
+    for size in (size for size in SIZES if size < min(len(drawn - set(fold)) for fold in folds)):
+        for draw in range(max(draws, len(folds))):
+            fold = folds[draw % len(folds)]
+            order = shuffled(drawn - set(fold), f"labelled{trainer.detect['seed'] + draw}")
+            order.insert(0, order.pop(next(place for place, one in enumerate(order) if one in ill)))
+            yield Trial(size, sorted(order[:size]), fold)
+    for fold in folds:
+        yield Trial(None, sorted(known.having("patient") - set(fold)), fold)

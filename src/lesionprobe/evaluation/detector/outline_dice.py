@@ -11,14 +11,6 @@ from lesionprobe.statistics.intervals import Estimate, mean_over_patients
 LEVELS = 4096
 
 
-def lesion_voxels(mask: Mask) -> np.ndarray:
-    """bool (slices, rows, columns): what any reader has outlined."""
-    truth = np.zeros(mask.grid.shape, bool)
-    for index in mask.lesion_slices:
-        truth[index] = mask.readers(index) > 0
-    return truth
-
-
 def counted(outline: np.ndarray, mask: Mask) -> np.ndarray:
     """A bool outline (slices, rows, columns), less what the mask ignores."""
     outline = outline.copy() if mask.ignored_slices else outline
@@ -45,6 +37,12 @@ def evaluated_patients(
     scored = slices.patient[(slices.lesion_voxels > 0) & ~slices.series.isin(list(refused))]
     left_out = list(labelled) if set(scored) - set(labelled) else []
     return sizes[sizes > 0].drop(index=left_out, errors="ignore")
+
+
+def without_choosers(slices: pd.DataFrame, chose: Collection[str]) -> pd.DataFrame:
+    """Less the patients whose masks `chose` the features, unless nobody else has a lesion."""
+    others = slices[~slices.patient.isin(list(chose))]
+    return others.reset_index(drop=True) if (others.lesion_voxels > 0).any() else slices
 
 
 def dice_by_patient(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from lesionprobe.anatomy.protocol import WithTextures
 from lesionprobe.detection import features
 from lesionprobe.detection import prediction as predictions
+from lesionprobe.detection.head.segmentation_head import Head
+from lesionprobe.detection.model import Model
 from lesionprobe.detection.postprocessing.candidates import MEASURES, find_candidates
 from lesionprobe.detection.prediction import Prediction
 from lesionprobe.detection.probe.planes import MAP_SIZE
@@ -19,13 +20,12 @@ from lesionprobe.evaluation.detector.nodules import find_nodules
 from lesionprobe.evaluation.detector.outline_dice import (
     LEVELS,
     counted,
-    lesion_voxels,
     levels_of,
     overlap,
     overlaps_by_level,
 )
 from lesionprobe.evaluation.patch_masks import POSITIVE, UNJUDGED, slice_labels
-from lesionprobe.files.storage import HeldStore, Store
+from lesionprobe.files.storage import HeldStore, Source, Store, open_store
 from lesionprobe.imaging import masks
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.refusals import refusal
@@ -37,15 +37,27 @@ _PLACES = 64
 _CONTROL_REACH_MM = 25
 
 
+def held_out_prediction(model: Model, heads: Mapping[str, Head], paths: Mapping[str, Source]) -> Store:
+    """The store `prediction` or, if that holds the user's own outline, that of the patient's head."""
+    found = open_store(paths["prediction"], predictions.KIND)
+    if found.attrs["source"] == predictions.AUTOMATIC:
+        return found
+    image, extracted = (
+        open_image(paths["image"]),
+        features.open_features(open_store(paths["features"], features.KIND)),
+    )
+    return model.predict(image, extracted, found.attrs["most"], heads[image.patient]).store()
+
+
 def evaluate_series(
-    controls: Controls, bank: Bank, paths: Mapping[str, str | Path], missing_mask: str
+    controls: Controls, bank: Bank, paths: Mapping[str, Source], missing_mask: str
 ) -> HeldStore:
     """`paths` name the stores `image`, `mask` and `prediction`. The parts of `features` are controls too.
 
     Each array is (slices, 256), but for `surrounded`. The lesions, the candidates, their `unit` and the
     names of the anatomy's `regions` and `controls` are attributes. `_overlaps` are of the outlines.
     """
-    found, marked = Store(paths["prediction"], predictions.KIND), Store(paths["mask"], masks.KIND)
+    found, marked = open_store(paths["prediction"], predictions.KIND), open_store(paths["mask"], masks.KIND)
     if reason := marked.attrs.get("reason"):
         return refusal(KIND, reason)
     known = marked.attrs["labelled"] or missing_mask == "negative"
@@ -100,8 +112,8 @@ def evaluate_series(
     return HeldStore(KIND, attrs, arrays)
 
 
-def _parts(path: str | Path) -> dict[str, np.ndarray]:
-    store = Store(path, features.KIND)
+def _parts(path: Source) -> dict[str, np.ndarray]:
+    store = open_store(path, features.KIND)
     return {
         name: features.probability_of(store.load(name).astype(np.float32)) for name in store.attrs["parts"]
     }
@@ -140,7 +152,7 @@ def _overlaps(
     A control outlines only within the `organ` (slices, 16, 16), as the detector does. `places` (2, 64, 64)
     holds the lesion's voxels and all voxels of each place in a slice, for the control `position`.
     """
-    truth, view = lesion_voxels(mask), View.of(mask.grid)
+    truth, view = mask.lesion_voxels(), View.of(mask.grid)
     found: dict[str, Any] = {
         "default.overlap": np.array(overlap(outline, truth)),
         "default.top": outline.any(axis=(1, 2)),

@@ -1,0 +1,1 @@
+"""The refiner, which finds the edge of what a box or the head points at."""
