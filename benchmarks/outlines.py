@@ -113,13 +113,8 @@ class Study:
             model, held_out = fit_first_stage(
                 choose_images(self.images.values(), settings), backbone, weights, settings
             )
-            with workers() as pool:
-                list(
-                    pool.map(
-                        lambda one: cohort_features(model, held_out, self.images[one]).save(folder / one),
-                        self.images,
-                    )
-                )
+            for series, store in self.images.items():
+                cohort_features(model, held_out, store).save(folder / series)
             model.save(folder / "detector")
         model = Model.load(folder / "detector", trust=True)
         if self._refiner is None:

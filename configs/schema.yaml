@@ -327,7 +327,7 @@ properties:
         default: auto
       rounds: {description: "Of self-training from the probe on synthetic lesions. With 0 there is no self-training, with labels or without.", type: integer, minimum: 0, default: 4}
       steps: {description: "Training steps of the head's network without labels. With labels it takes up to five times as many.", type: integer, minimum: 10, default: 120}
-      draws: {description: "Draws of patients at each point of the label curve, and at least one for each fold.", type: integer, minimum: 1, default: 5}
+      draws: {description: "Draws at each point of the label curve. Each fits a head for every fold.", type: integer, minimum: 1, default: 2}
       scans: {description: "The most patients who get implants, or five times as many if each has a single picture.", type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
       crops: {description: "Cubes that each 3D network is trained on, in the chest. With 0 there are no networks.", type: integer, minimum: 0, default: 20000}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.anatomy.choice import Choice
 from lesionprobe.base.jobs import job
-from lesionprobe.detection.metadata import NETWORKS, read_metadata
+from lesionprobe.detection.metadata import HEAD, NETWORKS, head_summary, read_metadata
 from lesionprobe.files.tables import read_table
 from lesionprobe.files.written import recorded
 from lesionprobe.report.methods import methods_text
@@ -37,6 +37,10 @@ with job(snakemake.log[0]), recorded(snakemake.output):
         record["detector"] = {name: metadata["settings"][name] for name in ("views", "blocks", "probe")}
         record["detector"] |= {
             "traits": metadata["traits"],
+            "side_px": metadata["settings"]["cut"]["side_px"],
+            "dice_by_features": metadata["dice_by_features"],
+            "head": head_summary(Path(given.detector, HEAD)),
+            "refiner": metadata["refiner"],
             "fitted_on": metadata["fitted_on"],
             "labelled": metadata["labelled"],
             "threshold": metadata["threshold"],

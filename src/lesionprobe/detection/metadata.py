@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+from safetensors import safe_open
+
 from lesionprobe.base.errors import InputError
-from lesionprobe.files.upgrades import upgraded_detector
+from lesionprobe.files.upgrades import upgraded_detector, upgraded_heads
 
 FORMAT_VERSION = 3
 METADATA, BACKBONE, PROBE = "detector.json", "backbone.safetensors", "probe.safetensors"
@@ -63,3 +65,14 @@ def read_metadata(folder: str | Path) -> Metadata:
     if Metadata.__required_keys__ - metadata.keys():
         raise damaged
     return cast(Metadata, metadata)
+
+
+def head_summary(path: str | Path) -> dict[str, Any]:
+    """Of the one head in that file: its `kind`, which is None for none, and whether its edges are `refined`."""
+    with safe_open(path, "numpy") as file:
+        names, (settings,) = (
+            file.keys(),
+            upgraded_heads(json.loads(file.metadata()["about"]))["outliners"].values(),
+        )
+    kind = "linear" if any(name.endswith("/scale") for name in names) else "network" if names else None
+    return {"kind": kind, "refined": bool(settings.get("width"))}

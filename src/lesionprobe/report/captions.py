@@ -125,6 +125,7 @@ def _pruning(tables: Tables) -> str:
 
 def _label_curve(tables: Tables) -> str:
     text = "Dice of the outlines by the number of patients whose outlines the detector learns from."
+    text += " Every point is judged on the same patients."
     if len(_drawn(tables, "detection", "detector", "dice")) > 1:
         text += " The controls get the threshold that suits them best."
     return text

@@ -8,6 +8,8 @@ _DINOV2 = (
     "Oquab M et al. DINOv2: Learning Robust Visual Features without Supervision. 2023. arXiv:2304.07193."
 )
 
+SAM2 = "Ravi N et al. SAM 2: Segment Anything in Images and Videos. 2024. arXiv:2408.00714."
+
 MODELS = {
     "dinov2-small": _DINOV2,
     "dinov2-base": _DINOV2,

@@ -29,7 +29,8 @@ def detector_sentences(tables: Tables) -> Iterator[str]:
     if len(curve := tables.get("label_curve", pd.DataFrame())):
         means = curve.groupby("labelled").dice.mean()
         points = listed(f"{number(dice)} with {count}" for count, dice in means.items())
-        yield f"On the label curve, by the number of outlined patients, Dice is {points}."
+        patients = counted(curve.n.iloc[0], "patient")
+        yield f"On the label curve of {patients}, by the number of outlined patients, Dice is {points}."
     yield f"It {_ranked(tables)}."
     if pd.isna(own.auroc):
         yield NO_LESION

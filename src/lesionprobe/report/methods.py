@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from math import floor
+from typing import Any
 
 from lesionprobe.base.cohort_label import (
     PLANTED_PREFIX,
@@ -55,7 +57,9 @@ def methods_text(record: Record) -> str:
     references = _References()
     data = _data(record, references)
     models = listed(_model(name, checksum, references) for name, checksum in record["weights"].items())
-    describe = {"depth": _depth, "detect": _detect}.get(record["study"], _forecast)
+    describe: Any = {"depth": _depth, "detect": partial(_detect, references=references)}.get(
+        record["study"], _forecast
+    )
     paragraph = " ".join(
         [
             data,
@@ -200,30 +204,45 @@ def _judging(record: Record) -> Iterator[str]:
         yield f"Only {listed(taught)} learned from outlines, and never from the scored patient's."
 
 
-def _detect(record: Record, models: str) -> Iterator[str]:
+def _detect(record: Record, models: str, references: _References) -> Iterator[str]:
     detect = record["config"]["detect"]
     fitted = record["detector"]
     chosen = fitted.get("blocks", detect["blocks"])
     blocks = f"block{'s' * (len(chosen) > 1)} {listed(chosen)}" if chosen else "blocks chosen on implants"
     traits, patients = fitted["traits"], fitted.get("fitted_on", "the cohort").rpartition(", ")[2]
+    side, probe, head = (
+        fitted.get("side_px") or traits["canvas_px"],
+        fitted.get("probe", {}),
+        fitted.get("head", {}),
+    )
     seen = (
-        f"whole {_unit(record)}s at about {traits['canvas_px']} pixels"
-        if traits["canvas_px"]
+        f"whole {_unit(record)}s at about {side} pixels"
+        if side
         else f"{listed(fitted['views'])} planes at {detect['pixel_mm']:g} mm a pixel"
     )
-    yield (
-        f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one was "
-        f"implanted in the images of {patients}, in {seen}. It read {blocks}, and no real outline "
-        "entered that fit."
-    )
-    if fitted.get("probe", {}).get("hidden") or not detect.get("rounds"):
-        yield f"Each patient was scored by such a probe fitted on others (at most {detect['folds']} folds)."
+    if probe is None:
+        yield f"The detector read {blocks} of the frozen {models}, in {seen}."
     else:
         yield (
-            f"In {counted(detect['rounds'], 'round')} of self-training, a linear probe was fitted on the "
-            "surest outlines that the previous one drew in the cohort's own images. A small convolutional "
-            "decoder was then fitted on the last of them."
+            f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one "
+            f"was implanted in the images of {patients}, in {seen}. It read {blocks}, and no real outline "
+            "entered that fit."
         )
+    if tried := len(fitted.get("dice_by_features", ())):
+        yield f"Those were chosen among {tried} by the Dice of labelled patients, each left out in turn."
+    if probe is not None and (probe.get("hidden") or not detect.get("rounds")):
+        yield f"Each patient was scored by such a probe fitted on others (at most {detect['folds']} folds)."
+    elif detect.get("rounds"):
+        yield (
+            "In self-training, a logistic regression on the tokens was fitted again and again on its own "
+            "surest outlines in any images that were not labelled."
+        )
+    if head.get("kind"):
+        kind = "a logistic regression" if head["kind"] == "linear" else "a small convolutional network"
+        yield f"The segmentation head was {kind}."
+    if head.get("refined"):
+        refiner = f"SAM 2.1{references.cite([citations.SAM2])}" if fitted["refiner"] == "sam2" else _OWN
+        yield f"Boxes from its map prompted a segmenter, {refiner}, whose outlines were averaged by their fit to it."
     if fitted.get("networks"):
         yield (
             "In scans without gaps, its scores were joined with those of small 3D convolutional networks, "
@@ -231,8 +250,8 @@ def _detect(record: Record, models: str) -> Iterator[str]:
         )
     if taught := fitted.get("labelled"):
         yield (
-            f"The real outlines of {counted(taught, 'patient')} were learnt from too. Each such patient "
-            f"was outlined by a decoder that had not seen their outline (at most {detect['folds']} folds)."
+            f"The real outlines of {counted(taught, 'patient')} were learnt from. Each such patient "
+            f"was judged by a head that had not seen their outline (at most {detect['folds']} folds)."
         )
     yield from _detector_judging(record)
 

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lesionprobe.report.depth_findings import by_backbone, default_blocks, first_curve
-from lesionprobe.report.phrases import BEATS, IS_BELOW, Tables, listed, relation, used_images
+from lesionprobe.report.phrases import (
+    BEATS,
+    IS_BELOW,
+    Tables,
+    counted,
+    estimate,
+    listed,
+    relation,
+    used_images,
+)
 
 _CHANGES = ["rise_low", "fall_low", "auroc_range_low"]
 
@@ -51,9 +60,9 @@ def _after_depth(backbones: dict[str, Tables], detected: bool) -> Iterator[str]:
     if detected:
         return
     if curves.empty:
-        yield "To get outlines without any mask, run `lesionprobe run outline`."
+        yield "To get outlines, run `lesionprobe run outline`. An unknown organ needs one box or mask."
         return
-    step = "run `lesionprobe run detect`, which fits a detector on synthetic lesions and judges it."
+    step = "run `lesionprobe run detect`, which fits a detector and judges it."
     if BEATS in relations:
         yield f"To turn the tokens into outlines, {step}"
     else:
@@ -78,17 +87,24 @@ def _after_detection(tables: Tables) -> Iterator[str]:
         yield "To judge the outlines against your masks, add `detect` to `studies`."
     taught = len(tables.get("taught", ()))
     if len(curve := tables.get("label_curve", pd.DataFrame())):
-        means = curve.groupby("labelled").dice.mean().dropna()
-        fewer, more = means[means.index <= taught], means[means.index > taught]
-        if len(fewer) and more.max() > fewer.iloc[-1]:
-            # A number may draw only patients with a mask file, and everyone includes the healthy.
-            everyone = "everyone" in curve and curve.everyone[curve.labelled == more.idxmax()].any()
-            yield (
-                f"The label curve is highest with {more.idxmax()} outlined. To learn from that many "
-                f"patients, set `detect: {{labelled: {'all' if everyone else more.idxmax()}}}`."
-            )
+        yield from _more_labels(curve.drop_duplicates(["labelled", "everyone"]), taught)
     if len(suggested := tables.get("suggested", pd.DataFrame())) and "series" in tables:
         images = used_images(tables["series"])
         if len(lacking := suggested.patient[~suggested.patient.isin(images.patient[images.labelled])]):
             names = listed(lacking).replace("`", "'")  # Backticks mark commands here.
-            yield f"To teach the detector, outline {names} next, and name them in `detect.labelled`."
+            yield f"The most doubtful outlines are those of {names}. Correct them in `labels/`, and run again."
+
+
+def _more_labels(points: pd.DataFrame, taught: int) -> Iterator[str]:
+    """Only a gain whose interval lies above 0 is advice."""
+    further = points[points.labelled > taught].dropna(subset="gain")
+    if len(better := further[further.gain_low > 0]):
+        last = better.iloc[-1]
+        # A number may draw only patients with a mask file, and everyone includes the healthy.
+        yield (
+            f"With {last.labelled} outlined patients, Dice gains {estimate(last, 'gain')} over the label "
+            f"curve's point before, on {counted(last.n, 'patient')}. To learn from them, set "
+            f"`detect: {{labelled: {'all' if last.everyone else last.labelled}}}`."
+        )
+    elif len(further):
+        yield f"On {counted(further.n.iloc[0], 'patient')}, the label curve cannot tell whether more outlines would pay."

@@ -24,6 +24,7 @@ _BY_PATIENT = {
     "candidate_series": ["series", "status", "reason", "warning"],
     "suggested": ["series"],
     "taught": [],
+    "measurements": ["series", "source", "hd95_unit"],
     "nodules": ["series", "cohort"],
     "forecast_losses": ["model", "condition", "region", "partition", "encoder", "cohort"],
     "forecast_patients": ["partition", "status", "reason", "second_coverage", "future_coverage"],

@@ -26,7 +26,8 @@ from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.supervision.labelled_series import LabelledSeries, Outlined
 
 _TRIALS = 8
-_HELPFUL = 0.65  # the Dice that a refiner must reach from a lesion's own box
+# The Dice that a refiner must reach from a lesion's own box. In a volume the head is hard to beat.
+_IN_PICTURES, _IN_VOLUMES = 0.65, 0.9
 
 
 class Trainer:
@@ -69,7 +70,11 @@ class Trainer:
         settings = HeadSettings.of(self.detect, model.recipe, corrects=bool(probe and probe.hidden))
         pool = self.pool.unlabelled(both) if settings.rounds else {}
         unlabelled = [Unlabelled(features, self._squares_of(series)) for series, features in pool.items()]
-        refiner = model.refiner if model.refines and _helps(model.refiner, outlined) else None
+        refiner = (
+            model.refiner
+            if model.refines and _helps(model.refiner, outlined, self.pool.of_pictures)
+            else None
+        )
         assert model.projection
         start, first = Linear.untrained(model.projection.variances), self._first if probe else None
         head = fit_head(unlabelled, [one.labelled for one in outlined], first, start, refiner, settings)
@@ -106,8 +111,8 @@ class Trainer:
         return self._squares[series]
 
 
-def _helps(refiner: Refiner | None, outlined: Sequence[Outlined]) -> bool:
-    """Whether it can draw such lesions even from their true boxes. Without a lesion, it is trusted."""
+def _helps(refiner: Refiner | None, outlined: Sequence[Outlined], in_pictures: bool) -> bool:
+    """Whether it can draw such lesions even from their true boxes. Untried, it gets only pictures."""
     slices = [
         (one, row) for one in outlined for row, own in enumerate(one.labelled.target) if own.max() > 0.5
     ]
@@ -123,4 +128,4 @@ def _helps(refiner: Refiner | None, outlined: Sequence[Outlined]) -> bool:
             )
             dice.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
     log.info("From the labelled lesions' boxes, the refiner has a Dice of %s.", np.round(dice, 2))
-    return not dice or np.mean(dice) >= _HELPFUL
+    return bool(np.mean(dice) >= (_IN_PICTURES if in_pictures else _IN_VOLUMES)) if dice else in_pictures

@@ -28,6 +28,12 @@ class FeaturePool:
         self.stores = {series: stores[series] for series in accepted}
         self.patients: dict[str, str] = {series: stores[series].attrs["patient"] for series in accepted}
 
+    @cached_property
+    def of_pictures(self) -> bool:
+        """Whether most of a sample of the series are single slices."""
+        counts = [store["seen"].shape[0] for store in list(self.stores.values())[:_USUAL_SERIES]]
+        return bool(np.median(counts) == 1)
+
     def unlabelled(self, without: set[str]) -> dict[str, Features]:
         """The pool, less the series of those patients."""
         return {series: own for series, own in self._pool.items() if self.patients[series] not in without}

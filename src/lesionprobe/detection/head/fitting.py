@@ -33,7 +33,7 @@ _PSEUDO_A_PATIENT = 10  # In the network's batches, one real outline counts as t
 _REFINED_ROUNDS, _REFINED_SERIES = 2, 96
 _CELLS, _MOST_CELLS = 400, 20_000  # drawn from a labelled slice, and from all of them
 _FOLDS = 5
-_FAINT = 0.2  # of a usual lesion's peak, below which nothing is outlined
+_FAINT, _FAINT_UNLABELLED = 0.2, 0.35  # of a usual lesion's peak, below which nothing is outlined
 
 
 @one_thread()
@@ -66,17 +66,17 @@ def fit_head(
     lesions, pseudo = [one for one in labelled if one.target.any()], list[Labelled]()
     if not (first or lesions):
         return Head()
-    in_pictures = all(len(one.features) == 1 for one in (*unlabelled, *labelled))
+    pictures = [one for one in unlabelled if len(one.features) == 1]
+    in_pictures = np.median([len(one.features) for one in (*unlabelled, *labelled)] or [1]) == 1
     head = first or _linear_head(fit_linear(start, labelled, settings.seed), [], labelled, settings)
     # A round with the refiner teaches more, and costs more.
     refined = _REFINED_ROUNDS if refiner and in_pictures else 0
     plain = settings.rounds if first else 0 if refined else _REFINED_ROUNDS
     for turn in progress(range(plain + refined if settings.rounds and unlabelled else 0), "self-training"):
-        pool, own = unlabelled if turn < plain else unlabelled[:_REFINED_SERIES], head
+        pool, own = unlabelled if turn < plain else pictures[:_REFINED_SERIES], head
         if first and turn < plain:
-            rule = (_EARLY if turn else _ON_PROBE)._replace(peak=_passing_without_labels(head, pool))
-            own = replace(head, thresholds=rule, blend=settings.blend)
-        found = pseudo_labels(own, pool, None if turn < plain else refiner)
+            own = replace(head, thresholds=_EARLY if turn else _ON_PROBE, blend=settings.blend)
+        found = pseudo_labels(own, pool, None if turn < plain else refiner, labelled=not first)
         if not any(one.target.any() for one in found):
             break
         pseudo, start = found, head.decoder if isinstance(head.decoder, Linear) else start
@@ -116,9 +116,15 @@ def _linear_head(
 ) -> Head:
     """Its passing score comes from the peaks of labelled series, each under a head that has not seen it."""
     real = _draw(start, labelled, settings.seed)
-    others = [one.weighted(_PSEUDO_WEIGHT) for one in _draw(start, pseudo, settings.seed, _CELLS // 4)]
+    healthy, found = (
+        np.array([not one.target.any() for one in labelled], bool),
+        sum(bool(one.target.any()) for one in pseudo),
+    )
+    # Series that are only thought to be healthy must not outweigh the lesions, or each round would find fewer.
+    clean = 1 if healthy.any() else min(found / max(len(pseudo) - found, 1), 1)
+    drawn = _draw(start, pseudo, settings.seed, _CELLS // 4)
+    others = [one.weighted(_PSEUDO_WEIGHT * (1 if one.target.any() else clean)) for one in drawn]
     linear = start.refitted(real + others)
-    healthy = np.array([not one.target.any() for one in labelled], bool)
     outlined = [one for one in labelled if one.target.any()] or [one for one in pseudo if one.target.any()]
     peaks = np.zeros(len(labelled))
     for fold in np.array_split(np.argsort(np.arange(len(labelled)) % _FOLDS), _FOLDS):
@@ -126,19 +132,13 @@ def _linear_head(
         unseen = linear.refitted(rest) if len(fold) and any(one.target.any() for one in rest) else linear
         peaks[fold] = [_peak(Head(unseen, blend=settings.blend), labelled[place].features) for place in fold]
     ill = peaks[~healthy] if (~healthy).any() else [_peak(Head(linear), one.features) for one in outlined]
-    passing = _FAINT * float(np.median(ill))
+    passing = (_FAINT if (~healthy).any() else _FAINT_UNLABELLED) * float(np.median(ill))
     if healthy.any():
         passing = float(
             special.expit(np.mean([np.median(special.logit(own)) for own in (ill, peaks[healthy])]))
         )
     thresholds = (_MANY if _are_many(labelled) else _LINEAR)._replace(peak=round(passing, 4))
     return Head(linear, thresholds, settings.blend, _width(outlined), bool(healthy.any()))
-
-
-def _passing_without_labels(head: Head, series: Sequence[Unlabelled]) -> float:
-    """By the cohort's clearest lesions, since nothing says how many of its images have one."""
-    peaks = np.sort([_peak(head, one.features) for one in series])
-    return _FAINT * float(peaks[-max(len(peaks) // 10, 2) :].mean())
 
 
 def _peak(head: Head, features: Features) -> float:

@@ -19,8 +19,9 @@ from lesionprobe.detection.refiner.protocol import Refiner
 from lesionprobe.detection.refiner.refinement import refine
 from lesionprobe.detection.refiner.windows import Squares
 
-_SURE = 0.7  # of the series with an outline, whose pseudo-labels are learnt from
-_CLEAN = 0.6  # A series whose peak stays below this share of the passing score is learnt from as healthy.
+_SURE, _SURE_BESIDE_HEALTHY = 0.7, 0.45  # of the outlines. Where images are healthy, more of those are false.
+_FAINT = 0.6  # of the passing score, if no healthy example has set it
+_FIRST_CLEAR, _CLEAR, _CLEAN = 0.85, 0.8, 0.45  # of the peak of the cohort's clearest lesions
 
 
 class Unlabelled(NamedTuple):
@@ -28,10 +29,16 @@ class Unlabelled(NamedTuple):
     squares: Squares
 
 
-def pseudo_labels(head: Head, series: Sequence[Unlabelled], refiner: Refiner | None) -> list[Labelled]:
-    """The surest of the `head`'s outlines, as a `refiner` redraws them, and the clearly healthy series."""
+def pseudo_labels(
+    head: Head, series: Sequence[Unlabelled], refiner: Refiner | None, labelled: bool
+) -> list[Labelled]:
+    """The surest of the `head`'s outlines, as a `refiner` redraws them, and the clearly healthy series.
 
-    def labelled(one: Unlabelled) -> tuple[float, float, Labelled]:
+    Unless `labelled` lesions have set its passing score, nothing says how many series have a lesion. It then
+    learns only from those that score nearly as high as the clearest, and their number grows round by round.
+    """
+
+    def outlined(one: Unlabelled) -> tuple[float, float, Labelled]:
         features, thresholds = one.features, head.thresholds
         if refiner:
             maps = features.to_maps(torch.from_numpy(head.cells(features)))
@@ -49,8 +56,17 @@ def pseudo_labels(head: Head, series: Sequence[Unlabelled], refiner: Refiner | N
 
     with workers() as pool:
         found = sorted(
-            pool.map(labelled, [one for one in series if one.features.seen.any()]), key=lambda row: -row[0]
+            pool.map(outlined, [one for one in series if one.features.seen.any()]), key=lambda row: -row[0]
         )
-    outlined = [one for *_, one in found if one.target.any()]
-    clean = [one for _, peak, one in found if peak < _CLEAN * head.thresholds.passing]
-    return outlined[: int(np.ceil(_SURE * len(outlined)))] + clean
+    least = head.thresholds.passing
+    most = least * (1 if head.knows_healthy else _FAINT)
+    if found and not labelled:
+        clearest = np.sort([peak for _, peak, _ in found])[-max(len(found) // 10, 2) :].mean()
+        # The probe on implants misses too many real lesions to call anything healthy.
+        least, most = (_CLEAR * clearest, _CLEAN * clearest) if head.decoder else (_FIRST_CLEAR * clearest, 0)
+    lesions = [one for _, peak, one in found if peak >= least and one.target.any()]
+    healthy = [one._replace(target=torch.zeros_like(one.target)) for _, peak, one in found if peak < most]
+    return (
+        lesions[: int(np.ceil((_SURE_BESIDE_HEALTHY if head.knows_healthy else _SURE) * len(lesions)))]
+        + healthy
+    )

@@ -19,7 +19,7 @@ _UNUSED = ("pooler.", "mask_token", "num_batches_tracked", "logit_scale", "_proj
 
 def from_pretrained(backbone: Backbone) -> tuple[Network, list[Path]]:
     """The published or saved model, and the files that its weights came from."""
-    library, source = _library(backbone), backbone.transformers
+    library, source = _library(), backbone.transformers
     try:
         config = library.AutoConfig.from_pretrained(source, trust_remote_code=False)
         if backbone.untrained:
@@ -52,7 +52,7 @@ def from_pretrained(backbone: Backbone) -> tuple[Network, list[Path]]:
 def from_description(backbone: Backbone, description: str) -> Network:
     """The same architecture with random weights, without the hub or the folder."""
     saved = json.loads(description)
-    config = _library(backbone).CONFIG_MAPPING[saved["config"]["model_type"]].from_dict(saved["config"])
+    config = _library().CONFIG_MAPPING[saved["config"]["model_type"]].from_dict(saved["config"])
     model = _build(backbone, config)
     return transformers_network(model, backbone, saved["mean"], saved["std"], saved.get("reading"))
 
@@ -65,7 +65,7 @@ def published_scaling(model: Any, backbone: Backbone) -> tuple[Sequence[float], 
     if not source:  # It was built from a config, so that nothing is published.
         return (0.0,), (1.0,)
     try:
-        processor = _library(backbone).AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+        processor = _library().AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"backbone {backbone.name!r}: {source} has no image processor to say how its input is scaled. "
@@ -88,15 +88,10 @@ def _renaming(config: Any) -> dict[str, str]:
 
 def _build(backbone: Backbone, config: Any) -> Any:
     with seeded():
-        return _library(backbone).AutoModel.from_config(config, trust_remote_code=False)
+        return _library().AutoModel.from_config(config, trust_remote_code=False)
 
 
-def _library(backbone: Backbone) -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError(
-            f"backbone {backbone.name!r} needs the `transformers` library, which is not installed. Run: "
-            "pip install 'lesionprobe[transformers]'"
-        ) from error
+def _library() -> Any:
+    import transformers  # It takes seconds, which a job with another kind of model is spared.
+
     return transformers

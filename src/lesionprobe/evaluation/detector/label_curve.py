@@ -1,11 +1,11 @@
 """Dice against the number of outlined patients, which tells a user whether more outlining will pay.
 
-The patients are divided into folds. Each draw takes its outlines from outside one fold and is judged on that
-fold, so every point is the mean over the same patients, and two points can be compared patient by patient.
+The patients are divided into folds. Each fold is judged by a head whose outlines were drawn from the other
+folds, so every point is the mean over the same patients, and two points can be compared patient by patient.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ from lesionprobe.supervision.trainer import Trainer
 SIZES = (1, 5, 20)
 COLUMNS = [
     "labelled",
-    "draws",
+    "draw",
     "dice",
     "dice_low",
     "dice_high",
@@ -43,6 +43,7 @@ class Trial(NamedTuple):
     """A head's `labelled` patients, and those whom it is judged on. `point` is a size, or None for all."""
 
     point: int | None
+    draw: int
     labelled: list[str]
     evaluated: list[str]
 
@@ -53,7 +54,10 @@ def label_curve(
     draws: int,
     left_out: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The `COLUMNS`, with a row for each point. `gain` is over the point before. `left_out` only teach."""
+    """The `COLUMNS`, with a row for each point and draw. The patients who are `left_out` only teach.
+
+    `gain` is that of a point over the one before, with each patient's mean over the draws of both.
+    """
     slices = slices[slices.lesion_voxels.notna()]
     accepted = set(trainer.pool.patients.values())
     sizes = evaluated_patients(slices[slices.patient.isin(accepted)], left_out)
@@ -63,17 +67,21 @@ def label_curve(
     with workers() as pool:  # The longest fits come last, and must start first.
         fitted = pool.map(lambda trial: trainer.fit(trial.labelled), trials[::-1])
         heads = list(progress(fitted, "fitting", len(trials)))[::-1]
-    dice, by_point = _dice(trainer, trials, heads, slices), defaultdict(list)
-    for trial, own in zip(trials, dice, strict=True):
-        by_point[trial.point].append((len(trial.labelled), own))
-    rows, before = [], None
-    for point, tried in by_point.items():
-        counts, series = zip(*tried, strict=True)
-        means = pd.concat(series, axis=1).mean(axis=1)[evaluated].to_numpy()
+    dice, rows, before = _dice(trainer, trials, heads, slices), [], None
+    for point, group in groupby(zip(trials, dice, strict=True), lambda pair: pair[0].point):
+        tried = list(group)
+        count = round(np.mean([len(trial.labelled) for trial, _ in tried]))
+        by_draw = [
+            pd.concat([own for _, own in folds])[evaluated].to_numpy()
+            for _, folds in groupby(tried, lambda pair: pair[0].draw)
+        ]
+        means = np.mean(by_draw, axis=0)
         gain = (
             Estimate(np.nan) if before is None else mean_over_patients(means - before, np.arange(len(means)))
         )
-        rows.append((round(np.mean(counts)), len(tried), *mean_dice(means), *gain, len(means), point is None))
+        rows += [
+            (count, draw, *mean_dice(own), *gain, len(own), point is None) for draw, own in enumerate(by_draw)
+        ]
         before = means
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -112,16 +120,15 @@ def _trials(trainer: Trainer, evaluated: list[str], draws: int) -> Iterator[Tria
     known, fold_of = trainer.labels.known, assign_folds(evaluated, trainer.detect["folds"])
     folds = [[one for one in evaluated if fold_of[one] == fold] for fold in sorted(set(fold_of.values()))]
     if trainer.model.probe:
-        yield Trial(0, [], evaluated)
+        yield Trial(0, 0, [], evaluated)
     # Each draw starts with a lesion, as a user would.
     ill, drawn = known.having("ill"), known.having("drawn")
     if not all(ill - set(fold) for fold in folds):
         return
     for size in (size for size in SIZES if size < min(len(drawn - set(fold)) for fold in folds)):
-        for draw in range(max(draws, len(folds))):
-            fold = folds[draw % len(folds)]
-            order = shuffled(drawn - set(fold), f"labelled{trainer.detect['seed'] + draw}")
+        for draw, (number, fold) in product(range(draws), enumerate(folds)):
+            order = shuffled(drawn - set(fold), f"labelled{trainer.detect['seed'] + draw}/{number}")
             order.insert(0, order.pop(next(place for place, one in enumerate(order) if one in ill)))
-            yield Trial(size, sorted(order[:size]), fold)
+            yield Trial(size, draw, sorted(order[:size]), fold)
     for fold in folds:
-        yield Trial(None, sorted(known.having("patient") - set(fold)), fold)
+        yield Trial(None, 0, sorted(known.having("patient") - set(fold)), fold)
