@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from lesionprobe import Results
 from lesionprobe.base.hashing import shuffled
 from lesionprobe.detection.prediction import open_prediction
-from lesionprobe.evaluation.detector.outline_dice import lesion_voxels, overlap
+from lesionprobe.evaluation.detector.outline_dice import overlap
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.masks import open_mask
@@ -31,7 +31,7 @@ def main(results: Path, output: Path) -> None:
     # The design was guided by patients from the other end of this order.
     for axes, patient in zip(figure.subplots(1, COUNT), shuffled(series.index, "design")[::-1], strict=False):
         image = open_image(study.store(series[patient], "image"))
-        truth = lesion_voxels(open_mask(study.store(series[patient], "mask"), image))
+        truth = open_mask(study.store(series[patient], "mask"), image).lesion_voxels()
         found = open_prediction(study.store(series[patient], "probabilities"), image)
         outline, index = found.outline, int(truth.sum(axis=(1, 2)).argmax())
         axes.imshow(shown_picture(image, index, SIZE, found.limits), cmap="gray")

@@ -21,7 +21,7 @@ WHOLE = Window(0, 0, 1)
 
 
 class UNet(nn.Module):
-    """On a ResNet-18 from ImageNet, all trained with mirrors, zooms, shifts and gamma. It drops weak parts."""
+    """On a ResNet-18 from ImageNet, trained with mirrors, zooms, shifts and gamma. It drops weak parts."""
 
     def __init__(self, examples: Sequence[Outlined], seed: int) -> None:
         super().__init__()

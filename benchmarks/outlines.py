@@ -1,8 +1,8 @@
 """Outlines from a few examples, on a study that has run `ingest` and has a mask for every image.
 
 Each draw takes the steps of `lesionprobe run outline` with `detect.labelled` and another `detect.seed`, under
-the study's config. Draws that choose the same features share them, in WORKDIR/benchmark. Every patient who was
-not drawn is judged. The rivals learn from the same patients.
+the study's config. Draws that choose the same features share them, in WORKDIR/benchmark. Every patient who
+was not drawn is judged. The rivals learn from the same patients.
 """
 
 import argparse
@@ -29,10 +29,10 @@ from lesionprobe.detection.measurements import lesions_of
 from lesionprobe.detection.model import Model
 from lesionprobe.detection.refiner.boxes import outline_in_box
 from lesionprobe.detection.refiner.loading import prepare_refiner
+from lesionprobe.detection.refiner.protocol import Refiner
 from lesionprobe.detection.refiner.windows import Squares
 from lesionprobe.detection.settings import FitSettings
 from lesionprobe.encoders.weights.sources import prepare_weights
-from lesionprobe.evaluation.detector.outline_dice import mean_dice
 from lesionprobe.files.batches import by_series
 from lesionprobe.files.markdown import with_interval
 from lesionprobe.files.paths import IMAGE
@@ -60,7 +60,11 @@ class Study:
         )
         stored = by_series(results.glob("stores/images/*"), IMAGE)
         self.images = {series: stored[series] for series in self.masks}
-        self.series = read_table(results / "tables/series.tsv").query("status == 'ok'").set_index("series")
+        self.series = (
+            read_table(results / "tables/series.tsv")
+            .query("status == 'ok' & series != ''")
+            .set_index("series")
+        )
         self.known = KnownMasks(self.series.patient.to_dict(), self.masks, boxes=False)
         self.anatomy = choose_anatomy(config["cohort"]["anatomy"], sampled_images(stored, stored, "anatomy"))
         self.candidates = {}
@@ -160,29 +164,31 @@ def judge(study: Study, drawn: list[str], seed: int, rivals: bool) -> pd.DataFra
         }
         return facts | {name: dice(outline, truth) for name, outline in outlines.items()}
 
+    others = [series for series in trainer.pool.stores if study.known[series].patient not in labelled]
+    with workers() as pool:
+        table = pd.DataFrame(pool.map(row, others)).assign(draw=seed)
+    boxes = model.refiner and study.series.slices.max() == 1 and study.series.patient.is_unique
+    return with_boxes(study, table, model.refiner, seed) if boxes else table
+
+
+def with_boxes(study: Study, table: pd.DataFrame, refiner: Refiner, seed: int) -> pd.DataFrame:
+    """With the Dice `after_boxes` on the most doubtful of the pictures that have a lesion."""
+    scaling = next(iter(study.candidates.values())).settings.scaling
+
     def boxed(series: str) -> float:
         image, rng = open_image(study.images[series]), np.random.default_rng([seed, int(series, 16)])
         truth, squares = (
             open_mask(study.masks[series], image).lesion_voxels()[0],
-            Squares(image, model.scaling.limits(image)),
+            Squares(image, scaling.limits(image)),
         )
-        return dice(
-            np.any(
-                [outline_in_box(model.refiner, squares, 0, box)[0] for box in rough_boxes(truth, rng)], axis=0
-            ),
-            truth,
-        )
+        outlines = [outline_in_box(refiner, squares, 0, box)[0] for box in rough_boxes(truth, rng)]
+        return dice(np.any(outlines, axis=0), truth)
 
+    ill, table = table[table.lesions > 0], table.assign(after_boxes=table.dice)
+    doubtful = ill.confidence.nsmallest(round(DOUBTFUL * len(ill))).index
     with workers() as pool:
-        table = pd.DataFrame(
-            pool.map(row, [one for one in trainer.pool.stores if study.known[one].patient not in labelled])
-        )
-        if model.refiner and study.series.slices.max() == 1 and study.series.patient.is_unique:
-            ill = table[table.lesions > 0]
-            doubtful = ill.confidence.nsmallest(round(DOUBTFUL * len(ill))).index
-            table["after_boxes"] = table.dice
-            table.loc[doubtful, "after_boxes"] = list(pool.map(boxed, table.series[doubtful]))
-    return table.assign(draw=seed)
+        table.loc[doubtful, "after_boxes"] = list(pool.map(boxed, table.series[doubtful]))
+    return table
 
 
 def dice(outline: np.ndarray, truth: np.ndarray) -> float:
@@ -205,32 +211,28 @@ def rough_boxes(truth: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndar
 
 
 def summary(table: pd.DataFrame) -> Iterator[str]:
-    """Intervals are over patients, each with their mean over the draws."""
+    """Intervals are over patients. For Dice, each counts once, with their mean over the draws."""
+
+    def mean(values: pd.Series, patients: pd.Series | pd.Index, share: bool = True) -> str:
+        return with_interval(*mean_over_patients(values.to_numpy(float), patients.to_numpy(), share))
+
     ill, healthy = table[table.lesions > 0], table[table.lesions == 0]
     for name in ill.columns.intersection(["dice", "after_boxes", "unet", "nearest_tokens"]):
         rows = ill.dropna(subset=name)
-        means, draws = (
-            rows.groupby("patient")[name].mean(),
-            rows.groupby("draw")[name].mean().round(3).tolist(),
-        )
-        yield f"{name}: {with_interval(*mean_dice(means.to_numpy()))} over {len(means)} patients; by draw {draws}"
+        means, draws = rows.groupby("patient")[name].mean(), rows.groupby("draw")[name].mean()
+        yield f"{name}: {mean(means, means.index)} of {len(means)} patients; draws {draws.round(3).tolist()}"
         if name != "dice":
             gain = (rows[name] - rows.dice).groupby(rows.patient).mean()
-            yield f"  less the detector's Dice: {with_interval(*mean_over_patients(gain.to_numpy(), gain.index.to_numpy()))}"
-    ranks = [
-        round(float(stats.spearmanr(own.confidence, own.dice).statistic), 2) for _, own in ill.groupby("draw")
-    ]
-    yield f"rank correlation of confidence and Dice: {np.mean(ranks):.2f}; by draw {ranks}"
+            yield f"  less the detector's Dice: {mean(gain, gain.index, share=False)}"
+    ranks = [stats.spearmanr(own.confidence, own.dice).statistic for _, own in ill.groupby("draw")]
+    yield f"rank correlation of confidence and Dice: {np.mean(ranks):.2f}; draws {np.round(ranks, 2)}"
     each = ill.loc[ill.index.repeat(ill.lesions)]
-    touched = (each.groupby(level=0).cumcount() < each.touched).to_numpy(float)
-    share = with_interval(*mean_over_patients(touched, each.patient.to_numpy(), share=True))
-    yield f"lesions touched: {share}, {ill.touched.sum()} of {ill.lesions.sum()}; {ill.false_parts.sum()} of {ill.parts.sum()} parts are false"
+    touched = each.groupby(level=0).cumcount() < each.touched
+    yield f"lesions touched: {mean(touched, each.patient)}, {touched.sum()} of {len(touched)}"
+    yield f"{ill.false_parts.sum()} of the outlines' {ill.parts.sum()} parts there touch no lesion"
     if len(healthy):
-        outlined = (healthy.parts > 0).astype(float)
-        share = with_interval(
-            *mean_over_patients(outlined.to_numpy(), healthy.patient.to_numpy(), share=True)
-        )
-        yield f"healthy images outlined: {share}; by draw {outlined.groupby(healthy.draw).mean().round(2).tolist()}"
+        draws = (healthy.parts > 0).groupby(healthy.draw).mean().round(2).tolist()
+        yield f"healthy images outlined: {mean(healthy.parts > 0, healthy.patient)}; draws {draws}"
 
 
 if __name__ == "__main__":

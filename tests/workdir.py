@@ -99,7 +99,7 @@ class Workdir:
             (guard := Path(folder, "sitecustomize.py")).write_text(OFFLINE)
             path = os.pathsep.join(filter(None, [folder, self.environment.get("PYTHONPATH")]))
             log = self.run(*arguments, PYTHONPATH=path, OFFLINE=str(guard), HF_HUB_CACHE=folder)
-        assert not re.search("rule (download_series|write_terms|fetch_weights):", log)
+        assert not re.search("rule (download_series|write_terms|fetch_weights|prepare_refiner):", log)
         return log
 
     def pending(self, *arguments):

@@ -24,6 +24,7 @@ PICTURES, MASKS = map(list, zip(*map(stain, range(3)), strict=True))
         ({"masks": [None, MASKS[1][:32], None]}, "Mask 1: its size"),
         ({"masks": [-0.7 * MASKS[0], None, None]}, "Mask 0: it has values that are negative"),
         ({"masks": [np.ones((64, 64)), None, None]}, "cover 100% of it"),
+        ({"anatomy": "auto"}, "Give a box or a mask"),
         ({"step": 3}, "no setting 'step'"),
         ({"steps": -3}, "detect.steps"),
         ({"images": PICTURES[:1]}, "at least two patients"),
@@ -37,7 +38,10 @@ PICTURES, MASKS = map(list, zip(*map(stain, range(3)), strict=True))
 @pytest.mark.slow
 def test_a_mistake_is_named(given, message):
     with pytest.raises(lp.InputError, match=message):
-        lp.Detector.fit(**{"images": PICTURES, "backbone": TINY, "planes": 4} | given)
+        lp.Detector.fit(
+            **{"images": PICTURES, "backbone": TINY, "planes": 4, "anatomy": "generic", "refiner": "none"}
+            | given
+        )
 
 
 @pytest.mark.slow
@@ -48,7 +52,9 @@ def test_a_detector_wants_the_sequences_that_it_was_fitted_on_and_replaces_no_fi
         sitk.WriteImage(series, path := tmp_path / f"{seed}.nii")
         return path
 
-    detector = lp.Detector.fit(map(volume, range(3)), backbone=TINY, planes=4, rounds=0, folds=2)
+    detector = lp.Detector.fit(
+        map(volume, range(3)), backbone=TINY, planes=4, rounds=0, folds=2, anatomy="generic", refiner="none"
+    )
     assert detector(volume(5)).outline.shape == (2, 64, 80)
     with pytest.raises(lp.InputError, match="one channel, and the detector was fitted on the channels 0, 1"):
         detector(save(kidney(5, 2)[0], tmp_path / "grey.nii"))
@@ -75,12 +81,22 @@ def test_a_detector_reads_new_pictures_in_the_window_of_its_cohort(tmp_path):
         for picture in PICTURES
     ]
     units = [np.interp(own, (0, 255), (-160, 240)).astype(np.float32) for own in levels]
-    lp.Detector.fit(units, backbone=TINY, planes=4, rounds=0, folds=2, modality="CT", anatomy="generic").save(
-        tmp_path / "model"
-    )
+    lp.Detector.fit(
+        units, backbone=TINY, planes=4, rounds=0, folds=2, modality="CT", anatomy="generic", refiner="none"
+    ).save(tmp_path / "model")
     about = json.loads((path := tmp_path / "model/detector.json").read_text())
     path.write_text(json.dumps(about | {"files": {"picture_window": [-160, 240]}}))
     Image.fromarray(levels[0]).save(tmp_path / "new.png")
     detector = lp.Detector.load(tmp_path / "model")
     for given in (levels[0], tmp_path / "new.png"):
         np.testing.assert_array_equal(detector(given).probability, detector(units[0]).probability)
+
+
+@pytest.mark.slow
+def test_three_masks_and_the_defaults_give_a_detector_that_holds_sam(tmp_path):
+    lp.Detector.fit(PICTURES, MASKS).save(tmp_path / "model")
+    assert (tmp_path / "model/refiner.safetensors").exists()
+    picture, truth = stain(100)
+    found = lp.Detector.load(tmp_path / "model")(picture)
+    assert (found.outline != truth).sum() < 0.15 * truth.sum() and 0.5 < found.confidence < 1
+    np.testing.assert_array_equal(found.ranks == 1, found.outline)

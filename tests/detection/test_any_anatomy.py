@@ -54,7 +54,14 @@ def cohort(folder, **options):
 
 
 def fit(folder, images, anatomy, backbone=TINY, planes=24):
-    settings = {"anatomy": anatomy, "backbone": backbone, "planes": planes, "folds": 2, "rounds": 0}
+    settings = {
+        "anatomy": anatomy,
+        "backbone": backbone,
+        "planes": planes,
+        "folds": 2,
+        "rounds": 0,
+        "refiner": "none",
+    }
     Detector.fit(images, **settings).save(folder / "detector")
     return folder / "detector"
 
@@ -125,7 +132,7 @@ def test_a_users_code_runs_only_when_trusted(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     metadata = json.loads((shared / "detector.json").read_text())
     factory = {"anatomy": "generic", "backbone": metadata["backbone"] | {"factory": "eager:make"}}
-    for change in ({"anatomy": "eager:Organ"}, factory):
+    for change in ({"anatomy": "eager:Organ"}, factory, {"anatomy": "generic", "refiner": "eager:Edges"}):
         (shared / "detector.json").write_text(json.dumps(metadata | change))
         with pytest.raises(InputError, match=r"would import and run 'eager:.*trust=True"):
             Detector.load(shared)

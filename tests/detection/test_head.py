@@ -10,13 +10,16 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from scipy import ndimage
+from sklearn.linear_model import LogisticRegression
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.detection.features import Features, to_cells
-from lesionprobe.detection.head.decoder import Decoder, Labelled, fit_decoder
+from lesionprobe.detection.features import Features, Labelled, to_cells
+from lesionprobe.detection.head import fitting
+from lesionprobe.detection.head.decoder import Decoder, fit_decoder
+from lesionprobe.detection.head.linear import Linear
 from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.head.segmentation_head import Head, open_heads, save_heads
-from lesionprobe.detection.head.self_training import fit_head, pseudo_labels, with_best_thresholds
+from lesionprobe.detection.head.self_training import Unlabelled, pseudo_labels
 from lesionprobe.detection.head.suggestions import suggest
 from lesionprobe.detection.postprocessing.outlines import Thresholds
 from lesionprobe.detection.recipes import SLICES, VOLUMES
@@ -25,7 +28,8 @@ from lesionprobe.project.config import defaults
 
 GRID = 10
 DETECT = defaults("detect") | {"steps": 60}
-SETTINGS = HeadSettings.of(DETECT, SLICES, linear_probe=True)
+SETTINGS = HeadSettings.of(DETECT, SLICES, corrects=False)
+UNTRAINED = Linear.untrained(torch.ones(8))
 
 
 def series(seed, first="lesion"):
@@ -47,7 +51,23 @@ def series(seed, first="lesion"):
         torch.tensor(own[None]).half() for own in (tokens, pixels, logits, lesion)
     )
     seen = torch.ones(1, GRID, GRID, dtype=torch.bool)
-    return Labelled(Features(tokens, seen, pixels, logits, (0, 0, 1), True, 0.1), target)
+    return Labelled(
+        Features(tokens, seen, pixels, torch.zeros(1, 2, 4 * GRID, 4 * GRID), logits, (0, 0, 1), True, 0.1),
+        target,
+    )
+
+
+def healthy(seed):
+    """Only the decoy is left, and the first probe marks that faintly."""
+    features, target = series(seed, "decoy")
+    tokens = features.tokens.clone()
+    tokens[..., 0] -= 4 * torch.nn.functional.avg_pool2d(target, 4)
+    return Labelled(replace(features, tokens=tokens), torch.zeros_like(target))
+
+
+def fit_head(pool, labelled, first, settings=SETTINGS):
+    unlabelled = [Unlabelled(features, None) for features in pool]
+    return fitting.fit_head(unlabelled, labelled, first and Head(None, first), UNTRAINED, None, settings)
 
 
 def dice(head, first="lesion"):
@@ -76,7 +96,7 @@ def test_a_few_outlines_overrule_a_first_probe_that_finds_the_wrong_thing():
 @pytest.mark.slow
 def test_heads_that_are_fitted_at_once_are_those_fitted_one_by_one():
     def fit(seed):
-        return fit_decoder([([series(seed)], 1)], True, False, 12, seed).state_dict()
+        return fit_decoder([([series(seed)], 1)], False, 12, seed).state_dict()
 
     before = torch.get_rng_state()
     with ThreadPoolExecutor(4) as pool:
@@ -87,7 +107,7 @@ def test_heads_that_are_fitted_at_once_are_those_fitted_one_by_one():
 
 @pytest.mark.slow
 def test_in_3d_outlines_correct_the_first_probe():
-    settings = HeadSettings.of(DETECT, VOLUMES, linear_probe=False)
+    settings = HeadSettings.of(DETECT, VOLUMES, corrects=True)
     head = fit_head([], [series(seed) for seed in range(8)], Thresholds(0.2), settings)
     assert dice(head) > 0.8
     features, target = series(103)
@@ -97,19 +117,59 @@ def test_in_3d_outlines_correct_the_first_probe():
     assert maps[features.to_maps(target) > 0.9].mean() > 0.8 and not maps[:, :, :4].any()
 
 
-def test_only_the_surest_pseudo_labels_are_kept():
-    pool = [series(seed).features for seed in range(8)]
-    kept = pseudo_labels(Head(), pool, 0.2, 0.75)
-    assert {id(one.features) for one in kept} == {id(pool[seed]) for seed in (0, 1, 2, 4, 5, 6)}
+@pytest.mark.slow
+def test_self_training_leaves_twenty_healthy_images_clean_beside_three_with_a_lesion():
+    clean = [healthy(seed).features for seed in range(200, 220)]
+    head = fit_head([*(series(seed).features for seed in range(3)), *clean], [], Thresholds(0.2))
+    assert dice(head) > 0.7 and not any(head.thresholds(head.cells(one)).any() for one in clean)
 
 
-def test_the_thresholds_keep_small_lesions_if_the_labelled_patients_have_them():
-    target = torch.zeros(1, 40, 40)
-    target[0, 2:12, 2:12] = target[0, 20:25, 20:26] = 1
-    both = replace(series(0).features, first=(8 * target - 6).half())
-    assert with_best_thresholds(Head(), [Labelled(both, target)], SETTINGS.keeps).thresholds.keep == 0.1
-    large = target * (torch.arange(40) < 15)
-    assert with_best_thresholds(Head(), [Labelled(both, large)], SETTINGS.keeps).thresholds.keep == 0.5
+def test_pseudo_labels_are_the_surest_of_the_clearest_lesions():
+    pool = [Unlabelled(series(seed).features, None) for seed in range(8)]
+    kept = pseudo_labels(Head(None, Thresholds(0.2, relative=True)), pool, None, labelled=False)
+    assert len(kept) == 5 and {id(one.features) for one in kept} < {
+        id(pool[seed][0]) for seed in (0, 1, 2, 4, 5, 6)
+    }
+
+
+def test_newtons_method_finds_the_logistic_regression_of_scikit_learn():
+    cells = [UNTRAINED.draw(series(seed), 400, 0) for seed in range(4)]
+    terms, target, weights = (torch.cat(part).numpy() for part in zip(*cells, strict=True))
+    theirs = LogisticRegression(C=weights.sum() ** 0.5 / 0.01, tol=1e-8, max_iter=1000)
+    theirs.fit(terms[:, :-1], target, weights / (weights @ target))
+    expected = np.r_[theirs.coef_[0], theirs.intercept_]
+    for start in (
+        UNTRAINED,
+        replace(UNTRAINED, weights=torch.randn(len(expected), generator=torch.Generator())),
+    ):
+        np.testing.assert_allclose(start.refitted(cells).weights, expected, atol=0.05)
+
+
+def test_drawn_cells_stand_for_the_whole_slice_and_score_as_it_does():
+    one, head = series(5), fitting.fit_linear(UNTRAINED, [series(0)], 0)
+    terms, target, weights = head.draw(one, 4000, 0)
+    assert target.mean() > 2 * one.target.mean()
+    found = [weights.sum(), weights @ target, weights @ (terms @ head.weights).sigmoid()]
+    np.testing.assert_allclose(
+        found, [1, one.target.mean(), head.logits(one.features).sigmoid().mean()], 0.03
+    )
+
+
+@pytest.mark.slow
+def test_small_lesions_are_kept_where_the_labelled_patients_have_many():
+    one = series(0)
+    target = one.target.clone()
+    target[0, 0, 0] = target[0, 39, 39] = 1
+    settings = replace(SETTINGS, steps=10)
+    assert fit_head([], [one._replace(target=target)], None, settings).thresholds.keep == 0
+    assert fit_head([], [one], None, settings).thresholds.keep == 0.1
+
+
+def test_a_relative_level_follows_the_peak_and_a_rival_must_come_near_it():
+    values = np.array([0.4, 0.15, 0, 0.35, 0, 0.2])
+    rule = Thresholds(0.3, rival=0.8, relative=True)
+    assert rule(values).tolist() == rule(2 * values).tolist() == [True, True, False, True, False, False]
+    assert not rule._replace(peak=0.5)(values).any()
 
 
 def test_a_part_is_as_strong_as_its_height_above_the_threshold_in_all_slices():
@@ -141,7 +201,10 @@ def test_the_projection_keeps_the_leading_components():
 
 
 def test_heads_are_stored_whole_and_always_as_the_same_bytes(tmp_path):
-    heads = {"0": Head(Decoder(8, True).eval(), Thresholds(0.3, 0.1), 0.7), "1": Head(None, Thresholds(0.2))}
+    heads = {"0": Head(Decoder(8).eval(), Thresholds(0.3, 0.1), 0.7), "1": Head(None, Thresholds(0.2))}
+    heads["2"] = Head(
+        fitting.fit_linear(UNTRAINED, [series(0)], 0), Thresholds(0.3, 0, 0.2, 0.8, True), 0, 0.2, True
+    )
     for name in "ab":
         save_heads(tmp_path / name, heads, {"007": 1})
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
@@ -152,22 +215,21 @@ def test_heads_are_stored_whole_and_always_as_the_same_bytes(tmp_path):
         0.7,
         {"007": 1},
     )
-    np.testing.assert_array_equal(*(own["0"].cells(series(0).features) for own in (again, heads)))
-    save_file({}, tmp_path / "new", {"about": json.dumps({"format_version": 2})})
+    assert replace(again["2"], decoder=None) == replace(heads["2"], decoder=None)
+    for name in "02":
+        np.testing.assert_array_equal(*(own[name].cells(series(0).features) for own in (again, heads)))
+    save_file({}, tmp_path / "new", {"about": json.dumps({"format_version": 3})})
     with pytest.raises(InputError, match="Upgrade"):
         open_heads(tmp_path / "new")
 
 
-def test_the_suggested_patients_are_typical_of_each_kind_the_commonest_first():
-    looks = {
-        f"{kind}{offset:+}": [100.0 * kind, offset]
-        for kind in range(5)
-        for offset in range(-kind - 1, kind + 2)
-    }
-    table = pd.DataFrame({name: [*looks, "refused"] for name in ("patient", "series", "series_uid")})
-    looks["refused"] = None
-    found = suggest(table, looks, set())
-    assert found.patient.tolist() == ["4+0", "3+0", "2+0", "1+0", "0+0"]
-    assert found.stands_for.tolist() == [11, 9, 7, 5, 3]
-    assert "4+0" not in suggest(table, looks, {"4+0"}).patient.tolist()
-    assert len(suggest(table.assign(patient="one"), looks, set())) == 1
+def test_the_suggested_patients_are_the_most_doubtful_who_have_no_label():
+    table = pd.DataFrame(
+        {"patient": list("aabcdefgh"), "confidence": [0.9, 0.2, 0.1, 0.3, None, 0.8, 0.7, 0.6, 0.5]}
+    )
+    found = suggest(table.assign(series=range(9), series_uid=""), {"b"})
+    assert found[["rank", "patient", "series"]].to_numpy().T.tolist() == [
+        [1, 2, 3, 4, 5],
+        list("achgf"),
+        [1, 3, 8, 7, 6],
+    ]

@@ -14,7 +14,6 @@ from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.detection.exports.outcomes import gather_outlines, write_outcome
 from lesionprobe.detection.exports.outline_export import write_outline
 from lesionprobe.detection.postprocessing.outlines import Thresholds, outline_on
-from lesionprobe.evaluation.detector.outline_dice import lesion_voxels
 from lesionprobe.explorer.heat_map_files import write_heat_maps
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.masks import MaskSettings, open_mask
@@ -40,7 +39,7 @@ def read(data, images, masks=None):
         str(manifest).replace(".image.", ".mask."), out / "image.zarr", out / "mask.zarr", MaskSettings()
     )
     image = open_image(out / "image.zarr")
-    return image, lesion_voxels(open_mask(out / "mask.zarr", image))
+    return image, open_mask(out / "mask.zarr", image).lesion_voxels()
 
 
 def give_back(image, data, outline=None):
@@ -121,7 +120,7 @@ def test_dicom_gets_a_seg(data, empty):
     next(data.rglob("*_outline.dcm")).rename(data.parent / "labels/any.dcm")
     mask = stores()[1]
     assert mask.labelled and [one.label for one in mask.annotations] == ["labels/Lesion"]
-    np.testing.assert_array_equal(lesion_voxels(mask), outline)
+    np.testing.assert_array_equal(mask.lesion_voxels(), outline)
 
 
 def test_two_outlines_of_one_name_are_both_kept_and_none_leaves_the_folder(data):

@@ -5,6 +5,8 @@ from pathlib import Path
 import pyarrow.parquet
 from released.kept import RELEASES
 
+DROPPED = {"tables/suggested.tsv": ["stands_for"]}  # CHANGELOG.md says what to read in their place.
+
 
 def columns_of(path):
     if path.suffix == ".parquet":
@@ -25,7 +27,7 @@ def assert_released_columns(results_dir, *targets):
             if not paths and (makers := set(targets) & set(table["targets"].split())):
                 lost.append(f"{min(makers)} no longer writes {pattern} of release {release.name}")
             for path in paths:
-                checked, present = checked + 1, columns_of(path)
+                checked, present = checked + 1, columns_of(path) + DROPPED.get(pattern, [])
                 if missing := [column for column in table["columns"].split() if column not in present]:
                     name = path.relative_to(results).as_posix()
                     lost.append(f"{name} has lost {', '.join(missing)} of release {release.name}")

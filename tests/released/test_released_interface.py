@@ -20,7 +20,8 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: 
 # Defaults that are now spelled otherwise and mean the same for what a release could run.
 # Null is the anatomy's own, which for the chest is the released one.
 RESPELLED = {"depth.regions": None, "input.window": None}
-CHANGED = {"depth.cause_block": None}  # CHANGELOG.md gives the step back.
+# CHANGELOG.md gives the step back.
+CHANGED = {"depth.cause_block": None, "detect.labelled": "auto", "detect.backbone": "auto", "detect.draws": 2}
 # What the manual shows beside the package's own names.
 IMPORTS = [
     "files.storage:Store",

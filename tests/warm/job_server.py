@@ -24,7 +24,7 @@ from threadpoolctl import ThreadpoolController
 
 import lesionprobe
 
-LIBRARIES = """highdicom nibabel pyarrow.parquet SimpleITK timm torch._dynamo zarr sklearn.cluster
+LIBRARIES = """highdicom nibabel pyarrow.parquet SimpleITK timm torch._dynamo zarr
 sklearn.linear_model snakemake.cli snakemake.script
 matplotlib.backends.backend_pdf matplotlib.backends.backend_svg"""
 

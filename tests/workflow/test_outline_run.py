@@ -21,7 +21,7 @@ from lesionprobe.project.config import defaults
 from lesionprobe.supervision.trainer import Trainer
 
 FILES = {"images": "**/k{patient}.png", "masks": "**/k{patient}_mask.png"}
-OUTLINING = {"folds": 2, "steps": 60}
+OUTLINING = {"folds": 2, "steps": 60, "refiner": "none"}
 CONFIG = {
     "cohort": {"source": "files", "path": "data", "anatomy": "my_kidney:Kidney", "modality": "MR", **FILES},
     "studies": ["detect"],
@@ -61,8 +61,9 @@ def trainer_of(results):
     steps = {"detection/features": FEATURE, "stores/images": IMAGE, "stores/masks": MASK}
     stores = [by_series(sorted(results.glob(f"{step}/*")), name) for step, name in steps.items()]
     known = set(read_table(results / "tables/slices.tsv").dropna(subset="lesion_voxels").series)
+    stores[2] = {series: store for series, store in stores[2].items() if series in known}
     first = models.Model.load(results / "detection/first_probe", trust=True)
-    return Trainer(first, *stores, known, defaults("detect") | OUTLINING)
+    return Trainer(first, *stores, defaults("detect") | OUTLINING)
 
 
 def test_the_tables_give_the_dice_of_the_files_for_the_patients_who_did_not_teach(study):
@@ -80,10 +81,14 @@ def test_the_tables_give_the_dice_of_the_files_for_the_patients_who_did_not_teac
     curve = study.table("label_curve")
     assert curve[["labelled", "draw", "n"]].to_numpy().tolist() == [
         [0, 0, 5],
-        [1, 0, 4],
-        [1, 1, 4],
-        [5, 0, 5],
+        [1, 0, 5],
+        [1, 1, 5],
+        [2, 0, 5],
     ]
+    assert curve.gain[1] == pytest.approx(curve.dice[1:3].mean() - curve.dice[0], abs=1e-5)
+    assert curve.gain_low[1] < curve.gain[1] < curve.gain_high[1]
+    measured = study.table("measurements").dropna(subset="dice")
+    assert set(measured.patient) == set(truth) and measured.dice.mean() == pytest.approx(dice)
     assert curve.dice.iloc[-1] > 0.7
     np.testing.assert_array_equal(lp.Results(study.path).outline("003"), [found["003"]])
     bare = study.copy(study.path.with_name("bare")).path  # Release 8a1eee1 wrote no such table for `outline`.
@@ -101,19 +106,19 @@ def test_only_the_masks_of_the_chosen_patients_are_opened(study, tmp_path):
     for one in series.series[~series.patient.isin(taught)]:
         (results / f"stores/masks/b/{one}/mask.zarr/runs/zarr.json").write_text("no array can be read")
     trainer = trainer_of(results)
-    assert trainer.labels.choose(2, 0) == taught
+    assert trainer.labels.known.choose(2, 0) == taught
     features = open_features(trainer.pool.stores[series.series[0]])
     ours, stored = trainer.fit(taught), models.Model.load(results / "detector", trust=True).head
     assert np.abs(ours.cells(features) - stored.cells(features)).mean() < 1e-3
     for store in results.glob("stores/masks/*/*/mask.zarr"):
         shutil.rmtree(store)
     blind, seeing = (trainer_of(own).fit([]) for own in (results, study.path / "results"))
-    assert trainer_of(results).labels.choose(0, 0) == []
+    assert trainer_of(results).labels.known.choose(0, 0) == []
     np.testing.assert_array_equal(blind.cells(features), seeing.cells(features))
 
 
 def test_who_is_labelled_is_checked(study):
-    drawn = trainer_of(study.path / "results").labels
+    drawn = trainer_of(study.path / "results").labels.known
     assert drawn.choose("all", 0) == PATIENTS and drawn.choose(["003", " 001"], 0) == ["001", "003"]
     for labelled, message in [
         (6, "only 5 patients"),
@@ -166,11 +171,18 @@ def outlined_again(study, tmp_path_factory):
     return copy, copy.run("outline")
 
 
-def test_a_patients_own_mask_never_reaches_their_outline(study, outlined_again):
-    before, after = outlines(study), outlines(outlined_again[0])
+def test_a_patients_own_mask_is_their_outline_and_never_reaches_the_head_that_judges_them(
+    study, outlined_again
+):
     changed, partner = study.table("taught").patient
-    np.testing.assert_array_equal(after[changed], before[changed])
-    assert (after[partner] != before[partner]).any()
+    moved = np.roll(picture(int(changed))[1][0], (12, -14), (0, 1))
+    np.testing.assert_array_equal(outlines(outlined_again[0])[changed], moved > 0)
+    trainers = [trainer_of(own.path / "results") for own in (study, outlined_again[0])]
+    features = open_features(next(iter(trainers[0].pool.stores.values())))
+    (before, fold_of), (after, _) = (trainer.cross_fit([changed, partner]) for trainer in trainers)
+    for patient in (changed, partner):
+        cells = [heads[str(fold_of[patient])].cells(features) for heads in (before, after)]
+        assert np.array_equal(*cells) == (patient == changed)
 
 
 def test_outlining_checks_the_cohort_and_sets_the_earlier_results_aside(outlined_again):

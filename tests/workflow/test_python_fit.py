@@ -10,7 +10,7 @@ from workdir import TINY, Workdir
 import lesionprobe as lp
 from lesionprobe.cli import main
 
-SMALL = {"planes": 20, "steps": 60, "rounds": 1, "folds": 2}
+SMALL = {"planes": 20, "steps": 60, "rounds": 1, "folds": 2, "refiner": "none"}
 PICTURES, TRUTH = zip(*map(stain, range(20)), strict=True)
 MASKS = [*TRUTH[:5], *[None] * 15]
 

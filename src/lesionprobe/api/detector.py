@@ -146,7 +146,7 @@ class Detector:
         for key in (key for key in known if known[key].attrs["boxed"] and detect["refiner"] == NONE):
             raise InputError(f"{held.names[key]} has boxes, which teach nothing without a refiner.")
         anatomy = choose_anatomy(cohort["anatomy"], sampled_images(stores, stores, "anatomy"))
-        scratch, candidates = tempfile.TemporaryDirectory(), {}
+        scratch, candidates = tempfile.TemporaryDirectory(), dict[str, Candidate]()
         for name, backbone in detector_backbones(config).items():
             fit = FitSettings.of(detect, anatomy.name, method, window_of(backbone, config))
             candidates[name] = Candidate(backbone, Path(scratch.name, f"{len(candidates)}.safetensors"), fit)

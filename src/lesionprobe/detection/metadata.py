@@ -68,7 +68,7 @@ def read_metadata(folder: str | Path) -> Metadata:
 
 
 def head_summary(path: str | Path) -> dict[str, Any]:
-    """Of the one head in that file: its `kind`, which is None for none, and whether its edges are `refined`."""
+    """Of the one head in that file: its `kind`, if it has one, and whether its edges are `refined`."""
     with safe_open(path, "numpy") as file:
         names, (settings,) = (
             file.keys(),

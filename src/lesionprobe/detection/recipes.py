@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lesionprobe.anatomy.protocol import Traits
+from lesionprobe.anatomy.generic import knows_lesions
+from lesionprobe.anatomy.protocol import Anatomy, Traits
 
 _ENOUGH_LABELLED = 3
 
@@ -68,6 +69,10 @@ def recipe_of(traits: Traits) -> Recipe:
     return VOLUMES if traits.in_3d else SLICES
 
 
-def needs_probe(recipe: Recipe, labelled: int) -> bool:
-    """Whether the probe on synthetic lesions adds anything to the real lesions of that many patients."""
-    return recipe.networks or labelled < _ENOUGH_LABELLED
+def needs_probe(anatomy: Anatomy, labelled: int) -> bool:
+    """Whether the probe on synthetic lesions adds anything to the real lesions of that many patients.
+
+    The blobs of `Generic` are a last resort, which one real lesion beats.
+    """
+    enough = _ENOUGH_LABELLED if knows_lesions(anatomy) else 1
+    return recipe_of(anatomy.traits).networks or labelled < enough

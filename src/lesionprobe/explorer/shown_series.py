@@ -16,7 +16,7 @@ import pandas as pd
 from PIL import Image as Pictures
 
 from lesionprobe.detection.prediction import AUTOMATIC, open_prediction
-from lesionprobe.evaluation.detector.outline_dice import counted, lesion_voxels, overlap
+from lesionprobe.evaluation.detector.outline_dice import counted, overlap
 from lesionprobe.explorer.layers import Layers
 from lesionprobe.imaging.images import Image, open_image
 from lesionprobe.imaging.masks import Mask, open_mask
@@ -129,7 +129,7 @@ class ShownSeries:
         """Of the detector's outline with all that any reader outlined. None without an outline."""
         if not self.mask or not self.mask.lesion_slices or self.mask.boxed or self.found is None:
             return None
-        common, size = overlap(counted(self.found, self.mask), truth := lesion_voxels(self.mask))
+        common, size = overlap(counted(self.found, self.mask), truth := self.mask.lesion_voxels())
         return round(2 * common / (size + int(truth.sum())), 3)
 
     def _first_shown(self) -> int:

@@ -1,6 +1,6 @@
 """Check the blocks that a config names before any job runs, so that a dry run finds a wrong one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lesionprobe.base.errors import InputError
@@ -9,7 +9,7 @@ from lesionprobe.encoders.shapes import THREE_DINO_BLOCKS, known_blocks
 from lesionprobe.project.config import detector_backbones
 
 
-def check_blocks(config: dict[str, Any]) -> None:
+def check_blocks(config: Mapping[str, Any]) -> None:
     """A backbone whose blocks are not `known_blocks` is left to the first job that loads it."""
     models = BUILT_IN | resolve_backbones(config["backbones"])
     for key, block, name in _named(config):
@@ -19,7 +19,7 @@ def check_blocks(config: dict[str, Any]) -> None:
                 raise InputError(f"config: {key} names block {block}, but {name!r} has only {count} blocks.")
 
 
-def _named(config: dict[str, Any]) -> Iterator[tuple[str, int, str]]:
+def _named(config: Mapping[str, Any]) -> Iterator[tuple[str, int, str]]:
     """Each key, its highest block, and a backbone that it is meant for."""
     for name in resolve_backbones(config["backbones"]):
         yield "depth.cause_block", config["depth"]["cause_block"] or 0, name

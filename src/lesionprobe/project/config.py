@@ -111,7 +111,7 @@ def _typed(value: Any, schema: dict[str, Any], shared: dict[str, Any]) -> Any:
     return value
 
 
-def detector_backbones(config: Config) -> dict[str, Backbone]:
+def detector_backbones(config: Mapping[str, Any]) -> dict[str, Backbone]:
     """Those that labels may choose from, the default first."""
     listed, name = resolve_backbones(config["backbones"]), config["detect"]["backbone"]
     if name != "auto":
@@ -156,8 +156,8 @@ def _explain(error: ValidationError) -> Iterator[str]:
         yield f"{'.'.join(place)} is no text. {QUOTE_PATTERN}"
     elif place == ["detect", "labelled"]:
         yield (
-            f"detect.labelled: {error.instance!r} is not `auto`, a number of patients, `all`, or a list of ids "
-            'such as ["001", "007"].'
+            f"detect.labelled: {error.instance!r} is not `auto`, a number of patients, `all`, or a list of "
+            'ids such as ["001", "007"].'
         )
     elif place[:2] == ["cohort", "channel"]:
         yield f"cohort.channel: {error.instance!r} is not a name, a number from 0, or a list of those."

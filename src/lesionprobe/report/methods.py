@@ -242,7 +242,7 @@ def _detect(record: Record, models: str, references: _References) -> Iterator[st
         yield f"The segmentation head was {kind}."
     if head.get("refined"):
         refiner = f"SAM 2.1{references.cite([citations.SAM2])}" if fitted["refiner"] == "sam2" else _OWN
-        yield f"Boxes from its map prompted a segmenter, {refiner}, whose outlines were averaged by their fit to it."
+        yield f"Its map prompted a segmenter, {refiner}, whose outlines were averaged by their fit to it."
     if fitted.get("networks"):
         yield (
             "In scans without gaps, its scores were joined with those of small 3D convolutional networks, "

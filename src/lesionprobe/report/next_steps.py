@@ -92,7 +92,7 @@ def _after_detection(tables: Tables) -> Iterator[str]:
         images = used_images(tables["series"])
         if len(lacking := suggested.patient[~suggested.patient.isin(images.patient[images.labelled])]):
             names = listed(lacking).replace("`", "'")  # Backticks mark commands here.
-            yield f"The most doubtful outlines are those of {names}. Correct them in `labels/`, and run again."
+            yield f"The outlines of {names} are the most doubtful. Correct them in `labels/`, and run again."
 
 
 def _more_labels(points: pd.DataFrame, taught: int) -> Iterator[str]:
@@ -107,4 +107,5 @@ def _more_labels(points: pd.DataFrame, taught: int) -> Iterator[str]:
             f"`detect: {{labelled: {'all' if last.everyone else last.labelled}}}`."
         )
     elif len(further):
-        yield f"On {counted(further.n.iloc[0], 'patient')}, the label curve cannot tell whether more outlines would pay."
+        patients = counted(further.n.iloc[0], "patient")
+        yield f"On {patients}, the label curve cannot tell whether more outlines would pay."

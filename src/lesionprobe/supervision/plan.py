@@ -75,7 +75,9 @@ def make_plan(
     known = KnownMasks(patients, masks, boxes=detect["refiner"] != NONE)
     unknown = anatomy.auto and anatomy.name == "generic"
     # With a mask for every image, nothing is left to outline, so the run can only be an evaluation.
-    evaluates = len(known) == len(opened) and not (known.having("corrected") or known.having("boxed"))
+    evaluates = (
+        bool(known) and len(known) == len(opened) and not (known.having("corrected") or known.having("boxed"))
+    )
     if setting == AUTO:
         chosen = known.having("patient") if known.having("drawn") and (unknown or not evaluates) else set()
     else:
@@ -84,13 +86,13 @@ def make_plan(
     if setting != 0 and unknown and not ill:
         raise InputError(
             "No outline was drawn, because nothing says what a lesion looks like here: no image has a mask "
-            "with a lesion, and the anatomy was not recognized. Give a box or a mask for one image or, better, "
-            "for five, in labels/ or among the masks. Or name the anatomy: chest, brain, ultrasound or your "
-            "own. The anatomy generic outlines any blob, which is seldom the lesion."
+            "with a lesion, and the anatomy was not recognized. Give a box or a mask for one image, or "
+            "better for five, in labels/. Or name the anatomy in cohort.anatomy: chest, brain, ultrasound or "
+            "your own. The anatomy generic outlines any blob, which is seldom the lesion."
         )
     recipe = recipe_of(loaded.traits)
     default = FeatureChoice(
-        candidates[0].backbone.name, detect["blocks"], None, needs_probe(recipe, len(ill))
+        candidates[0].backbone.name, detect["blocks"], None, needs_probe(loaded, len(ill))
     )
     delivered = not (setting == AUTO and evaluates)
     choosing = ill if delivered else set(shuffled(ill, "choosing")[: -(-len(ill) // 3)])  # The others count.

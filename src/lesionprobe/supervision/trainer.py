@@ -66,7 +66,7 @@ class Trainer:
         model, both = self.model, {*patients, *held_out}
         outlined = self.labels.of(patients, len(both))
         ill = len(self.labels.known.having("ill") & set(patients))
-        probe = model.probe if needs_probe(model.recipe, ill) else None
+        probe = model.probe if needs_probe(model.scaling.anatomy, ill) else None
         settings = HeadSettings.of(self.detect, model.recipe, corrects=bool(probe and probe.hidden))
         pool = self.pool.unlabelled(both) if settings.rounds else {}
         unlabelled = [Unlabelled(features, self._squares_of(series)) for series, features in pool.items()]

@@ -67,7 +67,7 @@ def fit_head(
     if not (first or lesions):
         return Head()
     pictures = [one for one in unlabelled if len(one.features) == 1]
-    in_pictures = np.median([len(one.features) for one in (*unlabelled, *labelled)] or [1]) == 1
+    in_pictures = np.median([len(features) for features, _ in (*unlabelled, *labelled)] or [1]) == 1
     head = first or _linear_head(fit_linear(start, labelled, settings.seed), [], labelled, settings)
     # A round with the refiner teaches more, and costs more.
     refined = _REFINED_ROUNDS if refiner and in_pictures else 0
@@ -80,7 +80,9 @@ def fit_head(
         if not any(one.target.any() for one in found):
             break
         pseudo, start = found, head.decoder if isinstance(head.decoder, Linear) else start
-        head = _linear_head(start, pseudo, labelled, settings)
+        # The probe may have found the wrong thing, so its pseudo-labels must not outweigh real ones.
+        weight = min(len(lesions) / len(pseudo), _PSEUDO_WEIGHT) if first and lesions else _PSEUDO_WEIGHT
+        head = _linear_head(start, pseudo, labelled, settings, weight)
         log.info("round %d: %d pseudo-labels, %s", turn + 1, len(pseudo), head.thresholds)
     outlined = lesions or [one for one in pseudo if one.target.any()]
     if not outlined:
@@ -112,18 +114,25 @@ def _dice(head: Head, series: Labelled, tried: Sequence[Thresholds]) -> list[flo
 
 @one_thread()
 def _linear_head(
-    start: Linear, pseudo: Sequence[Labelled], labelled: Sequence[Labelled], settings: HeadSettings
+    start: Linear,
+    pseudo: Sequence[Labelled],
+    labelled: Sequence[Labelled],
+    settings: HeadSettings,
+    weight: float = 0,
 ) -> Head:
-    """Its passing score comes from the peaks of labelled series, each under a head that has not seen it."""
+    """`weight` is that of a pseudo-label.
+
+    Its passing score comes from the peaks of labelled series, each under a head that has not seen it.
+    """
     real = _draw(start, labelled, settings.seed)
     healthy, found = (
         np.array([not one.target.any() for one in labelled], bool),
         sum(bool(one.target.any()) for one in pseudo),
     )
-    # Series that are only thought to be healthy must not outweigh the lesions, or each round would find fewer.
+    # Series that only seem healthy must not outweigh the lesions, or each round would find fewer.
     clean = 1 if healthy.any() else min(found / max(len(pseudo) - found, 1), 1)
     drawn = _draw(start, pseudo, settings.seed, _CELLS // 4)
-    others = [one.weighted(_PSEUDO_WEIGHT * (1 if one.target.any() else clean)) for one in drawn]
+    others = [one.weighted(weight * (1 if one.target.any() else clean)) for one in drawn]
     linear = start.refitted(real + others)
     outlined = [one for one in labelled if one.target.any()] or [one for one in pseudo if one.target.any()]
     peaks = np.zeros(len(labelled))

@@ -9,7 +9,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from lesionprobe.base.errors import InputError
 from lesionprobe.files.listing import describe, is_hidden, list_files, series_key
+from lesionprobe.ingest.annotations.documents import is_document
+from lesionprobe.ingest.annotations.drawings import read_drawings
 from lesionprobe.ingest.dicom.headers import read_header
 from lesionprobe.ingest.finding.cohort_files import some_of
 from lesionprobe.ingest.finding.drawn_files import OTHER_FORMATS
@@ -207,7 +210,9 @@ class _Pairing:
             return self._skip(path, "of patients in cohort.exclude")
         if not readable:
             if path.lower().endswith(_UNREAD) and any(one.series not in self._paired for one in places):
-                return "this format is not read. Save it as PNG, TIFF, NIfTI, NRRD or DICOM-SEG"
+                return (
+                    "this format is not read. Save it as PNG, TIFF, NIfTI, NRRD or DICOM-SEG, or with LabelMe"
+                )
             return self._skip(path, "not in a format of masks")
         if not places:
             return f"it fits no series of the cohort. {_CURE}"
@@ -215,7 +220,10 @@ class _Pairing:
             fits = sorted(f"labels/{one.series}/ for {one.patient}" for one in places if one.series)
             return f"it fits several images. {_CURE}. It may also lie in its series' folder: {some_of(fits)}"
         ((_, series, index),) = places
-        index, paired = index if picture_files.is_picture(path) else None, self._paired[series]
+        index, paired = (
+            index if picture_files.is_picture(path) or is_document(path) else None,
+            self._paired[series],
+        )
         if other := next((paired[at] for at in paired if None in (at, index) or at == index), None):
             return f"{other} is a label of the same image. Keep one of them in labels/"
         paired[index] = path
@@ -226,6 +234,9 @@ class _Pairing:
         named = self.cohort.named(path.partition("/")[2])
         if picture_files.is_picture(path) or volume_names.is_volume(self._root / path):
             return named, True
+        if is_document(path):  # It gives way to a mask that was exported from it.
+            exported = any(self._is_exported(place) for place in named)
+            return named, not exported and _is_drawing(self._root / path)
         header = read_header(self._root, describe(self._root, path))
         if header.kind != "seg":
             return named, header.kind == "unknown"  # A damaged file may have been one.
@@ -233,6 +244,14 @@ class _Pairing:
             if places := {place for uid in uids for place in self.cohort.uids.get(uid, ())}:
                 return places & named or places, True
         return {_Place(header.patient, "")} if header.patient in self._exclude else named, True
+
+    def _is_exported(self, place: _Place) -> bool:
+        paired = self._paired.get(place.series, {})
+        return any(
+            not is_document(paired[at])
+            for at in paired
+            if None in (at, place.slice_index) or at == place.slice_index
+        )
 
     def _companions(self, path: str) -> list[str]:
         """The `.raw` or `.img` of a header."""
@@ -243,6 +262,14 @@ class _Pairing:
     def _skip(self, path: str, why: str) -> str:
         self.skipped[why].append(path)
         return ""
+
+
+def _is_drawing(path: Path) -> bool:
+    try:
+        read_drawings(path)
+    except InputError:
+        return False
+    return True
 
 
 def _parts(path: str) -> list[str]:
