@@ -40,4 +40,5 @@ dependencies:
       - timm==1.0.32
       - torch==2.14.1
       - tqdm==4.70.2
+      - transformers==5.27.1
       - zarr==3.1.6

@@ -83,5 +83,11 @@ def detector_tables(dice_by_labels=(0.5, 0.7)):
         "detection": pd.DataFrame(row | {"detector": name} for name in ("default", "dark")),
         "candidates": pd.DataFrame({"rank": [1, 2]}),
         "candidate_series": series_table()[["patient", "series", "status", "reason"]],
-        "label_curve": pd.DataFrame({"labelled": [0, 5], "dice": dice_by_labels}),
+        "label_curve": pd.DataFrame(
+            {"labelled": [0, 5], "dice": dice_by_labels, "n": 20, "everyone": False}
+        ).assign(
+            gain=lambda curve: curve.dice.diff(),
+            gain_low=lambda curve: curve.gain - 0.05,
+            gain_high=lambda curve: curve.gain + 0.05,
+        ),
     }

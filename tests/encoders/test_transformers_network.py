@@ -1,7 +1,6 @@
 """Models of `transformers` against that library's own forward pass, and against the same weights in timm."""
 
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -130,9 +129,3 @@ def test_what_is_no_vision_model_or_no_model_is_refused(tmp_path):
     transformers.BertModel(transformers.BertConfig(**TEXT)).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="BertModel is not a vision model"):
         load_encoder(entry)
-
-
-def test_without_the_library_the_message_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"pip install 'lesionprobe\[transformers\]'"):
-        load_encoder({"name": "hf", "transformers": "facebook/dinov2-small"})

@@ -106,6 +106,7 @@ def test_the_next_steps_are_chosen_from_the_results():
     assert "run detect" in steps(rising) and "run detect" not in steps(rising | detector_tables())
     assert "{labelled: 5}" in steps(rising | detector_tables())
     assert "labelled" not in steps(rising | detector_tables([0.7, 0.6]))
+    assert "On 20 patients, the label curve cannot tell" in steps(rising | detector_tables([0.7, 0.72]))
 
 
 def test_learning_from_everyone_is_asked_for_by_name_since_some_may_have_no_mask_file():

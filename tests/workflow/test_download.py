@@ -78,10 +78,11 @@ def test_fetch_covers_each_study_and_computes_nothing(tmp_path):
     }
     log = Workdir(tmp_path, config).run("fetch", "-n")
     assert set(re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):", log, re.M)) == {
-        *("fetch", "download_series", "write_terms", "fetch_weights")
+        *("fetch", "download_series", "write_terms", "fetch_weights", "prepare_refiner")
     }
     assert set(re.findall(r"output: results/(.*)", re.sub("[0-9a-f-]{36}", "series", log))) == {
         *(f"weights/{name}.safetensors" for name in ("resnet18", "vit-base", "dinov2-small", "dinov2-base")),
+        "detection/refiner.safetensors",
         *(f"{own}downloads/{name}" for own in ("", "forecast/") for name in ("series.json", "LICENCE.txt")),
     }
 

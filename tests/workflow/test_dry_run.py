@@ -24,12 +24,14 @@ def test_the_rule_graph_of_a_fresh_study_runs_from_ingest_to_the_figures(tmp_pat
         assert set(zip(chain.split(), chain.split()[1:], strict=False)) <= edges
     text = "".join(path.read_text() for path in ROOT.glob("rules/*.smk"))
     with_script = set(re.findall(r"^(?:rule|checkpoint) (\w+):\n(?:    .*\n)*    script:", text, re.M))
-    # Only the archive, approximate search and a user's backbone need these.
+    # Only the archive, approximate search, a user's backbone, labels and pictures need these.
     assert with_script - set(names.values()) == {
         "download_series",
         "write_terms",
         "tabulate_search",
         "prepare_weights",
+        "fit_held_out_heads",
+        "prepare_refiner",
     }
 
 

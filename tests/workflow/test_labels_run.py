@@ -84,6 +84,7 @@ def test_the_others_are_outlined_and_the_healthy_stay_clean(study):
 
 def test_one_more_label_encodes_nothing_again(study, tmp_path):
     copy = study.copy(tmp_path / "study")
+    copy.run("outline")  # Its images have moved.
     Image.fromarray(TRUTH[10]).save(copy.path / "labels/p10.png")
     log = copy.run("outline")
     assert "rule fit_detector:" in log and "rule extract_features:" not in log

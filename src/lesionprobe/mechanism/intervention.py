@@ -88,7 +88,7 @@ def find_removals(
             if variances.sum() > share:
                 whole = int(np.searchsorted(variances.cumsum(), share))
                 # The last direction is only shrunk, so that the variances match exactly.
-                part = 1 - np.sqrt(1 - (share - variances[:whole].sum()) / variances[whole])
+                part = 1 - np.sqrt(max(1 - (share - variances[:whole].sum()) / variances[whole], 0))
                 removals[f"{kind}@{count}"] = Removal(
                     mean, others[:, : whole + 1], np.r_[np.ones(whole), part], share
                 )

@@ -49,6 +49,17 @@ class Linear:
         scale = variances**0.25 * (variances.sqrt().mean() / variances.sum()).sqrt()
         return cls(scale, torch.zeros(len(scale) + min(len(scale), _CONTEXT) + 3 + _PIXEL_TERMS + 1))
 
+    @classmethod
+    def of(cls, state: Mapping[str, torch.Tensor]) -> Self:
+        """From a `state_dict`. In a file of version 1 it was a 1 × 1 convolution of the tokens alone."""
+        if "scale" in state:
+            return cls(**state)
+        by_token = state["coarse.weight"].flatten()
+        blank = cls.untrained(torch.ones_like(by_token)).weights
+        return cls(
+            torch.ones_like(by_token), torch.cat([by_token, blank[len(by_token) : -1], state["coarse.bias"]])
+        )
+
     def state_dict(self) -> Mapping[str, torch.Tensor]:
         return {"scale": self.scale, "weights": self.weights}
 

@@ -79,7 +79,7 @@ def open_heads(path: str | Path) -> tuple[dict[str, Head], dict[str, int]]:
     state, heads = load_file(path), {}
     for name, settings in upgraded_heads(about)["outliners"].items():
         weights = {key.partition("/")[2]: value for key, value in state.items() if key.startswith(f"{name}/")}
-        decoder = Linear(**weights) if "scale" in weights else Decoder.of(weights) if weights else None
+        decoder = (Decoder.of if "entry.weight" in weights else Linear.of)(weights) if weights else None
         heads[name] = Head(decoder, **settings | {"thresholds": Thresholds(*settings["thresholds"])})
     return heads, about["fold_of"]
 
