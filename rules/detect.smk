@@ -90,6 +90,7 @@ rule extract_features:
     """Run the backbone on a batch of series, each with a first probe that has not seen its patient."""
     input:
         after("scan_cohort"),
+        after("plan_detector"),  # Or it would run again even where the plan spares the first probe.
         images=IMAGES,
         detector=FIRST_PROBE,
         held_out=DETECTION / "held_out.safetensors",
@@ -259,6 +260,7 @@ rule measure_outlines:
 rule fit_controls:
     """The bank of `knn`. For a recipe with baselines, also probes on raw pixels and on an untrained backbone."""
     input:
+        after("plan_detector"),
         **batches(images=IMAGES),
         first=FIRST_PROBE,
         slices=COHORT["slices"],
