@@ -254,7 +254,7 @@ if __name__ == "__main__":
     study = Study(options.workdir, options.detect)
     draws = [
         study.draw(options.patients, options.healthy, seed)
-        for seed in range(options.draws if options.patients else 1)
+        for seed in range(0 if options.each else options.draws if options.patients else 1)
     ]
     if options.each:
         draws = [
