@@ -154,13 +154,18 @@ def in_turn(patients: Iterable[str], folds: int) -> dict[str, int]:
     return {patient: place % folds for place, patient in enumerate(dict.fromkeys(patients))}
 
 
+def blocks_at(depth: int, sixths: Iterable[int]) -> list[int]:
+    """The distinct blocks at those sixths of the depth, rounded up and counted from 1."""
+    return sorted({-(-depth * share // 6) for share in sixths})
+
+
 def later_blocks(depth: int) -> list[int]:
     """Those at a half, two thirds and five sixths of the depth, where large real lesions are told best.
 
     >>> later_blocks(12), later_blocks(4)
     ([6, 8, 10], [2, 3, 4])
     """
-    return sorted({-(-depth * sixths // 6) for sixths in (3, 4, 5)})
+    return blocks_at(depth, (3, 4, 5))
 
 
 def spread_blocks(depth: int) -> list[int]:
@@ -169,7 +174,7 @@ def spread_blocks(depth: int) -> list[int]:
     >>> spread_blocks(12), spread_blocks(4)
     ([4, 8, 12], [2, 3, 4])
     """
-    return sorted({-(-depth * thirds // 3) for thirds in (1, 2, 3)})
+    return blocks_at(depth, (2, 4, 6))
 
 
 def around_best(precision: Sequence[float]) -> list[int]:

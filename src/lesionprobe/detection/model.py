@@ -160,11 +160,6 @@ class Model:
         return load_refiner(self.metadata["refiner"], self.refiner_weights, self.device, self.precision)
 
     @property
-    def refines(self) -> bool:
-        """Whether a refiner may draw its edges. An anatomy with a `background` trims them by density."""
-        return self.recipe.refines and self.traits.background is None
-
-    @property
     def backbone(self) -> Backbone:
         return Backbone(**self.metadata["backbone"])
 

@@ -69,6 +69,11 @@ def recipe_of(traits: Traits) -> Recipe:
     return VOLUMES if traits.in_3d else SLICES
 
 
+def may_refine(traits: Traits) -> bool:
+    """Whether a refiner may draw the edges. An anatomy with a `background` trims them by density."""
+    return recipe_of(traits).refines and traits.background is None
+
+
 def needs_probe(anatomy: Anatomy, labelled: int) -> bool:
     """Whether the probe on synthetic lesions adds anything to the real lesions of that many patients.
 

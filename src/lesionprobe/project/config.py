@@ -25,8 +25,8 @@ from lesionprobe.scoring.scorer_names import name_scorers
 
 Config = dict[str, Any]
 
-# Named here, because the anatomies themselves load numeric libraries.
 _DETECTOR = "dinov2-small"
+# Named here, because the anatomies themselves load numeric libraries.
 _ANATOMIES = ("auto", "chest", "generic", "brain", "ultrasound")
 _REGIONS = ("body", "lung", "head", "brain", "field", "organ")
 

@@ -12,7 +12,7 @@ from scipy import ndimage, stats
 from lesionprobe.base.jobs import log, progress
 from lesionprobe.detection.extraction import SliceEncoding, encode_slices
 from lesionprobe.detection.features import Labelled
-from lesionprobe.detection.fitting import spread_blocks
+from lesionprobe.detection.fitting import blocks_at, spread_blocks
 from lesionprobe.detection.head.feature_pool import evenly
 from lesionprobe.detection.head.fitting import held_out_dice
 from lesionprobe.detection.head.linear import Linear
@@ -121,7 +121,7 @@ def _block_sets(depth: int) -> list[list[int]]:
     >>> _block_sets(12)
     [[4, 8, 12], [2, 4, 6], [8, 10, 12]]
     """
-    others = (sorted({-(-depth * share // 6) for share in sixths}) for sixths in ((1, 2, 3), (4, 5, 6)))
+    others = (blocks_at(depth, sixths) for sixths in ((1, 2, 3), (4, 5, 6)))
     return list(map(list, dict.fromkeys(map(tuple, (spread_blocks(depth), *others)))))
 
 

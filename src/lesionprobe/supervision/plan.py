@@ -11,7 +11,7 @@ from lesionprobe.anatomy.choice import Choice
 from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import shuffled
-from lesionprobe.detection.recipes import needs_probe, recipe_of
+from lesionprobe.detection.recipes import may_refine, needs_probe, recipe_of
 from lesionprobe.detection.refiner.loading import NONE
 from lesionprobe.detection.settings import FeatureChoice
 from lesionprobe.files.storage import Source, open_store
@@ -104,5 +104,5 @@ def make_plan(
         if ill and not recipe.networks
         else (default, {}, [])
     )
-    refines = (recipe.refines and loaded.traits.background is None) or bool(chosen & known.having("boxed"))
+    refines = may_refine(loaded.traits) or bool(chosen & known.having("boxed"))
     return Plan(sorted(chosen), delivered, features, detect["refiner"] if refines else NONE, dice, chose)

@@ -15,7 +15,7 @@ from lesionprobe.detection.head.segmentation_head import Head
 from lesionprobe.detection.head.self_training import Unlabelled
 from lesionprobe.detection.model import Model
 from lesionprobe.detection.postprocessing.operating_point import with_operating_point
-from lesionprobe.detection.recipes import needs_probe
+from lesionprobe.detection.recipes import may_refine, needs_probe
 from lesionprobe.detection.refiner.boxes import soft_outline
 from lesionprobe.detection.refiner.protocol import Refiner
 from lesionprobe.detection.refiner.windows import Squares, Window, box_of
@@ -72,7 +72,7 @@ class Trainer:
         unlabelled = [Unlabelled(features, self._squares_of(series)) for series, features in pool.items()]
         refiner = (
             model.refiner
-            if model.refines and _helps(model.refiner, outlined, self.pool.of_pictures)
+            if may_refine(model.traits) and _helps(model.refiner, outlined, self.pool.of_pictures)
             else None
         )
         assert model.projection

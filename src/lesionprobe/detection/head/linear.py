@@ -1,4 +1,4 @@
-"""A logistic regression on a slice's cells, which Newton's method fits in a fraction of a second.
+"""A logistic regression on a slice's cells, which Newton's method fits in a few steps.
 
 A cell is described by its token, by the mean token around it, by its place, and by its own pixels.
 """

@@ -25,7 +25,7 @@ from lesionprobe.detection.refiner.protocol import Prompt
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 _PARTS = ("vision_encoder", "prompt_encoder", "mask_decoder", "shared_image_embedding", "no_memory_embedding")
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_SMALL, _LARGE = 256, 512  # px. It was trained at 1024, which takes four times as long as the larger.
+_SMALL, _LARGE = 256, 512  # px. It was trained at 1024, which has four times the pixels of the larger.
 _KEPT_PICTURES, _KEPT_PROMPTS = 256, 12  # about 0.8 GB at most
 
 
