@@ -16,7 +16,7 @@ from lesionprobe.detection.refiner.windows import Squares, Window
 from lesionprobe.imaging.images import Image
 from lesionprobe.supervision.labelled_series import Outlined
 
-UNET_PX, UNET_STEPS, UNET_BATCH = 192, 150, 4
+UNET_PX, UNET_STEPS, UNET_BATCH = 192, 600, 4
 WHOLE = Window(0, 0, 1)
 
 

@@ -250,6 +250,9 @@ if __name__ == "__main__":
     parser.add_argument(
         "--detect", type=yaml.safe_load, default={}, help="changes to the config, as '{rounds: 0}'"
     )
+    parser.add_argument(
+        "--without", type=Path, help="sum again without the images whose file names it lists, one to a line"
+    )
     options, start = parser.parse_args(), time.time()
     study = Study(options.workdir, options.detect)
     draws = [
@@ -267,3 +270,7 @@ if __name__ == "__main__":
     )
     write_table(table, study.folder / f"images-{options.patients}.tsv")
     print(hardware(), f"{time.time() - start:.0f} s", *summary(table), sep="\n")
+    if options.without:
+        names = table.series.map(study.series.file).map(lambda file: Path(file).name)
+        listed = names.isin(options.without.read_text(encoding="utf-8").splitlines())
+        print(f"Without {names[listed].nunique()} images:", *summary(table[~listed]), sep="\n")

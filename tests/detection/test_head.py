@@ -165,6 +165,28 @@ def test_small_lesions_are_kept_where_the_labelled_patients_have_many():
     assert fit_head([], [one], None, settings).thresholds.keep == 0.1
 
 
+def test_a_confluent_lesion_does_not_hide_the_small_ones_of_a_volume():
+    def volume(seed):
+        """One lesion of 960 cells, and nine of 4 that look unlike it."""
+        rng = np.random.default_rng(seed)
+        tokens, patches = rng.normal(0, 0.2, (5, GRID, GRID, 8)), np.zeros((5, GRID, GRID))
+        tokens[0, :6, :, 0], patches[0, :6] = 4, 1
+        tokens[2, 1::3, 1::4, 1] = 2
+        target = np.kron(patches, np.ones((4, 4)))
+        target[2] = np.kron(tokens[2, ..., 1] == 2, np.pad(np.ones((2, 2)), 1))
+        seen, grey = torch.ones(5, GRID, GRID, dtype=torch.bool), torch.zeros(target.shape)
+        hues = torch.zeros(5, 2, *target.shape[1:])
+        features = Features(torch.tensor(tokens).half(), seen, grey, hues, grey, (0, 0, 1), False, 0)
+        return Labelled(features, torch.tensor(target).half())
+
+    new, labelled = volume(2), [volume(0), volume(1)]
+    by_cells, head = Head(fitting.fit_linear(UNTRAINED, labelled, 0)), fit_head([], labelled, None)
+    small = 2, slice(5, None, 12), slice(5, None, 16)
+    outline = head.thresholds(head.cells(new.features))
+    assert outline[small].all() and outline[0, :20].all() and not outline[[1, 3, 4]].any()
+    assert not (by_cells.cells(new.features)[small] > 0.2).any()
+
+
 def test_a_relative_level_follows_the_peak_and_a_rival_must_come_near_it():
     values = np.array([0.4, 0.15, 0, 0.35, 0, 0.2])
     rule = Thresholds(0.3, rival=0.8, relative=True)

@@ -99,6 +99,14 @@ def test_confidence_falls_where_the_head_and_the_refiner_disagree():
     assert found == sorted(found, reverse=True) and found[0] > 2 * found[-1]
 
 
+def test_in_a_volume_confidence_is_the_dice_with_a_truth_that_is_drawn_from_the_maps():
+    rng = np.random.default_rng(0)
+    maps = rng.random((3, 200, 200)) ** 3
+    inside, truth = maps > 0.5, rng.random(maps.shape) < maps
+    dice = 2 * (inside & truth).sum() / (inside.sum() + truth.sum())
+    assert confidence_in(inside, maps, Thresholds(), 1, False) == pytest.approx(dice, abs=0.01)
+
+
 def test_an_empty_outline_is_trusted_only_far_below_the_threshold_of_a_head_that_knows_health():
     def confidence(peak, knows):
         maps = np.full((1, 8, 8), peak)

@@ -149,6 +149,17 @@ def test_a_shape_gives_the_pixels_whose_centres_it_holds_and_a_box_stays_a_box(d
     assert len(evaluated_patients(found.slices, ())) == (expected.any() and not boxed)
 
 
+@pytest.mark.slow
+def test_boxes_that_overlap_stay_apart_and_are_one_readers(data):
+    boxes = [[10, 10, 10, 10], [15, 15, 10, 10], [25, 15, 4, 4], [40, 30, 5, 5]]
+    found = one(data, coco({"a.png": [{"bbox": box} for box in boxes]}), ".json")
+    assert [(one.voxels, one.is_box) for one in found.mask().annotations] == [
+        (100 + 16 + 25, True),
+        (100, True),
+    ]
+    assert found.readers().max() == 1
+
+
 LAUGHS = '<!DOCTYPE a [<!ENTITY x "ha"><!ENTITY y "&x;&x;">]><annotation>&y;</annotation>'
 REFUSED = {
     "cut.json": (labelme(("t", "polygon", STAR))[:-20], "damaged"),

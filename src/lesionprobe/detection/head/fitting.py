@@ -15,6 +15,7 @@ from lesionprobe.base.workers import one_thread
 from lesionprobe.detection.features import Features, Labelled, in_cells
 from lesionprobe.detection.head.decoder import fit_decoder
 from lesionprobe.detection.head.linear import Cells, Linear
+from lesionprobe.detection.head.many_lesions import are_many, fit_by_lesion
 from lesionprobe.detection.head.segmentation_head import Head
 from lesionprobe.detection.head.self_training import Unlabelled, pseudo_labels
 from lesionprobe.detection.postprocessing.outlines import Thresholds
@@ -68,6 +69,8 @@ def fit_head(
         return Head()
     pictures = [one for one in unlabelled if len(one.features) == 1]
     in_pictures = np.median([len(features) for features, _ in (*unlabelled, *labelled)] or [1]) == 1
+    if are_many(labelled) and not (in_pictures or settings.adds):
+        return fit_by_lesion(start, labelled, settings)
     head = first or _linear_head(fit_linear(start, labelled, settings.seed), [], labelled, settings)
     # A round with the refiner teaches more, and costs more.
     refined = _REFINED_ROUNDS if refiner and in_pictures else 0
@@ -93,7 +96,7 @@ def fit_head(
     with one_thread():
         decoder = fit_decoder(_mixed(pseudo, labelled), settings.adds, steps, settings.seed)
     head = Head(decoder, Thresholds(), settings.blend, _width(outlined), len(lesions) < len(labelled))
-    keeps = (0,) if _are_many(labelled) else settings.keeps
+    keeps = (0,) if are_many(labelled) else settings.keeps
     return replace(_with_best_thresholds(head, outlined, keeps), width=head.width * bool(refiner))
 
 
@@ -146,7 +149,7 @@ def _linear_head(
         passing = float(
             special.expit(np.mean([np.median(special.logit(own)) for own in (ill, peaks[healthy])]))
         )
-    thresholds = (_MANY if _are_many(labelled) else _LINEAR)._replace(peak=round(passing, 4))
+    thresholds = (_MANY if are_many(labelled) else _LINEAR)._replace(peak=round(passing, 4))
     return Head(linear, thresholds, settings.blend, _width(outlined), bool(healthy.any()))
 
 
@@ -158,16 +161,6 @@ def _draw(head: Linear, series: Sequence[Labelled], seed: int, a_slice: int = _C
     wanted = np.array([a_slice * len(one.features) ** 0.7 for one in series])
     counts = np.ceil(wanted * min(_MOST_CELLS / max(wanted.sum(), 1), 1)).astype(int).tolist()
     return [head.draw(one, count, seed) for one, count in zip(series, counts, strict=True)]
-
-
-def _are_many(labelled: Sequence[Labelled]) -> bool:
-    """Whether most series with a lesion have three or more. Then a weak part is no false alarm."""
-    counts = [
-        ndimage.label((one.target > 0.25).numpy(), np.ones((3, 3, 3)))[1]
-        for one in labelled
-        if one.target.any()
-    ]
-    return bool(counts) and np.median(counts) >= 3
 
 
 def _width(series: Sequence[Labelled]) -> float:

@@ -77,11 +77,14 @@ class Linear:
             found[part] = torch.where(in_cells(features.seen[part]), own.clamp(min=FLOOR), FLOOR)
         return found
 
-    def draw(self, series: Labelled, count: int, seed: int) -> Cells:
-        """Most cells come from the lesions, their rims and this head's false alarms. Weights undo that."""
+    def draw(self, series: Labelled, count: int, seed: int, emphasis: torch.Tensor | float = 1) -> Cells:
+        """Most cells come from the lesions, their rims and this head's false alarms. Weights undo that.
+
+        Each cell's share of lesion weighs `emphasis` times as much as the rest of it.
+        """
         features, target = series.features, series.target.float()
         seen, near = in_cells(features.seen), in_cells(_near(target))
-        kinds = [seen.float(), target, near.float()]
+        kinds = [seen.float(), lesion := target * emphasis, near.float()]
         kinds += [self.logits(features).sigmoid() * (1 - target)] if self.weights.any() else []
         chances = sum(kind * seen / (kind * seen).sum().clamp(min=1e-9) for kind in kinds)
         summed = np.cumsum(np.asarray(chances).ravel(), dtype=float)
@@ -99,7 +102,9 @@ class Linear:
                 ).T
             )
         weights = float(summed[-1]) / (torch.as_tensor(chances).flatten()[drawn] * count * seen.sum())
-        return Cells(functional.pad(torch.cat(terms), (0, 1), value=1), target.flatten()[drawn], weights)
+        ill, healthy = lesion.flatten()[drawn], 1 - target.flatten()[drawn]
+        padded = functional.pad(torch.cat(terms), (0, 1), value=1)
+        return Cells(padded, ill / (ill + healthy), weights * (ill + healthy))
 
     def refitted(self, series: Sequence[Cells]) -> "Linear":
         """Starting from these weights. At least one of the `series` must hold a lesion."""

@@ -14,7 +14,8 @@ def confidence_in(
 ) -> float:
     """From 0 to 1, for the bool outline `inside`, which is shaped as the head's `maps` (slices, side, side).
 
-    It is high if the head is sure of the outline, would have drawn much the same, and sees nothing else.
+    It is high if the head is sure of the outline, would have drawn much the same, and sees nothing else. In
+    a volume, where the head draws the edge itself, it is the soft Dice of the outline and the maps.
 
     >>> maps = np.zeros((1, 64, 64))
     >>> maps[0, :9, :9] = 0.9
@@ -26,9 +27,9 @@ def confidence_in(
     peak = float(maps.max())
     if not inside.any():
         return max(1 - peak / max(thresholds.passing, 1e-6), 0) * (1 if knows_healthy else _UNTAUGHT)
+    if len(maps) > 1:
+        return float(np.sqrt(quality) * 2 * maps[inside].sum() / (np.count_nonzero(inside) + maps.sum()))
     above = maps > thresholds.level(maps)
     agreement = 2 * np.count_nonzero(above & inside) / (np.count_nonzero(above) + np.count_nonzero(inside))
-    tops, rows = maps.max(axis=(1, 2)), ndimage.binary_dilation(inside.any(axis=(1, 2)))
-    near = ndimage.maximum_filter(inside[rows], (3, 2 * _RIM + 1, 2 * _RIM + 1))
-    rival = max(tops[~rows].max(initial=0), maps[rows][~near].max(initial=0))
+    rival = maps[~ndimage.maximum_filter(inside, 2 * _RIM + 1, axes=(1, 2))].max(initial=0)
     return float(np.sqrt(quality * np.sqrt(agreement) * maps[inside].mean() * (1 - rival / peak / 2)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pictures
+from scipy import ndimage
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import Image
@@ -28,13 +29,13 @@ _ERASER, _IGNORE = "_background_", "__ignore__"  # LabelMe's
 def read_drawn_mask(
     folder: Path, entry: MaskFile, image: Image, settings: MaskSettings
 ) -> tuple[list[Outline], str]:
-    """A segment for each label's outlines, and one for its boxes. A pixel counts by its centre."""
+    """A segment for each label's outlines, and others for its boxes. A pixel counts by its centre."""
     count, pictures = image.grid.shape[0], image.source["files"]
     if count > 1 and not (image.source.get("picture") and len(pictures) == count):
         raise InputError("it is drawn on one picture, and does not say which slice of the volume that is")
     if not image.source.get("picture"):
         check_upright(image)
-    outlines: dict[tuple[str, bool], Outline] = {}
+    outlines: dict[tuple[str, int], Outline] = {}
     missing, typed = 0, False
     for index, file in enumerate(entry.get("slices") or [entry["file"]] * count):
         if not file:
@@ -50,28 +51,31 @@ def read_drawn_mask(
         turn = image.source.get("turns", [1] * count)[index]
         for key, pixels in _painted(drawings, drawing, image.grid.shape[1:], turn, settings).items():
             label = ORGAN_MASK if entry.get("role") == "organ" else key[0]
-            new = Outline(entry["file"][0], len(outlines) + 1, label, is_box=key[1])
+            new = Outline(entry["file"][0], len(outlines) + 1, label, is_box=key[1] > 0)
             outlines.setdefault((label, key[1]), new).add(index, pixels)
     if missing == count:
         raise InputError(f"it lists no image {Path(pictures[0]).name}")
     if typed:
         check_names(list(outlines.values()), settings)
     notes = [f"{missing} of {count} slices have no annotation, and are taken as empty"] * bool(missing)
-    notes += ["it has boxes, which only bound their objects"] * any(is_box for _, is_box in outlines)
+    notes += ["it has boxes, which only bound their objects"] * any(layer for _, layer in outlines)
     return list(outlines.values()), "; ".join(notes)
 
 
 def _painted(
     drawings: Drawings, drawing: Drawing, size: tuple[int, ...], turn: int, settings: MaskSettings
-) -> dict[tuple[str, bool], np.ndarray]:
-    """bool (rows, columns) of the displayed picture, by label and by whether they are boxes."""
+) -> dict[tuple[str, int], np.ndarray]:
+    """bool (rows, columns) of the displayed picture, by label and layer.
+
+    Layer 0 has the outlines, and the others the boxes, so that two boxes which touch stay two.
+    """
     if len(drawing.shapes) > _MOST_SHAPES:
         raise InputError(f"it has more than {_MOST_SHAPES} shapes on one picture")
     turn = _turn(drawings, drawing, size, turn)
     rows, columns = size[::-1] if turn > 4 else size
     if all(drawing.size) and drawing.size != (rows, columns):
         raise InputError(f"it was drawn on a size of {drawing.size[::-1]}, not the image's, {size[::-1]}")
-    layers: dict[tuple[str, bool], np.ndarray] = {}
+    layers: dict[tuple[str, int], np.ndarray] = {}
     for shape in drawing.shapes:
         label = IGNORED if shape.label == _IGNORE else shape.label
         if shape.kind == "mark" and "lesion" not in settings.roles(label):
@@ -86,7 +90,9 @@ def _painted(
         if label == _ERASER:
             layers = {key: layer & ~pixels for key, layer in layers.items()}
         else:
-            key = label, shape.kind == "box"
+            key = label, int(shape.kind == "box")
+            while key[1] and key in layers and (layers[key] & ndimage.binary_dilation(pixels)).any():
+                key = label, key[1] + 1
             layers[key] = layers[key] | pixels if key in layers else pixels
     return layers
 
