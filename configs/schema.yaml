@@ -141,7 +141,7 @@ properties:
     additionalProperties: false
     properties:
       max_mb: {description: "The most that the explorer's folder may take. Slices far from a lesion go first, and then whole series.", type: number, exclusiveMinimum: 0, default: 500}
-      size: {description: The longer side of a slice in the explorer is at most this many pixels., type: integer, minimum: 32, default: 512}
+      size: {description: The longer side of a slice in the explorer is at most this many pixels., type: integer, minimum: 32, default: 4096}
   heat_maps:
     type: object
     additionalProperties: false

@@ -8,6 +8,7 @@ dependencies:
   - pip:
       - defusedxml==0.7.1
       - filelock==4.7.0
+      - Flask==3.1.3
       - highdicom==0.28.2
       - huggingface_hub==2.8.0
       - idc-index==0.13.4
@@ -41,4 +42,5 @@ dependencies:
       - torch==2.14.1
       - tqdm==4.70.2
       - transformers==5.27.1
+      - waitress==3.0.2
       - zarr==3.1.6

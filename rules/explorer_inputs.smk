@@ -1,7 +1,10 @@
 # What the rules of explorer.smk read.
 
 EXPLORED = of_studies(depth=SOURCES)
-EXPLORED_TABLES = {"depth": ["depth", "curves", "patients"], "detect": ["candidates", "candidate_series"]}
+EXPLORED_TABLES = {
+    "depth": ["depth", "curves", "patients"],
+    "detect": ["candidates", "candidate_series", "measurements"],
+}
 
 
 def first_scores(source):

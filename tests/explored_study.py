@@ -1,10 +1,12 @@
 """A finished study that is made up in a moment, and a browser for its explorer."""
 
+import io
 import shutil
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from predicted import predicted
 from scipy import ndimage
 
@@ -40,6 +42,7 @@ class Study:
         (self.folder / "stores" / series).mkdir(parents=True)
         noise = np.random.default_rng(0).integers(0, 6, grid.shape)
         values = (40 + 50 * lesion - 30 * decoy + noise).astype(np.float32)
+        values[:, :4, 1:] -= 300 * (len(values) > 1)  # more than a byte holds
         info = SeriesInfo(patient, series, "MR", [""] * len(values), thickness_mm=1, source=source)
         write_image(self.store(series), Decoded(grid, info, lambda: values))
         image, outline = open_image(self.store(series)), Outline("mask", 1, "lesion")
@@ -81,6 +84,8 @@ class Study:
         maps = pd.concat(
             [maps.assign(backbone=name, split="crossfit", region="all") for name in ("one", "two")]
         )
+        each = maps.merge(series[["patient", "auroc"]], how="cross")
+        maps = pd.concat([maps, maps.assign(region="lung")])
         tables = {
             "series": series,
             "depth": maps.assign(
@@ -89,7 +94,8 @@ class Study:
             "curves": maps[maps.block == 2].assign(
                 peak=0.7, peak_block=2, control="centre", control_auroc=0.66
             ),
-            "patients": maps.merge(series[["patient", "auroc"]], how="cross"),
+            "patients": pd.concat([each, each.assign(region="lung", auroc=1 - each.auroc)]),
+            "measurements": series.assign(dice=np.where(series.labelled, series.auroc / 2, np.nan)),
             "candidates": pd.DataFrame(
                 self.candidates, columns=["series", "rank", "score", "slice_index", "row", "column", "passes"]
             ),
@@ -118,3 +124,29 @@ def chromium():
 
 def settled(page):
     page.locator("body[aria-busy=false]").wait_for()
+
+
+def screen(page):
+    """int (rows, columns, 3): what the viewer shows."""
+    settled(page)
+    hidden = "#zoom { display: none; }"
+    page.evaluate(
+        "(css) => { const s = new CSSStyleSheet(); s.replaceSync(css); document.adoptedStyleSheets = [s] }",
+        hidden,
+    )
+    pixels = np.asarray(Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("RGB"), int)
+    page.evaluate("document.adoptedStyleSheets = []")
+    pixels[[0, -1]] = 0  # The frame may start within a pixel.
+    return pixels
+
+
+def fitted(size, aspect):
+    """The corner and the size, as x and y, of the largest image of that `aspect` in the middle of a frame."""
+    inner = min(size[0], size[1] * aspect) * np.array([1, 1 / aspect])
+    return (np.array(size) - inner) / 2, inner
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+        settled(page)

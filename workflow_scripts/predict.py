@@ -15,6 +15,7 @@ from lesionprobe.files.paths import FEATURE, IMAGE, PREDICTION
 from lesionprobe.files.storage import Store
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.images import open_image
+from lesionprobe.imaging.masks import KIND as MASK_KIND
 from lesionprobe.imaging.masks import open_mask
 from lesionprobe.imaging.refusals import refusal
 from lesionprobe.supervision.given_outlines import given_outline
@@ -28,17 +29,26 @@ given, params = snakemake.input, snakemake.params
 
 def make(series: str, folder: Path) -> None:
     store, exports = Store(stores[series], features.KIND), Path(snakemake.output.exports, series)
-    if store.attrs["status"] != "ok":
+    readable, mask = store.attrs["status"] == "ok", None
+    if readable or series in masks:
+        image = open_image(images[series])
+    if series in masks and (image.patient in labelled or Store(masks[series], MASK_KIND).attrs["corrected"]):
+        mask = open_mask(masks[series], image)
+    if mask and (model.refiner or not mask.boxed):
+        found = model.unread(image, params.candidates)
+        if readable:
+            found = model.predict(
+                image, features.open_features(store), params.candidates, replace(model.head, width=0)
+            )
+        found = found.giving_way_to(given_outline(image, mask, found.limits, model.refiner))
+    elif readable:
+        found = model.predict(
+            image, features.open_features(store), params.candidates, heads.get(image.patient)
+        )
+    else:
         refusal(prediction.KIND, store.attrs["reason"]).save(folder / PREDICTION)
         write_outcome(exports, "refused", store.attrs["reason"], confidence=None)
         return
-    image, extracted = open_image(images[series]), features.open_features(store)
-    mask = open_mask(masks[series], image) if series in masks and image.patient in labelled else None
-    if mask and (model.refiner or not mask.boxed):
-        found = model.predict(image, extracted, params.candidates, replace(model.head, width=0))
-        found = found.giving_way_to(given_outline(image, mask, found.limits, model.refiner))
-    else:
-        found = model.predict(image, extracted, params.candidates, heads.get(image.patient))
     found.store().save(folder / PREDICTION)
     export(found, exports, params.outlined, params.formats)
 

@@ -1,11 +1,8 @@
 """The explorer in a headless browser, judged by what is on the screen."""
 
-import io
-
 import numpy as np
 import pytest
-from explored_study import BROWSER, chromium, settled
-from PIL import Image
+from explored_study import BROWSER, chromium, fitted, press, screen, settled
 
 from lesionprobe.base.errors import InputError
 
@@ -49,17 +46,10 @@ def visit(browser, study):
 
 def marked(page, colour):
     """The centre and the size of what has that colour, in shares of the image, or None."""
-    settled(page)
-    pixels = np.asarray(Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("RGB"), int)
-    assert pixels.shape[1] / pixels.shape[0] == pytest.approx(160 / 120, rel=0.01)
-    places = np.argwhere(np.abs(pixels - colour).max(axis=-1) < 25)[:, ::-1] / pixels.shape[1::-1]
+    pixels = screen(page)
+    corner, size = fitted(pixels.shape[1::-1], 160 / 120)
+    places = (np.argwhere(np.abs(pixels - colour).max(axis=-1) < 25)[:, ::-1] - corner) / size
     return ((places.min(axis=0) + places.max(axis=0)) / 2, np.ptp(places, axis=0)) if len(places) else None
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        settled(page)
 
 
 @pytest.mark.parametrize("kind", ["upright", "flipped", "picture"])
@@ -115,7 +105,7 @@ def test_a_link_brings_back_the_view_and_a_wrong_one_gives_the_nearest(visit, ad
         "residual",
         "0",
     ]
-    wrong = visit(f"{address}#series=../x&backbone=constructor&block=99&slice=-4&sort=toString")
+    wrong = visit(f"{address}#backbone=constructor&block=99&slice=-4&sort=toString")
     assert wrong.inner_text("#block-name") == "Block 3"
 
 
@@ -138,7 +128,10 @@ def test_it_fits_a_phone_and_works_without_a_depth_study(visit, address, study):
         assert marked(page, TRUTH)[0] == pytest.approx(LESION, abs=0.01)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.is_visible("#block") == (url == address)
-        assert "a Dice of 0.00" in page.inner_text("#status")
+        assert "a Dice of 0.35" in page.inner_text("#status")  # as the table says
+        page.locator("#opacity").scroll_into_view_if_needed()
+        page.click("#reset")
+        assert page.locator("#stage").bounding_box()["y"] >= 0
 
 
 def test_the_size_is_capped_and_the_page_says_what_is_missing(visit, address, study):
@@ -146,14 +139,94 @@ def test_the_size_is_capped_and_the_page_says_what_is_missing(visit, address, st
         return sum(path.stat().st_size for path in (study.folder / name).rglob("*.*"))
 
     whole = size("explorer")
+    for name, index in (("flatter", 0), ("flat", 2)):  # The other slices lose their range first.
+        page = visit(f"{study.write(name, max_mb=(whole - 3000) / 1e6)}#series={study.flipped}&slice={index}")
+        assert size(name) <= whole - 3000 and "own window only" in page.inner_text("#status")
+        whole = size(name)
     page = visit(f"{study.write('thinner', max_mb=(whole - 3000) / 1e6)}#series={study.flipped}")
     assert size("thinner") <= whole - 3000 and page.inner_text("#listed") == "4 of 4 series."
     assert marked(page, TRUTH) and "slices did not fit" in page.inner_text("#status")
-    data = sum(path.stat().st_size for path in (study.folder / "explorer/data").glob("0*"))
+    data = sum(path.stat().st_size for path in (study.folder / "flat/data").glob("0*"))
     page = visit(study.write("fewer", max_mb=(whole - 0.6 * data) / 1e6))
     assert size("fewer") <= whole - 0.6 * data and "did not fit" in page.inner_text("#listed")
     with pytest.raises(InputError, match="too little for a single series"):
         study.write("none", max_mb=0.01)
+
+
+def test_a_link_to_a_missing_series_shows_no_other_patient(visit, address, study):
+    page = visit(f"{address}#series=../x")
+    assert "does not hold" in page.inner_text("#status") and not screen(page).any()
+    page.locator("#find").press_sequentially("p")
+    page.locator("#find").press_sequentially("2")
+    press(page, "Enter", "ArrowUp")
+    assert (page.inner_text("#title"), page.inner_text("#slice-name")) == ("P2", "Slice 3 (0 to 5)")
+
+
+def test_zoom_keeps_the_place_under_the_pointer_and_a_drag_pans(visit, address, study):
+    page = visit(f"{address}#series={study.picture}&heat=false")
+    frame = page.locator("#stage").bounding_box()
+    corner, size = fitted((frame["width"], frame["height"]), 160 / 120)
+    at = corner + size * LESION + (frame["x"], frame["y"])
+    page.mouse.move(*at)
+    for _ in range(2):
+        page.mouse.wheel(0, -100)
+    centre, width = marked(page, TRUTH)
+    assert centre == pytest.approx(LESION, abs=0.01) and width[0] == pytest.approx(36 / 160, abs=0.02)
+    page.mouse.down()
+    page.mouse.move(*(at - (0.1 * size[0], 0)))
+    page.mouse.up()
+    assert marked(page, TRUTH)[0] == pytest.approx((LESION[0] - 0.1, LESION[1]), abs=0.01)
+    press(page, "0")
+    assert marked(page, TRUTH)[1][0] == pytest.approx(18 / 160, abs=0.02)
+    page.fill("#opacity", "0")
+    assert marked(page, TRUTH) is None
+
+
+def test_a_window_reaches_values_that_the_study_clips(visit, address, study):
+    """The top of a slice is about −258 and the rest about 42, where the study shows 0 to 100."""
+    page = visit(f"{address}#series={study.upright}&slice=0")
+
+    def greys():
+        pixels = screen(page)[..., 0]
+        corner, size = fitted(pixels.shape[::-1], 160 / 120)
+        return [np.median(pixels[round(corner[1] + share * size[1]), 200:400]) for share in (0.03, 0.5)]
+
+    assert greys() == pytest.approx([0, 255 * 0.425], abs=4)
+    page.fill("#width", "3")
+    page.fill("#level", "-1")
+    assert (page.inner_text("#level-name"), page.inner_text("#width-name")) == ("Level -100", "Window 800")
+    assert greys() == pytest.approx(255 * (np.array([-257.5, 42.5]) + 500) / 800, abs=2)
+
+
+def test_small_steps_of_a_trackpad_add_up_and_arrows_outlast_a_click(visit, address, study):
+    page = visit(f"{address}#series={study.upright}&slice=0")
+    page.hover("#stage")
+    for _ in range(30):
+        page.mouse.wheel(0, -4)
+    settled(page)
+    assert page.inner_text("#slice-name").startswith("Slice 2")
+    assert "On this slice it is 0.00" in page.inner_text("#status")
+    marks = page.evaluate(
+        "[...document.getElementById('marks').getContext('2d').getImageData(0, 0, 6, 2).data]"
+    )
+    assert np.argwhere(np.reshape(marks, (2, 6, 4))[..., 3]).tolist() == [[0, 2], [0, 3], [1, 4]]
+    for control, expected in (("#series option:checked", 3), ("#opacity", 4)):
+        page.click(control)
+        press(page, "ArrowUp")
+        assert (
+            page.inner_text("#slice-name").startswith(f"Slice {expected}")
+            and page.inner_text("#title") == "P2"
+        )
+
+
+def test_each_backbone_keeps_its_choice_and_the_list_follows_the_region(visit, address, study):
+    page = visit(f"{address}#series={study.upright}&sort=auroc&block=3")
+    for name, value in (("backbone", "two"), ("scorer", "residual"), ("backbone", "one"), ("region", "lung")):
+        page.select_option(f"#{name}", value)
+    assert (page.input_value("#scorer"), page.inner_text("#block-name")) == ("knn", "Block 3")
+    assert page.locator("#series option").first.text_content().split() == ["0.10", "P2"]
+    page.select_option("#backbone", "two")
+    assert page.input_value("#scorer") == "residual"
 
 
 def test_a_lost_file_is_named(visit, study):

@@ -21,7 +21,13 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: 
 # Null is the anatomy's own, which for the chest is the released one.
 RESPELLED = {"depth.regions": None, "input.window": None}
 # CHANGELOG.md gives the step back.
-CHANGED = {"depth.cause_block": None, "detect.labelled": "auto", "detect.backbone": "auto", "detect.draws": 2}
+CHANGED = {
+    "depth.cause_block": None,
+    "detect.labelled": "auto",
+    "detect.backbone": "auto",
+    "detect.draws": 2,
+    "explorer.size": 4096,
+}
 # What the manual shows beside the package's own names.
 IMPORTS = [
     "files.storage:Store",

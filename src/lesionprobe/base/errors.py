@@ -17,13 +17,13 @@ class InputError(ValueError):
     """Bad config, data or stored result. The message names the cause and, where known, the cure."""
 
 
-def lack_of_room(error: BaseException | None) -> str:
+def lack_of_room(error: BaseException | None, then: str = ", and run the same command again") -> str:
     """A sentence on the lack of room behind an error, however it was wrapped, or ""."""
     while error:
         quoted = re.search(r"\(os error (\d+)\)", str(error))  # by the libraries that are written in Rust
         if cause := _NO_ROOM.get(int(quoted[1]) if quoted else getattr(error, "errno", 0)):
             place = getattr(error, "filename", None) or "the disk"
-            return f"Cannot write to {place}: {cause}, and run the same command again."
+            return f"Cannot write to {place}: {cause}{then}."
         error = error.__cause__ or error.__context__
     return ""
 

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from lesionprobe.base.allocator import keep_freed_memory
 from lesionprobe.base.errors import stop_on_mistake
-from lesionprobe.cli import check, compare, detect, init, run
+from lesionprobe.cli import check, compare, detect, init, review, run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     init.add_command(commands.add_parser("init", help="write a commented config into a folder"))
     run.add_command(commands.add_parser("run", help="run the workflow, with Snakemake's arguments"))
+    review.add_command(commands.add_parser("review", help="check and correct outlines in the browser"))
     detect.add_command(commands.add_parser("detect", help="find lesions in one scan with a fitted detector"))
     compare.add_command(commands.add_parser("compare", help="set finished studies side by side"))
     check.add_command(commands.add_parser("check", help="test an encoder or a scorer of your own"))

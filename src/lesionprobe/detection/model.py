@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -30,6 +31,7 @@ from lesionprobe.detection.postprocessing.confidence import confidence_in
 from lesionprobe.detection.postprocessing.outlines import Thresholds
 from lesionprobe.detection.prediction import Prediction
 from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
+from lesionprobe.detection.probe.planes import MAP_SIZE
 from lesionprobe.detection.probe.token_probe import Probe
 from lesionprobe.detection.recipes import Recipe, recipe_of
 from lesionprobe.detection.refiner.loading import SAM2, load_refiner
@@ -175,6 +177,22 @@ class Model:
     def sequences(self) -> list[str]:
         """The names of those that an image must have. Colours are optional."""
         return [] if tuple(self.metadata["channels"]) == COLOUR else self.metadata["channels"]
+
+    def unread(self, image: Image, most: int) -> Prediction:
+        """An empty one, for an image that it refuses, to give way to a user's outline."""
+        count, (low, high) = image.grid.shape[0], map(float, self.scaling.limits(image))
+        maps, surrounded = np.zeros((count, MAP_SIZE, MAP_SIZE), np.float32), np.ones(count, bool)
+        return Prediction(
+            image,
+            maps,
+            Thresholds(),
+            most,
+            self.traits,
+            (low, high),
+            surrounded,
+            True,
+            self.metadata["fitted_on"],
+        )
 
     def predict(self, image: Image, features: Features, most: int, head: Head | None = None) -> Prediction:
         """With up to `most` candidates. A `head` replaces the model's own."""

@@ -1,12 +1,13 @@
 // The view, its link and its controls. Users' text only ever goes into `textContent`.
 "use strict";
 
-const $ = (id) => document.getElementById(id);
 const SWITCHES = { h: "heat", t: "truth", d: "found" };
 const CHOICES = ["backbone", "scorer", "region", "scale", "sort"];
 const KEPT_SERIES = 8;
 const loaded = new Map();
 const waiting = new Map();
+const lastOf = new Map(); // Each backbone's scorer and block.
+const viewer = new Viewer((slice) => ready() && change({ slice }));
 let index;
 let view = {};
 let shown = null; // The series and the slices of the view that is drawn.
@@ -42,7 +43,6 @@ function load(id) {
 }
 
 const words = (name) => name.replaceAll("_", " ");
-const fixed = (value) => value.toFixed(2);
 const among = (value, known) => (known.includes(value) ? value : known[0]);
 const nearest = (value, known) => known.reduce((best, one) => (Math.abs(one - value) < Math.abs(best - value) ? one : best));
 const backbone = () => index.backbones.find((one) => one.name === view.backbone);
@@ -59,9 +59,9 @@ function sorts() {
   ];
 }
 
-// Takes the nearest view that exists, since a link may be typed, or be of an earlier run.
+// Takes the nearest view that exists, since a link may be typed, or be of an earlier run. But never another patient.
 function settle() {
-  view.series = among(view.series, index.series.map((one) => one.id));
+  view.series ||= index.series[0].id;
   view.sort = among(view.sort, sorts().map(([value]) => value));
   for (const name of Object.values(SWITCHES)) view[name] = view[name] !== false;
   if (!index.backbones.length) return;
@@ -90,16 +90,9 @@ function writeLink() {
 
 function change(changes) {
   if (changes.series && changes.series !== view.series) Object.assign(view, { slice: undefined, candidate: undefined });
-  Object.assign(view, changes);
+  lastOf.set(view.backbone, { scorer: view.scorer, block: view.block });
+  Object.assign(view, lastOf.get(changes.backbone), changes);
   return show();
-}
-
-// Rebuilt only when it has changed, so that a list keeps its scroll.
-function fill(select, options, value) {
-  const content = JSON.stringify(options);
-  if (select.content !== content) select.replaceChildren(...options.map(([key, text]) => new Option(text, key)));
-  select.content = content;
-  select.value = value;
 }
 
 function nameOf(one) {
@@ -109,10 +102,9 @@ function nameOf(one) {
 }
 
 function showList() {
-  const aurocs = map()?.patients;
-  const measure = { auroc: (one) => aurocs[one.patient], dice: (one) => one.dice }[view.sort] ?? (() => null);
-  const wanted = $("find").value.trim().toLowerCase();
-  const listed = index.series.filter((one) => one.name.toLowerCase().includes(wanted));
+  const aurocs = map()?.patients[view.region];
+  const measure = { auroc: (one) => aurocs?.[one.patient] ?? null, dice: (one) => one.dice }[view.sort] ?? (() => null);
+  const listed = index.series.filter((one) => one.name.toLowerCase().includes(sought()));
   listed.sort((a, b) => (measure(a) ?? 2) - (measure(b) ?? 2));
   const label = (one) => (measure(one) === null ? one.name : `${fixed(measure(one))}  ${one.name}`);
   fill($("series"), listed.map((one) => [one.id, label(one)]), view.series);
@@ -135,7 +127,7 @@ function showScores() {
   const points = blocks.map((one) => ({
     block: one.block,
     cohort: one.auroc[view.region] ?? [],
-    patient: view.region === "all" ? one.patients[entry().patient] : null,
+    patient: one.patients[view.region]?.[entry()?.patient] ?? null,
   }));
   drawCurve($("curve"), points, at, { auroc: best()?.control_auroc });
   const [auroc, low, high] = points[at].cohort;
@@ -163,6 +155,8 @@ function remarks(series, slice, heat) {
     !own.labelled ? "This series has no mask." : !slice.truth && "No lesion is marked here.",
     index.detector && slice.found === undefined && "The detector has not read this series.",
     own.dice !== null && `The detector's outline of this series has a Dice of ${fixed(own.dice)}.`,
+    series.count > 1 && slice.dice !== undefined && `On this slice it is ${fixed(slice.dice)}.`,
+    slice.picture.clipped && "This slice was stored for the study's own window only, to save room.",
     shown.slices.length < series.count && `${series.count - shown.slices.length} slices did not fit into explorer.max_mb.`,
   ].filter(Boolean).join(" ");
 }
@@ -175,52 +169,52 @@ async function show() {
   showList();
   if (backbone()) showScores();
   for (const name of Object.values(SWITCHES)) $(name).checked = view[name];
-  const series = await load(view.series);
+  const series = entry() && (await load(view.series));
   if (turn !== drawing) return;
   if (!series) {
     shown = null;
-    $("stage").width = 0;
-    $("title").textContent = entry().name;
-    $("status").textContent = `The file data/${view.series}.js is missing or damaged. Run the target explorer again.`;
+    viewer.show(null);
+    $("title").textContent = entry()?.name ?? "No such series";
+    $("status").textContent = entry() ? `The file data/${view.series}.js is missing or damaged. Run the target explorer again.`
+      : "This link is of a series that the explorer does not hold. Choose one from the list.";
   } else {
     const slices = Object.keys(series.slices).map(Number);
     shown = { series, slices, scored: slices.filter((one) => series.slices[one].scores.some(Boolean)) };
     view.slice = nearest(view.slice ?? series.start, slices);
-    const picture = Object.assign(new Image(), { src: `data:image/jpeg;base64,${series.slices[view.slice].jpeg}` });
-    await picture.decode();
+    await viewer.decode(series.slices[view.slice].picture);
     if (turn !== drawing) return;
-    showSlice(series, series.slices[view.slice], picture);
+    showSlice(series, series.slices[view.slice]);
   }
   writeLink();
   document.body.ariaBusy = "false";
 }
 
-function showSlice(series, slice, picture) {
+function showSlice(series, slice) {
   const heat = heatOf(slice);
   const candidate = series.candidates.find((one) => one.rank === view.candidate && one.slice === view.slice);
   $("title").textContent = entry().name;
-  $("slice-row").hidden = series.count < 2;
-  Object.assign($("slice"), { max: shown.slices.length - 1, value: shown.slices.indexOf(view.slice) });
-  $("slice-name").textContent = $("slice").ariaValueText = `Slice ${view.slice} (0 to ${series.count - 1})`;
   $("status").textContent = remarks(series, slice, heat);
   ["low", "high"].forEach((id, at) => ($(id).textContent = heat ? heat.range[at].toPrecision(3) : ""));
   const options = candidates().map((one) => [one.rank, `${one.rank}: score ${fixed(one.score)}${series.count > 1 ? `, slice ${one.slice}` : ""}${one.passes ? ", passes" : ""}`]);
   fill($("candidate"), [["", options.length ? "choose" : "none"], ...options], candidate?.rank ?? "");
-  drawStage($("stage"), series, picture, {
-    heat: view.heat && heat,
-    truth: view.truth && slice.truth,
-    found: view.found && slice.found,
-    candidate: view.found && candidate,
+  const having = (name) => shown.slices.filter((at) => series.slices[at][name]);
+  viewer.show({
+    series,
+    slices: shown.slices,
+    index: view.slice,
+    picture: slice.picture,
+    outlines: { found: view.found && slice.found, truth: view.truth && slice.truth },
+    marks: { truth: having("truth"), found: having("found") },
+    under: view.heat && heat ? (pen, opacity, scale) => drawHeat(pen, opacity, scale, heat, series.square) : null,
+    over: view.found && candidate ? (pen, scale) => drawCandidate(pen, scale, candidate) : null,
   });
 }
 
 const candidates = () => shown?.series.candidates.filter((one) => shown.slices.includes(one.slice)) ?? [];
-const stepped = (known, value, by) => known[Math.min(Math.max(known.indexOf(value) + by, 0), known.length - 1)];
 const following = (known, value) => known.find((one) => one > (value ?? -1)) ?? known[0];
 const ready = () => shown?.series.id === view.series;
-const stepSlice = (by) => ready() && change({ slice: stepped(shown.slices, view.slice, by) });
 const stepBlock = (by) => backbone() && change({ block: stepped(maps().map((one) => one.block), view.block, by) });
-const stepSeries = (by) => $("series").length && change({ series: stepped([...$("series").options].map((one) => one.value), view.series, by) });
+const stepSeries = (by) => $("series").length && change({ series: neighbour(view.series, by) });
 
 function goToCandidate(rank) {
   const candidate = candidates().find((one) => one.rank === rank);
@@ -228,8 +222,7 @@ function goToCandidate(rank) {
 }
 
 const KEYS = {
-  ArrowUp: () => stepSlice(1),
-  ArrowDown: () => stepSlice(-1),
+  ...viewer.keys,
   ArrowRight: () => stepBlock(1),
   ArrowLeft: () => stepBlock(-1),
   j: () => stepSeries(1),
@@ -239,20 +232,6 @@ const KEYS = {
   ...Object.fromEntries(Object.entries(SWITCHES).map(([key, name]) => [key, () => change({ [name]: !view[name] })])),
 };
 
-function onKey(event) {
-  // A list and a slider keep their own arrows, and the search box all its keys.
-  const own = event.target.matches(event.key.startsWith("Arrow") ? "select, [type=range], [type=search]" : "[type=search]");
-  if (own || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(KEYS, event.key)) return;
-  event.preventDefault();
-  KEYS[event.key]();
-}
-
-function onWheel(event) {
-  if (event.ctrlKey || !event.deltaY || !(shown?.slices.length > 1)) return;
-  event.preventDefault();
-  stepSlice(-Math.sign(event.deltaY));
-}
-
 function start() {
   $("cohort").textContent = `Cohort: ${index.cohort}`;
   for (const one of index.series) one.name = nameOf(one);
@@ -261,19 +240,13 @@ function start() {
   for (const element of document.querySelectorAll(".depth")) element.hidden = !index.backbones.length;
   for (const element of document.querySelectorAll(".detector")) element.hidden = !index.detector;
   $("colours").getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(index.colours.flatMap((one) => [...one, 255])), 256), 0, 0);
-  for (const name of ["series", ...CHOICES]) $(name).onchange = () => change({ [name]: $(name).value });
+  for (const name of CHOICES) $(name).onchange = () => change({ [name]: $(name).value });
   for (const name of Object.values(SWITCHES)) $(name).onchange = () => change({ [name]: $(name).checked });
-  $("find").oninput = showList;
-  $("slice").oninput = () => ready() && change({ slice: shown.slices[$("slice").value] });
+  bindList((id) => index.series.find((one) => one.id === id).name, showList, (series) => change({ series }));
   $("block").oninput = () => change({ block: maps()[$("block").value].block });
   $("curve").onclick = (event) => change({ block: maps()[blockUnder($("curve"), event, maps().length)].block });
   $("candidate").onchange = () => goToCandidate(Number($("candidate").value));
-  $("stage").addEventListener("wheel", onWheel, { passive: false });
-  const narrow = matchMedia("(max-width: 60rem)");
-  const fit = () => ($("series").size = narrow.matches ? 1 : 12);
-  fit();
-  addEventListener("resize", () => fit() && show());
-  addEventListener("keydown", onKey);
+  bindKeys(KEYS);
   addEventListener("hashchange", readLink);
   readLink();
 }

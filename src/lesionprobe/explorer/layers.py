@@ -78,7 +78,7 @@ def describe_backbones(
 ) -> Iterator[dict[str, Any]]:
     """Each backbone's maps with their AUROCs, from the first split of `depth`, `curves` and `patients`.
 
-    A map's `patients` are the AUROCs over all patches, in the order of `patients`.
+    A map's `patients` are the AUROCs by region, in the order of `patients`.
     """
     split = tables["depth"].split.iloc[0]
     depth, curves, each = (
@@ -86,17 +86,20 @@ def describe_backbones(
     )
     key = ["backbone", "scorer", "block"]
     pooled = dict(list(depth.groupby(key, sort=False)))
-    own = dict(list(each[each.region == "all"].groupby(key, sort=False)))
+    own = dict(list(each.groupby(key, sort=False)))
     for backbone, one in layers.items():
         maps = []
         for about in one.about:
             name = backbone, about["scorer"], about["block"]
             rows = pooled.get(name, depth[:0])
-            aurocs = own.get(name, each[:0]).set_index("patient").auroc.reindex(patients)
+            aurocs = {
+                region: _rounded(part.set_index("patient").auroc.reindex(patients))
+                for region, part in own.get(name, each[:0]).groupby("region")
+            }
             by_region = {
                 row.region: _rounded([row.auroc, row.ci_low, row.ci_high]) for row in rows.itertuples()
             }
-            maps.append({**about, "auroc": by_region, "patients": _rounded(aurocs)})
+            maps.append({**about, "auroc": by_region, "patients": aurocs})
         summaries = curves[curves.backbone == backbone].dropna(subset="peak")
         best = [
             {

@@ -1,10 +1,5 @@
-"""One series as the explorer's page reads it.
+"""One series as the explorer's page reads it. Places are as in `viewed.py`."""
 
-Places are in pixels of the upright slice, from its top left corner, with x to the right and y down.
-"""
-
-import base64
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,35 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image as Pictures
 
 from lesionprobe.detection.prediction import AUTOMATIC, open_prediction
-from lesionprobe.evaluation.detector.outline_dice import counted, overlap
+from lesionprobe.evaluation.detector.outline_dice import dice_of
 from lesionprobe.explorer.layers import Layers
+from lesionprobe.explorer.viewed import edge_path, series_layout, slice_picture
 from lesionprobe.imaging.images import Image, open_image
 from lesionprobe.imaging.masks import Mask, open_mask
-from lesionprobe.imaging.pictures import Scaling, shown_slice
+from lesionprobe.imaging.padding import content_box
+from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.imaging.view import View
-from lesionprobe.ingest.volumes.volume_frame import VolumeFrame
-
-_SIDES = ("AP", "RL", "RL")  # The patient's directions at the left and right of each standard plane.
-
-
-def edge_path(mask: np.ndarray) -> str:
-    """The exact edge of a bool (rows, columns) mask, as an SVG path.
-
-    Example:
-        >>> edge_path(np.array([[False, True, True]]))
-        'M1 0h2M1 1h2M1 0v1M3 0v1'
-    """
-    parts = []
-    for values, step in ((mask, "M{1} {0}h{2}"), (mask.T, "M{0} {1}v{2}")):
-        edges = np.diff(values, axis=0, prepend=False, append=False)
-        ends = np.argwhere(np.diff(edges, axis=1, prepend=False, append=False)).tolist()
-        parts += [
-            step.format(*start, stop[1] - start[1]) for start, stop in zip(ends[::2], ends[1::2], strict=True)
-        ]
-    return "".join(parts)
 
 
 @dataclass
@@ -96,41 +72,38 @@ class ShownSeries:
         """`square` is the x, y, width and height of what the encoder saw, over which the patches lie."""
         (height, width), (down, right) = self.view.shape, self.view.spacing
         across, tall = self.view.side_mm / right, self.view.side_mm / down
-        return {
-            "count": self.image.grid.shape[0],
-            "width": width,
-            "height": height,
-            "aspect": width * right / (height * down),
+        return series_layout(self.image, self.scaling.limits(self.image)) | {
             "square": [(width - across) / 2, (height - tall) / 2, across, tall],
-            "sides": _SIDES[int(np.abs(self.image.grid.normal).argmax())] if self._is_oriented() else "",
             "start": self._first_shown(),
             "candidates": [self._candidate(row) for row in self.candidates.itertuples()],
         }
 
-    def slice(self, index: int, outlines: bool = True) -> dict[str, Any]:
-        values = shown_slice(self.image, index, self.scaling.limits(self.image))
-        picture, jpeg = (
-            Pictures.fromarray(np.rint(255 * self.view.upright(values)).astype(np.uint8)),
-            io.BytesIO(),
-        )
-        picture.thumbnail((self.size, self.size))
-        picture.save(jpeg, "JPEG", quality=88)
-        shown: dict[str, Any] = {"jpeg": base64.b64encode(jpeg.getvalue()).decode()}
-        shown["scores"] = [
-            one.packed(self.series, index, self.view.unpadded(one.grid)) for one in self.layers.values()
-        ]
-        if outlines and self.mask:
-            shown["truth"] = edge_path(self.view.upright(self.mask.readers(index) > 0))
-        if outlines and self.found is not None:
-            shown["found"] = edge_path(self.view.upright(self.found[index]))
-        return shown
+    def picture(self, index: int, deep: bool) -> dict[str, Any]:
+        limits = self.scaling.limits(self.image)
+        return slice_picture(self.image, index, limits, size=self.size, lossy=True, deep=deep)
 
-    def dice(self) -> float | None:
-        """Of the detector's outline with all that any reader outlined. None without an outline."""
-        if not self.mask or not self.mask.lesion_slices or self.mask.boxed or self.found is None:
-            return None
-        common, size = overlap(counted(self.found, self.mask), truth := self.mask.lesion_voxels())
-        return round(2 * common / (size + int(truth.sum())), 3)
+    def scores(self, index: int) -> list[str | None]:
+        """By backbone, without the padding, which no table counts either."""
+        content = np.zeros(self.image.grid.shape[1:], bool)
+        if any(index in one.rows.get(self.series, ()) for one in self.layers.values()):
+            low, high = self.scaling.limits(self.image)
+            content[content_box((self.image.read(index) - low) / (high - low))] = True
+        return [
+            one.packed(self.series, index, self.view.coverage(content, one.grid) > 0)
+            for one in self.layers.values()
+        ]
+
+    def slice(self, index: int, deep: bool) -> dict[str, Any]:
+        """`deep` is as in `slice_picture`."""
+        shown: dict[str, Any] = {"picture": self.picture(index, deep), "scores": self.scores(index)}
+        if self.mask:
+            shown["truth"] = edge_path(self.view.upright(truth := self.mask.readers(index) > 0))
+        if self.found is not None:
+            shown["found"] = edge_path(self.view.upright(self.found[index]))
+            if self.mask and not self.mask.boxed and (shown["truth"] or shown["found"]):
+                dice = dice_of(self.found[index] & ~self.mask.ignored(index), truth)
+                shown |= {} if dice is None else {"dice": round(dice, 3)}
+        return shown
 
     def _first_shown(self) -> int:
         """The largest lesion slice, if possible among those that were scored."""
@@ -152,9 +125,3 @@ class ShownSeries:
             "x": float(width - 0.5 - right if self.view.flip_right else right + 0.5),
             "y": float(height - 0.5 - down if self.view.flip_down else down + 0.5),
         }
-
-    def _is_oriented(self) -> bool:
-        source = self.image.source
-        if "frame" in source:
-            return not source.get("picture") and not VolumeFrame.from_json(source["frame"]).unoriented
-        return "frames" in source and source.get("placed", True)

@@ -23,9 +23,8 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.scoring.scores import Scores
 
-_PAGE = ("index.html", "explorer.css", "explorer.js", "curve.js", "stage.js")
+_PAGE = ("index.html", "explorer.css", "explorer.js", "curve.js", "heat.js", "viewer.css", "viewer.js")
 _MARGIN = 1.25  # On a guess of a series' bytes from one of its slices.
-_ENTRY_BYTES = 16  # For a Dice, which is not known when the list is first measured.
 
 
 def write_explorer(
@@ -35,13 +34,13 @@ def write_explorer(
     scores: Mapping[str, Scores],
     scaling: Scaling,
     max_mb: float = 500,
-    size: int = 512,
+    size: int = 4096,
 ) -> None:
     """The files in `folder` take at most `max_mb` million bytes.
 
     Args:
         tables: `series.tsv`; with `scores` also `depth.tsv`, `curves.tsv` and `patients.tsv`; and for the
-            detector's outlines `candidates.tsv` and `candidate_series.tsv`.
+            detector's outlines `candidates.tsv`, `candidate_series.tsv` and `measurements.tsv`.
         stores: under `images`, `masks` and `maps`, the store of that kind of each series.
         scores: by backbone, under the first split.
         size: the most pixels along a side of a slice.
@@ -60,26 +59,30 @@ def write_explorer(
         "total": len(rows),
     }
     place = {patient: number for number, patient in enumerate(patients)}
+    dice = read["measurements"].set_index("series").dice.dropna().round(3) if "measurements" in read else {}
     entries = {
         series: {
             "id": series,
             "patient": place[row.patient],
             "modality": row.modality,
             "labelled": bool(row.labelled),
+            "dice": dice.get(series),
         }
         for series, row in rows.iterrows()
     }
     (folder / "data").mkdir(parents=True, exist_ok=True)
     for name in _PAGE:
         shutil.copyfile(Path(__file__).with_name(name), folder / name)
-    fixed = sum((folder / name).stat().st_size for name in _PAGE) + _ENTRY_BYTES * len(entries)
+    fixed = sum((folder / name).stat().st_size for name in _PAGE)
     room = max_mb * 1e6 - fixed - len(_script("index", index | {"series": list(entries.values())}))
-    dice = _write_series(folder / "data", list(entries), _opener(stores, read, layers, scaling, size), room)
-    if not dice:
+    written = _write_series(
+        folder / "data", list(entries), _opener(stores, read, layers, scaling, size), room
+    )
+    if not written:
         raise InputError(f"explorer.max_mb is {max_mb:g}, which is too little for a single series. Raise it.")
-    if len(dice) < len(entries):
-        log.warning("explorer.max_mb has room for %d of %d series.", len(dice), len(entries))
-    index["series"] = [entry | {"dice": dice[series]} for series, entry in entries.items() if series in dice]
+    if len(written) < len(entries):
+        log.warning("explorer.max_mb has room for %d of %d series.", len(written), len(entries))
+    index["series"] = [entry for series, entry in entries.items() if series in written]
     (folder / "data/index.js").write_text(_script("index", index), encoding="ascii")
 
 
@@ -108,42 +111,50 @@ def _opener(
 
 def _write_series(
     folder: Path, names: list[str], opened: Callable[[str], ShownSeries], room: float
-) -> dict[str, float | None]:
-    """The Dice of each series that fits into `room` bytes.
+) -> set[str]:
+    """Each series that fits into `room` bytes.
 
     Every series' key slices come before any other slice. The order is a draw, so that the series which are
-    left out are no particular kind.
+    left out are no particular kind. Slices keep their whole range of values only where there is room.
     """
     names = shuffled(names, "explorer")
-    guesses = np.array([_guess(opened(name)) for name in progress(names, "measuring series")])
-    written = {}
+    plain, whole = np.array([_guess(opened(name)) for name in progress(names, "measuring series")]).swapaxes(
+        0, 1
+    )
+    deep = np.array([whole[:, 0].sum() + plain[:, 1].sum(), whole.sum()]) <= room
+    guesses, written = plain + deep * (whole - plain), set()
     for at, name in enumerate(progress(names, "writing the explorer")):
         if guesses[at, 0] > 2 * room:
             continue
         shown = opened(name)
-        slices = {index: shown.slice(index) for index in shown.key_slices}
+        slices = {index: shown.slice(index, deep[0]) for index in shown.key_slices}
         data = {"id": name, **shown.facts(), "slices": slices}
         needed = len(_script("series", data))
         if needed > room:
             continue
         spare = (room - needed - guesses[at + 1 :, 0].sum()) * guesses[at, 1] / max(guesses[at:, 1].sum(), 1)
         for index in shown.other_slices():
-            one = shown.slice(index)
+            one = shown.slice(index, deep[1])
             spare -= len(json.dumps({index: one}))
             if spare < 0:
                 break
             slices[index] = one
         room -= (folder / f"{name}.js").write_text(_script("series", data), encoding="ascii")
-        written[name] = shown.dice()
+        written.add(name)
     return written
 
 
-def _guess(shown: ShownSeries) -> tuple[float, float]:
-    """The bytes of its key slices, and of the others."""
-    keys = shown.key_slices
-    sample = shown.slice(keys[len(keys) // 2], outlines=False)
-    others = shown.image.grid.shape[0] - len(keys)
-    return _MARGIN * len(json.dumps(sample)) * len(keys), len(sample["jpeg"]) * others
+def _guess(shown: ShownSeries) -> list[tuple[float, float]]:
+    """The bytes of its key slices and of the others: clipped to the window, and with their whole range."""
+    keys, others = shown.key_slices, shown.image.grid.shape[0] - len(shown.key_slices)
+    picture, scores = (
+        shown.picture(middle := keys[len(keys) // 2], False),
+        len(json.dumps(shown.scores(middle))),
+    )
+    sizes = (
+        len(one["url"]) for one in (picture, shown.picture(middle, True) if picture["clipped"] else picture)
+    )
+    return [(_MARGIN * (size + scores) * len(keys), size * others) for size in sizes]
 
 
 def _script(kind: str, data: object) -> str:

@@ -27,6 +27,7 @@ OVERLAYS = Folder(RESULTS / "overlays")
 PARTS = Folder(RESULTS / "parts")
 PROVENANCE = Folder(RESULTS / "provenance")
 REPORTS = Folder(RESULTS / "reports")
+REVIEW = Folder(RESULTS / "review")  # Drafts and features of `lesionprobe review`. No rule reads it.
 SAMPLES = Folder(RESULTS / "samples")
 SCORES = Folder(RESULTS / "scores")
 STORES = Folder(RESULTS / "stores")

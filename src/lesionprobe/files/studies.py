@@ -6,7 +6,13 @@ from pathlib import Path
 
 from lesionprobe.files.paths import LABELS, RESULTS
 
-_SIGNS = ("logs/scan_cohort.log", "logs/scan_visits.log", "manifests/cohort.json", "tables/series.tsv")
+_SIGNS = (
+    "logs/scan_cohort.log",
+    "logs/scan_visits.log",
+    "manifests/cohort.json",
+    "tables/series.tsv",
+    "review/drafts",
+)
 
 
 def study_folders(parent: Path, folders: Collection[str], labels: bool = False) -> set[str]:

@@ -22,7 +22,7 @@ _CHEST_MAPS = {
 # By kind of store, what an attribute was before it was written.
 _IMPLIED: dict[str, dict[str, Any]] = {
     "image": {"further_ranges": []},
-    "mask": {"boxed": False, "corrected": False},
+    "mask": {"boxed": False, "corrected": False, "review": ""},
     "probabilities": {
         "traits": _CHEST,
         "limits": [-1000, 400],

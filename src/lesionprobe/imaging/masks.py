@@ -133,6 +133,7 @@ class Mask:
         labelled: whether the series has a lesion mask, even an empty one.
         lesion_slices: sorted indices of the slices with lesion voxels.
         boxed: whether any lesion is only a box. Such a mask says where lesions are, but not their outline.
+        corrected: whether it comes from a file of `labels/`.
         stated: whether each lesion `is_stated`.
         ignored_slices: sorted indices of the slices with an ignored segment.
         notes: by source file, what was done to it beyond plain reading.
@@ -165,6 +166,7 @@ class Mask:
         self._is_ignored = np.array([annotation.is_ignored for annotation in self.annotations], bool)
         self.ignored_slices: list[int] = np.unique(self._runs[self._is_ignored[self._runs[:, 1]], 0]).tolist()
         self.boxed: bool = attrs["boxed"]
+        self.corrected: bool = attrs["corrected"]
         self.stated = all(one.is_stated for one in self.annotations if one.is_lesion)
 
     @property
@@ -231,10 +233,11 @@ def hold_mask(
     labelled: bool = False,
     notes: dict[str, str] | None = None,
     corrected: bool = False,
+    review: str = "",
 ) -> HeldStore:
     """The store of the outlines. It is labelled if one is a lesion, even an empty one, or if told so.
 
-    `corrected` says that they come from a file of `labels/`.
+    `corrected` says that they come from a file of `labels/`, and `review` how the review page made that.
     """
     annotations = []
     blocks = [np.empty((0, 4), np.int32)]
@@ -265,6 +268,7 @@ def hold_mask(
         "labelled": labelled or any(annotation["is_lesion"] for annotation in annotations),
         "boxed": any(annotation["is_lesion"] and annotation["is_box"] for annotation in annotations),
         "corrected": corrected,
+        "review": review,
         "annotations": annotations,
         "notes": notes or {},
     }

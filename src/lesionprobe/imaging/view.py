@@ -48,6 +48,19 @@ class View:
         turned = values.swapaxes(0, 1) if self.transpose else values
         return turned[:: -1 if self.flip_down else 1, :: -1 if self.flip_right else 1]
 
+    def as_stored(self, upright: np.ndarray) -> np.ndarray:
+        """The inverse of `upright`."""
+        turned = upright[:: -1 if self.flip_down else 1, :: -1 if self.flip_right else 1]
+        return turned.T if self.transpose else turned
+
+    def in_square(self, places: np.ndarray) -> np.ndarray:
+        """(..., 2), down and right: from pixels of the upright slice to shares of the square's side.
+
+        >>> View((2, 4)).in_square(np.array([0, 4])).tolist()
+        [0.25, 1.0]
+        """
+        return 0.5 + (places - np.array(self.shape) / 2) * self.spacing / self.side_mm
+
     def picture(self, values: np.ndarray, size: int, fill: float = 0.0) -> np.ndarray:
         """A source slice as float32 (size, size): bilinear, antialiased, with `fill` beyond its edges.
 
@@ -97,8 +110,7 @@ class View:
                 square = before * (1 - share) + after * share
             else:
                 square = square.take(np.rint(places).astype(int), axis)
-        turned = square[:: -1 if self.flip_down else 1, :: -1 if self.flip_right else 1]
-        return turned.T if self.transpose else turned
+        return self.as_stored(square)
 
     def _edges(self, axis: int, cells: int) -> np.ndarray:
         """Edges of the square's cells along an axis, in pixels from the slice's first edge."""

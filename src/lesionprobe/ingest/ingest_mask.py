@@ -77,7 +77,8 @@ def read_mask(manifest: MaskManifest, image: images.Image, settings: MaskSetting
     if problems:
         return refusal(masks.KIND, "; ".join(problems.values()), problems=problems)
     notes = {name: note for name, note in notes.items() if note}
-    return hold_mask(image, outlines, settings, labelled, notes, corrected=bool(label))
+    review = label["segs"][0].get("review", "") if label else ""
+    return hold_mask(image, outlines, settings, labelled, notes, corrected=bool(label), review=review)
 
 
 def _read_label(

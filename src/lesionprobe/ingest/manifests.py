@@ -126,6 +126,7 @@ class MaskFile(TypedDict):
         companions: the `.raw` or `.img` of a header, so that a change to it is noticed.
         dataset: nnU-Net's `dataset.json`, which names its labels.
         pages: of an array, which stand in for the file.
+        review: how a label was made on the review page, as its record says.
     """
 
     file: File
@@ -135,6 +136,7 @@ class MaskFile(TypedDict):
     slices: NotRequired[list[File | None]]
     companions: NotRequired[list[File]]
     dataset: NotRequired[File]
+    review: NotRequired[str]
     pages: NotRequired[list["Page"]]
 
 

@@ -26,7 +26,7 @@ _FOR_PEOPLE = re.compile(
     r"|outlines|candidates|overlays|forecast/pictures(_test)?"
 )
 # A fitted detector is a model in its own right, and holds no patient's pixels or id.
-_LEFT_ALONE = ("detector", "downloads", "logs", OUTDATED, "weights")
+_LEFT_ALONE = ("detector", "downloads", "logs", OUTDATED, "review", "weights")
 _STEPS = (paths.IMAGES, paths.MASKS, paths.FEATURES, paths.PREDICTIONS, paths.EXPORTS, paths.EVALUATIONS)
 
 
@@ -97,10 +97,13 @@ def _forget_removed(results: Path, run: Run) -> Iterator[str]:
         return
     seen = json.loads((results / _SEEN).read_bytes())
     for plan in [plan for plan in seen if str(_at(results, plan)) in run.current]:
-        if set(seen.pop(plan)) - _members(results, plan):
+        if removed := set(seen.pop(plan)) - _members(results, plan):
             names = _made_from(results, run, {str(_at(results, plan).with_name(paths.DONE))})
             for name in [*names, OUTDATED]:
                 _remove(results / name)
+            for path in _at(results, paths.REVIEW).glob("*/*"):
+                if path.name.partition(".")[0] in removed:
+                    _remove(path)
             if for_people := [name for name in names if _FOR_PEOPLE.fullmatch(name)]:
                 yield (
                     "A series or a patient has left the study, so the results that may hold them are "

@@ -55,13 +55,18 @@ class LabelledSeries:
         image = open_image(self._images[series])
         mask, limits = open_mask(self._masks[series], image), self._model.scaling.limits(image)
         outline = given_outline(image, mask, limits, self._model.refiner).outline
-        lesions, others = (np.flatnonzero(outline.any(axis=(1, 2)) == wanted) for wanted in (True, False))
-        lesions = evenly(lesions, max(most // 2, most - len(others)))
-        indices = np.union1d(lesions, evenly(others, most - len(lesions)))
+        indices = training_slices(outline, most)
         features = open_features(self._pool.stores[series], for_training=True).only(indices)
         return Outlined(
             with_target(features, indices, outline, mask), Squares(image, limits, indices.tolist())
         )
+
+
+def training_slices(outline: np.ndarray, most: int) -> np.ndarray:
+    """Up to that many slices of a bool outline, in order. Where it has enough, half hold a lesion."""
+    lesions, others = (np.flatnonzero(outline.any(axis=(1, 2)) == wanted) for wanted in (True, False))
+    lesions = evenly(lesions, max(most // 2, most - len(others)))
+    return np.union1d(lesions, evenly(others, most - len(lesions)))
 
 
 def with_target(features: Features, indices: np.ndarray, outline: np.ndarray, mask: Mask) -> Labelled:

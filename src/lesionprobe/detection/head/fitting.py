@@ -71,7 +71,7 @@ def fit_head(
     in_pictures = np.median([len(features) for features, _ in (*unlabelled, *labelled)] or [1]) == 1
     if are_many(labelled) and not (in_pictures or settings.adds):
         return fit_by_lesion(start, labelled, settings)
-    head = first or _linear_head(fit_linear(start, labelled, settings.seed), [], labelled, settings)
+    head = first or linear_head(fit_linear(start, labelled, settings.seed), [], labelled, settings)
     # A round with the refiner teaches more, and costs more.
     refined = _REFINED_ROUNDS if refiner and in_pictures else 0
     plain = settings.rounds if first else 0 if refined else _REFINED_ROUNDS
@@ -85,13 +85,13 @@ def fit_head(
         pseudo, start = found, head.decoder if isinstance(head.decoder, Linear) else start
         # The probe may have found the wrong thing, so its pseudo-labels must not outweigh real ones.
         weight = min(len(lesions) / len(pseudo), _PSEUDO_WEIGHT) if first and lesions else _PSEUDO_WEIGHT
-        head = _linear_head(start, pseudo, labelled, settings, weight)
+        head = linear_head(start, pseudo, labelled, settings, weight)
         log.info("round %d: %d pseudo-labels, %s", turn + 1, len(pseudo), head.thresholds)
     outlined = lesions or [one for one in pseudo if one.target.any()]
     if not outlined:
         return head
     if refined and not settings.adds:
-        return head if head.decoder else _linear_head(start, [], labelled, settings)
+        return head if head.decoder else linear_head(start, [], labelled, settings)
     steps = round(settings.steps * min(1 + len(labelled) / 40, 5))
     with one_thread():
         decoder = fit_decoder(_mixed(pseudo, labelled), settings.adds, steps, settings.seed)
@@ -116,12 +116,12 @@ def _dice(head: Head, series: Labelled, tried: Sequence[Thresholds]) -> list[flo
 
 
 @one_thread()
-def _linear_head(
+def linear_head(
     start: Linear,
     pseudo: Sequence[Labelled],
     labelled: Sequence[Labelled],
     settings: HeadSettings,
-    weight: float = 0,
+    weight: float = _PSEUDO_WEIGHT,
 ) -> Head:
     """`weight` is that of a pseudo-label.
 

@@ -11,9 +11,9 @@ _SOFTNESS = 0.1
 
 
 def outline_in_box(refiner: Refiner, squares: Squares, row: int, box: np.ndarray) -> tuple[np.ndarray, float]:
-    """The outline and its quality from 0 to 1. It and the filled `box` are bool source slices.
+    """The outline and its quality from 0 to 1. It and the `box` are bool source slices.
 
-    The outline is empty if the refiner finds nothing there.
+    Only the extent of the `box` counts. The outline is empty if the refiner finds nothing there.
     """
     soft, quality = soft_outline(refiner, squares, row, _upright(squares, box))
     return squares.view.restore(soft) > _CUT, quality
@@ -40,11 +40,9 @@ def weights_of(scores: np.ndarray) -> np.ndarray:
 
 
 def _upright(squares: Squares, box: np.ndarray) -> Box:
-    view, edges = squares.view, []
-    for axis, (count, step) in enumerate(zip(view.shape, view.spacing, strict=True)):
-        first, last = np.flatnonzero(view.upright(box).any(axis=1 - axis))[[0, -1]]
-        edges.append([0.5 + (float(edge) - count / 2) * step / view.side_mm for edge in (first, last + 1)])
-    (top, bottom), (left, right) = edges
+    rows, columns = (np.flatnonzero(squares.view.upright(box).any(axis=axis)) for axis in (1, 0))
+    corners = np.array([[rows[0], columns[0]], [rows[-1] + 1, columns[-1] + 1]])
+    top, left, bottom, right = squares.view.in_square(corners).ravel().tolist()
     return top, left, bottom, right
 
 

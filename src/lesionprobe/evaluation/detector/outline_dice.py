@@ -24,6 +24,16 @@ def overlap(outline: np.ndarray, truth: np.ndarray) -> list[int]:
     return [int(np.count_nonzero(outline & truth)), int(np.count_nonzero(outline))]
 
 
+def dice_of(first: np.ndarray, second: np.ndarray) -> float | None:
+    """Of two bool arrays, or None if both are empty.
+
+    >>> dice_of(np.array([True, True, True]), np.array([True, False, False]))
+    0.5
+    """
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return float(2 * np.count_nonzero(first & second) / total) if total else None
+
+
 def evaluated_patients(
     slices: pd.DataFrame, labelled: Collection[str], refused: Collection[str] = ()
 ) -> pd.Series:

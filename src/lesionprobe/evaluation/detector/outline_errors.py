@@ -10,15 +10,16 @@ from scipy.spatial import KDTree
 
 from lesionprobe.base.jobs import progress
 from lesionprobe.detection.measurements import MEASUREMENTS, SIZES
-from lesionprobe.detection.prediction import AUTOMATIC, open_prediction
-from lesionprobe.evaluation.detector.outline_dice import counted
+from lesionprobe.detection.prediction import AUTOMATIC, MANUAL, open_prediction
+from lesionprobe.evaluation.detector.outline_dice import counted, dice_of
+from lesionprobe.files.storage import open_store
 from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.geometry import Grid, slice_widths
 from lesionprobe.imaging.images import Image, open_image
-from lesionprobe.imaging.masks import open_mask
+from lesionprobe.imaging.masks import KIND, open_mask
 
 ERRORS = ["dice", "hd95", "size_error"]
-COLUMNS = ["patient", "image", "source", "confidence", *SIZES, *ERRORS, "hd95_unit", "series"]
+COLUMNS = ["patient", "image", "source", "confidence", *SIZES, *ERRORS, "hd95_unit", "series", "review"]
 
 
 def measurement_table(
@@ -40,6 +41,8 @@ def measurement_table(
             mask = open_mask(masks[one.series], image := open_image(images[one.series]))
             outline = counted(open_prediction(predictions[one.series], image).outline, mask)
             row |= errors_of(image, outline, mask.lesion_voxels())
+        elif row.get("source") == MANUAL:
+            row["review"] = open_store(masks[one.series], KIND).attrs["review"]
         rows.append(row | {"patient": one.patient, "image": one.file, "series": one.series})
     return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"lesions": "Int64", "pixels": "Int64"})
 
@@ -50,8 +53,8 @@ def errors_of(image: Image, outline: np.ndarray, truth: np.ndarray) -> dict[str,
     `size_error` is by how much the outline is larger, as a share of the truth.
     """
     found: dict[str, float | str] = {}
-    if total := np.count_nonzero(outline) + np.count_nonzero(truth):
-        found["dice"] = 2 * np.count_nonzero(outline & truth) / total
+    if (dice := dice_of(outline, truth)) is not None:
+        found["dice"] = dice
     if truth.any():
         widths = slice_widths(image.grid, image.thickness_mm) if len(truth) > 1 else np.ones(1)
         size, true_size = (widths @ np.count_nonzero(own, axis=(1, 2)) for own in (outline, truth))

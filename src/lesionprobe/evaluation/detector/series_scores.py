@@ -42,10 +42,9 @@ def held_out_prediction(model: Model, heads: Mapping[str, Head], paths: Mapping[
     found = open_store(paths["prediction"], predictions.KIND)
     if found.attrs["source"] == predictions.AUTOMATIC:
         return found
-    image, extracted = (
-        open_image(paths["image"]),
-        features.open_features(open_store(paths["features"], features.KIND)),
-    )
+    if (store := open_store(paths["features"], features.KIND)).attrs["status"] != "ok":
+        return refusal(predictions.KIND, store.attrs["reason"])
+    image, extracted = open_image(paths["image"]), features.open_features(store)
     return model.predict(image, extracted, found.attrs["most"], heads[image.patient]).store()
 
 

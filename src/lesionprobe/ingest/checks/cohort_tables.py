@@ -48,20 +48,15 @@ def write_cohort_tables(
     series: list[Mapping[str, Any]] = []
     slices: list[Row] = []
     further = _attribute_names(index)
-    reasons, digests, hashes = {}, defaultdict[str, set[str]](set), []
-    for entry in index["series"]:
-        known = facts[entry["series"]]
-        reasons[entry["series"]] = known["reason"] or _refusal(entry, known["stored"], missing_mask, accept)
-        if not reasons[entry["series"]]:
-            digests[entry["patient"]].update(known["stored"]["digests"])
-            hashes.append((entry["patient"], known["stored"]["perceptual_hash"]))
-    copies = copied_patients(digests, [pair for pair in hashes if pair[1]])
+    copies = copies_among(index["series"], facts, missing_mask, accept)
     for entry in index["series"]:
         row: Row = {name: entry[name] for name in ("patient", "series", "series_uid", "modality", "file")}
         row |= {further[name]: cell for name, cell in entry.get("attributes", {}).items()}
         known = facts[entry["series"]]
         copied = {"same_pixels": copies[entry["patient"]]} if entry["patient"] in copies else {}
-        if reason := reasons[entry["series"]] or unaccepted(entry["file"], copied, accept):
+        if reason := series_refusal(entry, known, missing_mask, accept) or unaccepted(
+            entry["file"], copied, accept
+        ):
             series.append({**row, "status": "refused", "reason": reason})
             for seg in entry["segs"]:
                 why = known["problems"].get(seg["file"], f"{seg['file']}: its series is refused")
@@ -96,7 +91,26 @@ def write_cohort_tables(
     write_table(pd.DataFrame(slices, columns=SLICE_COLUMNS).astype({"lesion_voxels": "Int64"}), slices_path)
 
 
-def _refusal(entry: IndexEntry, stored: StoredFacts, missing_mask: str, accept: Collection[str]) -> str:
+def copies_among(
+    entries: Sequence[IndexEntry],
+    facts: Mapping[str, SeriesFacts],
+    missing_mask: str,
+    accept: Collection[str],
+) -> dict[str, str]:
+    """What is wrong with each patient who shares pixels with another, in the series that are not refused."""
+    digests, hashes = defaultdict[str, set[str]](set), []
+    for entry in entries:
+        if not series_refusal(entry, known := facts[entry["series"]], missing_mask, accept):
+            digests[entry["patient"]].update(known["stored"]["digests"])
+            hashes.append((entry["patient"], known["stored"]["perceptual_hash"]))
+    return copied_patients(digests, [pair for pair in hashes if pair[1]])
+
+
+def series_refusal(entry: IndexEntry, facts: SeriesFacts, missing_mask: str, accept: Collection[str]) -> str:
+    """Why a series is refused, whatever the others hold, or ""."""
+    if facts["reason"]:
+        return facts["reason"]
+    stored = facts["stored"]
     if missing_mask == "negative" and entry["doubt"] and not stored["labelled"]:
         return (
             f"it cannot count as negative: the mask {entry['doubt']} may belong to it. If it does not, name "

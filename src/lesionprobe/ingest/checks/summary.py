@@ -11,7 +11,7 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.imaging.masks import FROM_LABELS, MaskSettings, matches
 from lesionprobe.ingest.checks.cohort_tables import SEPARATOR
 from lesionprobe.ingest.checks.guards import WARNING, warnings_in
-from lesionprobe.ingest.manifests import CHOOSE, read_index
+from lesionprobe.ingest.manifests import CHOOSE, CohortIndex, read_index
 
 _SHOWN = 12  # Lines of one kind. The table has them all.
 
@@ -33,15 +33,7 @@ def check_cohort(
     table = read_table(series_path)
     usable = table[(table.status == "ok") & (table.modality != "SEG")]
     labels = Counter(label for cell in usable.segments if cell for label in cell.split(SEPARATOR))
-    if index["blocking"]:
-        raise InputError(
-            "These files are too damaged to tell which series they belong to, and a series that lost its "
-            "SEG could pass as free of lesions. Replace them, or name them in cohort.ignore:\n"
-            + "\n".join(_shorten(index["blocking"]))
-        )
-    if strays := index.get("stray_labels"):
-        opening = "These files in labels/ cannot be used, and a correction must not be lost:"
-        raise InputError("\n".join([opening, *_shorten(strays)]))
+    check_index(index)
     undecided = table[table.reason.str.contains(CHOOSE, regex=False) & (table.modality != "SEG")]
     if len(undecided):
         opening = "A structure set also outlines the body and the organs, so it cannot be taken whole:"
@@ -84,6 +76,19 @@ def check_cohort(
         f"{voxels.isna().sum()} are unlabelled.",
     ]
     return "\n".join(lines) + "\n"
+
+
+def check_index(index: CohortIndex) -> None:
+    """Raises InputError if a file that may be a mask or a label belongs to no one series."""
+    if index["blocking"]:
+        raise InputError(
+            "These files are too damaged to tell which series they belong to, and a series that lost its "
+            "SEG could pass as free of lesions. Replace them, or name them in cohort.ignore:\n"
+            + "\n".join(_shorten(index["blocking"]))
+        )
+    if strays := index.get("stray_labels"):
+        opening = "These files in labels/ cannot be used, and a correction must not be lost:"
+        raise InputError("\n".join([opening, *_shorten(strays)]))
 
 
 def _reasons(table: pd.DataFrame) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from lesionprobe.ingest.dicom.headers import read_header
 from lesionprobe.ingest.finding.cohort_files import some_of
 from lesionprobe.ingest.finding.drawn_files import OTHER_FORMATS
 from lesionprobe.ingest.finding.earlier_results import outline_path
+from lesionprobe.ingest.finding.label_records import SUFFIX, read_record
 from lesionprobe.ingest.finding.lost_masks import LESION_WORDS, MASK_WORDS
 from lesionprobe.ingest.manifests import (
     CohortIndex,
@@ -72,9 +73,11 @@ def add_labels(index_path: str | Path, labels: str | Path, exclude: Collection[s
         entry["doubt"] = entry["doubt"] or pairing.doubts.get(series, "")
         if label := pairing.label(series):
             image, mask = pairing.cohort.manifests[series]
-            mask["label"] = MaskManifest(reader="volume", folder=str(labels.parent), segs=[label])
+            mask["label"] = label
             write_manifests(index_path, series, image, mask)
-            row = ListedRow(patient=entry["patient"], modality="SEG", status="ok", file=label["file"].path)
+            row = ListedRow(
+                patient=entry["patient"], modality="SEG", status="ok", file=label["segs"][0]["file"].path
+            )
             entry["segs"].append(row)
     index["stray_labels"] = [f"{path}: {why}" for path, why in pairing.strays.items()]
     for path, reason in zip(pairing.strays, index["stray_labels"], strict=True):
@@ -84,7 +87,22 @@ def add_labels(index_path: str | Path, labels: str | Path, exclude: Collection[s
     write_index(index, index_path)
 
 
-class _Cohort:
+def label_manifest(
+    root: Path, paths: Sequence[str | None], stacked: bool, companions: Sequence[str] = ()
+) -> MaskManifest:
+    """Of a label with one of the `paths` from `root` or, if `stacked`, with one or None for each slice."""
+    files = [describe(root, path) if path else None for path in paths]
+    label = MaskFile(file=next(filter(None, files)), role="lesion")
+    if stacked:
+        label["slices"] = files
+    else:
+        label["companions"] = [describe(root, path) for path in companions]
+    if record := read_record([root / path for path in paths if path]):
+        label["review"] = record["made"]
+    return MaskManifest(reader="volume", folder=str(root), segs=[label])
+
+
+class SeriesNames:
     """Finds series by the names of their files, and by their UIDs.
 
     Attributes:
@@ -114,6 +132,10 @@ class _Cohort:
         if folders[:1] == ["outlines"]:  # The whole folder was copied, unless the cohort has one so named.
             return self._named(folders, name) or self._named(folders[1:], name)
         return self._named(folders, name)
+
+    def label_path(self, series: str, path: str) -> str:
+        """Where in `labels/` an outline of that `path` is taken for this series', and for no other's."""
+        return path if {place.series for place in self.named(path)} == {series} else f"{series}/{path}"
 
     def _named(self, folders: list[str], name: str) -> set[_Place]:
         for names in self._names:
@@ -173,12 +195,13 @@ class _Pairing:
     def __init__(
         self, index: CohortIndex, index_path: str | Path, labels: Path, exclude: Collection[str]
     ) -> None:
-        self.cohort, self._root, self._exclude = _Cohort(index, index_path), labels.parent, exclude
+        self.cohort, self._root, self._exclude = SeriesNames(index, index_path), labels.parent, exclude
         self.strays: dict[str, str] = {}
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.doubts: dict[str, str] = {}
         self._paired: dict[str, dict[int | None, str]] = defaultdict(dict)
         paths = [f"{labels.name}/{file.path}" for file in list_files(labels) if not is_hidden(file.path)]
+        paths = [path for path in paths if not path.endswith(SUFFIX)]
         used = {path for path in paths if os.path.realpath(self._root / path) in self.cohort.files}
         self._shared = any("outline" not in _parts(path)[-1] for path in used)
         used.update(other for path in paths for other in self._companions(path))
@@ -187,16 +210,15 @@ class _Pairing:
             if why := self._pair(path):
                 self.strays[path] = why
 
-    def label(self, series: str) -> MaskFile | None:
+    def label(self, series: str) -> MaskManifest | None:
         paths = self._paired.get(series)
         if not paths:
             return None
         if None not in paths:
-            slices = [paths.get(at) for at in range(self.cohort.stacks[series])]
-            files = [describe(self._root, path) if path else None for path in slices]
-            return MaskFile(file=next(filter(None, files)), role="lesion", slices=files)
-        others = [describe(self._root, path) for path in self._companions(paths[None])]
-        return MaskFile(file=describe(self._root, paths[None]), role="lesion", companions=others)
+            return label_manifest(
+                self._root, [paths.get(at) for at in range(self.cohort.stacks[series])], True
+            )
+        return label_manifest(self._root, [paths[None]], False, self._companions(paths[None]))
 
     def _pair(self, path: str) -> str:
         """Give the file to its series or skip it, or else say why the run must stop."""
