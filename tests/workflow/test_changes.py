@@ -192,6 +192,8 @@ def test_nothing_of_a_patient_who_withdrew_stays_though_only_ingest_runs(cohort)
         path.relative_to(cohort.study.path).parts[1] for path in traces()
     }
     shutil.rmtree(cohort.study.path / ".snakemake")
+    (drafts := cohort.study.path / "results/review/drafts").mkdir(parents=True)
+    (drafts / f"{key('P7')}.json").write_text("{}")
     cohort.excluded["P7"] = "withdrew"
     assert "has left the study" in cohort.run("ingest")
     assert traces() == []

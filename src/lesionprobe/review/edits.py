@@ -29,6 +29,7 @@ TOOLS = {
     "box": "box",
     "add": "click",
     "remove": "click",
+    "drop": "clear",
     "paint": "brush",
     "erase": "brush",
     "clear": "clear",
@@ -81,6 +82,12 @@ def edited(
     if tool in ("paint", "erase"):
         outline[row][view.as_stored(_stroke(view, points, edit.get("radius", 1)))] = tool == "paint"
         return outline
+    if tool == "drop":
+        box = view.as_stored(_filled(view, points.min(axis=0), points.max(axis=0)))
+        for voxels in lesions_of(outline):
+            if len(here := voxels[voxels[:, 0] == row, 1:]) and box[*here.T].mean() > 0.5:
+                outline[*voxels.T] = False
+        return outline
     if refiner is None:
         raise InputError("Boxes and clicks need a refiner, and detect.refiner is none. Use the brush.")
     shares = (1 - white, 1 - black) if image.inverted else (black, white)
@@ -100,16 +107,10 @@ def edited(
     change = (added if tool == "add" else removed)(refiner, squares, row, outline[row], (down, right))
     if change is not None:
         outline[row][_some(change)] = tool == "add"
-    elif tool == "add":
-        rough = _some(lesion_at(refiner, squares, row, (down, right), edit.get("field", 1)))
-        closer, _ = outline_in_box(refiner, squares, row, rough)
-        return _with_lesion(outline, row, closer if closer.any() else rough, refiner, image, squares)
-    else:
-        place = [row, *np.argwhere(pixel)[0]]
-        outline[*next(voxels for voxels in lesions_of(outline) if (voxels == place).all(axis=1).any()).T] = (
-            False
-        )
-    return outline
+        return outline
+    rough = _some(lesion_at(refiner, squares, row, (down, right), edit.get("field", 1)))
+    closer, _ = outline_in_box(refiner, squares, row, rough)
+    return _with_lesion(outline, row, closer if closer.any() else rough, refiner, image, squares)
 
 
 def _with_lesion(

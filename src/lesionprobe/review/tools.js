@@ -4,7 +4,7 @@
 const HINTS = {
   box: "Drag a rough box around a lesion, or click on it. Further boxes add further lesions.",
   add: "Click on what the outline lacks, or on another lesion.",
-  remove: "Click on what the outline has too much. A click in its middle removes the whole lesion.",
+  remove: "Click on what the outline has too much. Or drag a box around a lesion to remove it whole.",
   paint: "Drag to add to the outline on this slice.",
   erase: "Drag to take from the outline on this slice.",
   move: "Drag to move the enlarged image.",
@@ -45,7 +45,7 @@ class Tools {
 
   move(point) {
     if (this.#brushes(this.name)) this.#points.push(point);
-    else if (this.name === "box") this.#points[1] = point;
+    else this.#points[1] = point;
     this.viewer.draw();
   }
 
@@ -68,9 +68,10 @@ class Tools {
     pen.scale(1 / across, 1 / down);
     for (const { tool, points, radius } of [...this.#sent, ...(this.#points ? [this.#edit()] : [])]) {
       const places = points.map(([x, y]) => [x * across, y * down]);
-      const strokeStyle = ["erase", "remove"].includes(tool) ? "#ff5c5ca0" : "#ffd60aa0";
-      Object.assign(pen, { strokeStyle, lineCap: "round", lineJoin: "round", lineWidth: radius ? 2 * radius * across : tool === "box" ? 2 : 8 });
-      if (tool === "box") pen.strokeRect(...places[0], places[1][0] - places[0][0], places[1][1] - places[0][1]);
+      const strokeStyle = ["erase", "remove", "drop"].includes(tool) ? "#ff5c5ca0" : "#ffd60aa0";
+      const boxed = tool === "box" || tool === "drop";
+      Object.assign(pen, { strokeStyle, lineCap: "round", lineJoin: "round", lineWidth: radius ? 2 * radius * across : boxed ? 2 : 8 });
+      if (boxed) pen.strokeRect(...places[0], places[1][0] - places[0][0], places[1][1] - places[0][1]);
       else pen.stroke(new Path2D(`M${places[0]}l0.01 0L${places.join(" ")}`));
     }
   }
@@ -84,6 +85,7 @@ class Tools {
     const points = this.#points.map((point) => point.map((value) => Math.round(100 * value) / 100));
     if (this.#brushes(this.name)) return { tool: this.name, points, radius: $("radius").value / scale[0] };
     const dragged = points[1] && Math.hypot(...scale.map((factor, axis) => factor * (points[1][axis] - points[0][axis]))) >= LEAST_DRAG;
+    if (dragged && this.name === "remove") return { tool: "drop", points };
     if (dragged) return { tool: "box", points, window, keep: $("keep").checked };
     return { tool: this.name === "box" ? "add" : this.name, points: [points[0]], window, field };
   }

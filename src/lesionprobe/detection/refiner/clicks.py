@@ -10,7 +10,7 @@ from lesionprobe.detection.refiner.protocol import Box, Point, Prompt, Refiner, 
 from lesionprobe.detection.refiner.windows import Squares, Window, box_of, without_specks
 
 _NEAR = 0.5  # of a part's width. A click that is farther from it means another lesion.
-_MIDDLE = 0.7  # of a part's greatest depth
+_REACH = 3  # of a click's distance from the edge: how far from it anything is removed
 _LARGEST = 0.6  # of a window. More is the background.
 
 
@@ -36,21 +36,20 @@ def added(
     )
 
 
-def removed(
-    refiner: Refiner, squares: Squares, row: int, outline: np.ndarray, point: Point
-) -> np.ndarray | None:
-    """What the part of the `outline` under the point has too much, or None if the point is in its middle."""
+def removed(refiner: Refiner, squares: Squares, row: int, outline: np.ndarray, point: Point) -> np.ndarray:
+    """What the part of the `outline` under the point has too much. It may be empty."""
     part, _ = _nearest_part(squares, outline, point)
-    depth = ndimage.distance_transform_edt(np.pad(part, 1))[1:-1, 1:-1]
-    if depth[_cell(point, len(part))] >= _MIDDLE * depth.max():
-        return None
-    window, deepest = Window.around(box := box_of(part)), _deepest(part)
+    window, deepest = Window.around(box := box_of(part)), _deepest(part, point)
     prompts = [Prompt(box, (deepest,), (point,)), Prompt(None, (deepest,), (point,)), Prompt(inside=(point,))]
     outlines, quality, hit = _answers(refiner, squares, row, window, prompts, point)
     inner = window.cut(part[None], outlines.shape[1])[0] > 0.5
     # An answer that holds the point is of what must go, and any other of what stays.
     kept = inner & (outlines != hit[:, None, None])
-    return _piece(squares, window, inner & ~kept, quality * _likeness(kept, inner), point)
+    # A person clicks in the middle of what is wrong. A refiner's answer may also shrink the far side.
+    cell = _cell(_within(window, point), len(inner))
+    reach = _REACH * ndimage.distance_transform_edt(np.pad(inner, 1))[1:-1, 1:-1][cell]
+    near = np.hypot(*(np.moveaxis(np.indices(inner.shape), 0, 2) - cell).T).T <= reach
+    return _piece(squares, window, inner & ~kept & near, quality * _likeness(kept, inner), point)
 
 
 def lesion_at(refiner: Refiner, squares: Squares, row: int, point: Point, field: float) -> np.ndarray:
@@ -102,7 +101,11 @@ def _nearest_part(squares: Squares, outline: np.ndarray, point: Point) -> tuple[
     return numbers == numbers[*places[distances.argmin()]], float(distances.min())
 
 
-def _deepest(part: np.ndarray) -> Point:
+def _deepest(part: np.ndarray, outside: Point | None = None) -> Point:
+    """The point that is farthest from the part's edge, and from one that is `outside`."""
+    part = part.copy()
+    if outside:
+        part[_cell(outside, len(part))] = False
     depth = ndimage.distance_transform_cdt(np.pad(part, 1))[1:-1, 1:-1]
     down, right = (np.array(np.unravel_index(depth.argmax(), depth.shape)) + 0.5) / len(part)
     return float(down), float(right)
