@@ -58,17 +58,20 @@ def saved(name):
     return np.array(Image.open(f"labels/{name}_outline.png")) > 0
 
 
-def test_the_queue_starts_with_the_picture_whose_lesion_is_unlike_the_checked_ones(tmp_path, start):
+def test_after_five_lesions_the_queue_starts_with_the_one_that_is_unlike_them(tmp_path, start):
     study = picture_study(tmp_path, [f"p{number}" for number in range(10)])
     picture, truth = stain(7)
     Image.fromarray(np.where(truth[..., None], picture // 4 + 96, picture)).save("data/p7.png")
     Path("labels").mkdir()
-    for name in ("p0", "p1", "p2"):
+    for name in ("p0", "p1", "p2", "p3"):
         Image.fromarray(study.truth[name]).save(f"labels/{name}.png")
     session = start()
+    drawn = session.background.queue()
     settle(session)
-    assert session.next() == session.ids["p7"] and len(session.background.queue()) == 7
+    assert session.background.queue() == drawn and session.ids["p7"] not in drawn[:2]
     accept(session, "p4")
+    settle(session)
+    assert session.next() == session.ids["p7"] and len(session.background.queue()) == 5
     assert dice(saved("p4"), study.truth["p4"]) > 0.9
     edit(session, "p5", "erase", (0, 0), (64, 64), radius=60)
     edit(session, "p5", "paint", (1, 1))

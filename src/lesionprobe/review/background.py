@@ -47,7 +47,7 @@ class Background:
 
     def queue(self) -> list[str]:
         """The unchecked series, the most doubtful first, and then those that have no confidence yet."""
-        confidences = self.learner.confidences()
+        confidences = {} if self.learner.is_new() else self.learner.confidences()
         unchecked = [series for series, status in self._cohort.status.items() if status == UNCHECKED]
         return sorted(unchecked, key=lambda series: confidences.get(series, 2))
 

@@ -28,6 +28,7 @@ from lesionprobe.supervision.labelled_series import training_slices, with_target
 
 _PICTURES, _VOLUMES = 150, 30  # the latest with a lesion, and as many without, that it learns from
 _PSEUDO = 96
+_TYPICAL = 5  # lesions
 
 
 class Proposal(NamedTuple):
@@ -50,7 +51,7 @@ class Learner:
 
     def __init__(self, cohort: Cohort, encoded: Encoded) -> None:
         self._cohort, self._encoded, self._recipe = cohort, encoded, recipe_of(cohort.anatomy.traits)
-        self.learns, self.fit = not self._recipe.networks, 0
+        self.learns, self.fit, self._lesions = not self._recipe.networks, 0, 0
         self.head: Head | None = None
         self.examples: dict[str, Labelled] = {}
         self.proposals: dict[str, Proposal] = {}
@@ -58,6 +59,10 @@ class Learner:
         self._scores: dict[str, float] = {}
         self._kept: dict[str, float] = {}
         self._found: dict[str, Found] = {}
+
+    def is_new(self) -> bool:
+        """Whether images should still come at random. A head that starts on odd ones learns only those."""
+        return self.head is not None and self._lesions < _TYPICAL
 
     def confidences(self) -> dict[str, float]:
         """Of the series that have been scored, or outlined by the last run."""
@@ -90,6 +95,7 @@ class Learner:
         ahead = len(examples) > model.metadata["labelled"] and not needs_probe(self._cohort.anatomy, len(ill))
         if not ill or not (ahead or self.head or all(one.fit for one in dict(self.proposals).values())):
             return
+        self._lesions = len(ill)
         pictures = np.median([len(one.features) for one in examples]) == 1
         labelled = [one for kind in (ill, healthy) for one in kind[-(_PICTURES if pictures else _VOLUMES) :]]
         settings = replace(

@@ -26,6 +26,7 @@ _LINEAR = Thresholds(0.3, keep=0.1, rival=0.8, relative=True)
 _MANY = _LINEAR._replace(keep=0, rival=0.4)
 _ON_PROBE = Thresholds(0.15, keep=0.5, relative=True)  # Of a real lesion, a probe on implants sees the core.
 _EARLY = Thresholds(0.35, keep=0.5, relative=True)
+_EARLY_IN_VOLUMES = _EARLY._replace(threshold=0.25)  # Their peak is higher, and no refiner widens them again.
 _LEVELS = (0.4, 0.3, 0.5, 0.2, 0.6, 0.7)  # of a network, in order of preference
 _WORTH = 0.01  # the Dice that thresholds must gain over those that are preferred
 _RULE_SERIES = 32
@@ -75,10 +76,11 @@ def fit_head(
     # A round with the refiner teaches more, and costs more.
     refined = _REFINED_ROUNDS if refiner and in_pictures else 0
     plain = settings.rounds if first else 0 if refined else _REFINED_ROUNDS
+    early = _EARLY if in_pictures else _EARLY_IN_VOLUMES
     for turn in progress(range(plain + refined if settings.rounds and unlabelled else 0), "self-training"):
         pool, own = unlabelled if turn < plain else pictures[:_REFINED_SERIES], head
         if first and turn < plain:
-            own = replace(head, thresholds=_EARLY if turn else _ON_PROBE, blend=settings.blend)
+            own = replace(head, thresholds=early if turn else _ON_PROBE, blend=settings.blend)
         found = pseudo_labels(own, pool, None if turn < plain else refiner, labelled=not first)
         if not any(one.target.any() for one in found):
             break

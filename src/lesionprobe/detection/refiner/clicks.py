@@ -48,7 +48,7 @@ def removed(refiner: Refiner, squares: Squares, row: int, outline: np.ndarray, p
     # A person clicks in the middle of what is wrong. A refiner's answer may also shrink the far side.
     cell = _cell(_within(window, point), len(inner))
     reach = _REACH * ndimage.distance_transform_edt(np.pad(inner, 1))[1:-1, 1:-1][cell]
-    near = np.hypot(*(np.moveaxis(np.indices(inner.shape), 0, 2) - cell).T).T <= reach
+    near = reach >= np.hypot(*(np.moveaxis(np.indices(inner.shape), 0, 2) - cell).T).T
     return _piece(squares, window, inner & ~kept & near, quality * _likeness(kept, inner), point)
 
 
