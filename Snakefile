@@ -88,6 +88,7 @@ rule forecast_test:
     input:
         forecast_results("_test"),
         provenance("forecast_test"),
+        [page for page in of_studies(forecast=[RESULTS / "report.html"]) if Path(page).exists()],
 
 
 rule claims:

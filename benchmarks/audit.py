@@ -9,7 +9,8 @@ import torch
 from timing import hardware
 
 from lesionprobe.forecast.audit.cancer_jepa import CancerJepaAudit
-from lesionprobe.forecast.audit.contrasts import draw_donors, region_losses
+from lesionprobe.forecast.audit.contrasts import region_losses
+from lesionprobe.forecast.audit.donors import draw_donors
 from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.baseline import Baseline, BaselineSettings, fit_baseline
 from lesionprobe.forecast.model.network import Correction

@@ -22,7 +22,8 @@ from lesionprobe.evaluation.gates.dice import dice_by_size
 from lesionprobe.evaluation.gates.gate import corrected_level
 from lesionprobe.evaluation.truth import Truth
 from lesionprobe.files.markdown import markdown_table
-from lesionprobe.forecast.audit.contrasts import INTERVALS, draw_donors, summarise
+from lesionprobe.forecast.audit.contrasts import INTERVALS, summarise
+from lesionprobe.forecast.audit.donors import draw_donors
 from lesionprobe.scoring.scores import Scores
 from lesionprobe.statistics.correlation import (
     Order,

@@ -5,7 +5,8 @@ Latents are kept in STUDY/latents. Gains are in per cent of the baseline's error
 
 Only --null reads the test patients, after the target `forecast_test`. It fits and audits again after the
 futures have changed places. With `response` they move to another course of the same patient, which is
-`personal: 0` without registering and encoding again. With `anatomy` they move to another patient.
+`personal: 0` without registering and encoding again. With `anatomy` they move to another patient, and
+with `none` they stay.
 """
 
 import argparse
@@ -24,8 +25,8 @@ from torch.nn.functional import interpolate
 from lesionprobe import load_encoder
 from lesionprobe.base.jobs import progress
 from lesionprobe.forecast.audit.by_patient import audit_patients
-from lesionprobe.forecast.audit.cancer_jepa import CancerJepaAudit
-from lesionprobe.forecast.audit.contrasts import draw_donors, region_losses, summarise
+from lesionprobe.forecast.audit.contrasts import region_losses, summarise
+from lesionprobe.forecast.audit.donors import draw_donors
 from lesionprobe.forecast.audit.report import audit_tables
 from lesionprobe.forecast.cohort import SIDE, Cohort
 from lesionprobe.forecast.data.encoders import slab_pictures
@@ -168,19 +169,19 @@ def with_futures_moved(cohort: Cohort, null: str) -> Cohort:
     return replace(cohort, target=cohort.target[given], context=context)
 
 
-def audit_null(study: Path, null: str) -> pd.DataFrame:
-    """The whole audit of the test patients, with the study's settings."""
+def audit_null(study: Path, null: str, seed: int) -> pd.DataFrame:
+    """The whole audit of the test patients, with the study's settings and that training seed."""
     config = resolve_config(yaml.safe_load((study / "config.yaml").read_bytes()))["forecast"]
-    train, test = (
-        with_futures_moved(open_cohort(study / f"results/forecast/latents/{name}.zarr"), null)
-        for name in ("train", "test")
-    )
-    settings, audit, seed = TrainingSettings(**config["correction"]), config["audit"], config["seed"]
+    train, test = (open_cohort(study / f"results/forecast/latents/{name}.zarr") for name in ("train", "test"))
+    if null != "none":
+        train, test = (with_futures_moved(cohort, null) for cohort in (train, test))
+    settings, audit = TrainingSettings(**config["correction"]), config["audit"]
     baseline, held_out = fit_baseline(train, BaselineSettings(**config["baseline"]), seed)
-    model = train_correction(train, held_out, settings, seed)
-    patterns = fixed_patterns(settings.shares, audit["patterns_per_share"], seed)
-    auditor = CancerJepaAudit(baseline, model, test, train.history, patterns)
-    return audit_tables(audit_patients(auditor, test, audit, seed))["contrasts"].query("region == 'core'")
+    models = [(baseline, train_correction(train, held_out, settings, seed), train)]
+    patterns = fixed_patterns(settings.shares, audit["patterns_per_share"], seed, train.target.shape[2])
+    return audit_tables(audit_patients(models, test, patterns, audit, seed))["contrasts"].query(
+        "region == 'core'"
+    )
 
 
 def diagnose(study: Path, names: list[str]) -> None:
@@ -199,10 +200,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
-    parser.add_argument("--null", choices=("response", "anatomy"))
+    parser.add_argument("--null", choices=("none", "response", "anatomy"))
+    parser.add_argument("--seeds", type=int, default=3, help="of training, with --null")
     arguments = parser.parse_args()
     print(hardware())
     if arguments.null:
-        print(audit_null(arguments.study, arguments.null).to_string())
+        for seed in range(arguments.seeds):
+            print(
+                f"seed {seed}",
+                audit_null(arguments.study, arguments.null, seed).to_string(),
+                sep="\n",
+                flush=True,
+            )
     else:
         diagnose(arguments.study, arguments.variants)

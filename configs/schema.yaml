@@ -92,7 +92,7 @@ properties:
         maximum: 1
         default: 0.5
       repair_orientation:
-        description: Place SEG frames that have lost their orientation by their source slice. Lay a label map that has lost its header voxel for voxel.
+        description: Place SEG frames that have lost their orientation by their source slice. Lay a label map that has lost its header voxel for voxel, and a picture that fits a volume file only sideways along its first axis.
         type: boolean
         default: false
       tolerance_mm:
@@ -371,6 +371,12 @@ properties:
             enum: [phantom, folder, sheet, idc, planted]
             default: phantom
           path: {description: "The folder or the sheet, relative to the working directory.", type: string, minLength: 1}
+          columns:
+            description: "For a sheet with other headers: the column that holds `patient`, `visit`, `day`, `date`, `image`, `mask` or `split`, or a text in which `{column}` stands for a cell."
+            type: object
+            propertyNames: {enum: [patient, visit, day, date, image, mask, split]}
+            additionalProperties: {type: string, minLength: 1}
+            default: {}
           exclude:
             description: Patients to leave out, each with the reason.
             type: object
@@ -418,6 +424,8 @@ properties:
         uniqueItems: true
         default: [T0, T1, T3]
       covariates: {description: "Columns of `attributes`, or of the sheet, that join the context.", $ref: "#/$defs/texts", default: []}
+      stratum: {description: "Such a column, as for the treatment arm. Donors and Prior are then of the patient's own stratum.", type: [string, "null"], minLength: 1, default: null}
+      folds: {description: "Audit all but the test patients, each with a model of the other folds. With null, one model is audited on the validation patients.", type: [integer, "null"], minimum: 2, default: null}
       shares:
         type: object
         additionalProperties: false

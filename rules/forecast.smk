@@ -7,6 +7,7 @@ include: "forecast_inputs.smk"
 wildcard_constraints:
     partition="train|validation|test",
     held_back="|_test",
+    fold=r"|folds/\d+/",
 
 
 rule make_visits_phantom:
@@ -49,7 +50,8 @@ checkpoint scan_visits:
         reading=visits_reading,
         anatomy=config["cohort"]["anatomy"],
         anatomy_code=ANATOMY_CODE,
-        settings=pick("forecast", "visits", "covariates", "shares"),
+        settings=pick("forecast", "visits", "covariates", "stratum", "shares"),
+        in_folds=bool(FORECAST["folds"]),
     script:
         "../workflow_scripts/scan_visits.py"
 
@@ -134,6 +136,7 @@ rule encode_visits:
         backbone=asdict(MODELS[FORECAST["encoder"]]) if FORECAST["encoder"] in MODELS else None,
         block=FORECAST["block"],
         slabs=FORECAST["slabs"],
+        audited=lambda wildcards: wildcards.partition != "train" or bool(FORECAST["folds"]),
         compute=pick("compute", "device", "precision"),
     script:
         "../workflow_scripts/encode_visits.py"
@@ -145,9 +148,9 @@ rule fit_baseline:
         FORECASTS / "latents/train.zarr",
         code=code("fit_baseline"),
     output:
-        directory(FORECASTS / "baseline.zarr"),
+        directory(FORECASTS / "{fold}baseline.zarr"),
     log:
-        LOGS / "fit_baseline.log",
+        LOGS / "{fold}fit_baseline.log",
     conda:
         ENV
     threads: threads_by_size("all", 20)
@@ -155,6 +158,7 @@ rule fit_baseline:
         mem_mb=memory(all=6),
     params:
         settings=FORECAST["baseline"],
+        fold=left_out_fold,
         seed=FORECAST["seed"],
     script:
         "../workflow_scripts/fit_baseline.py"
@@ -164,13 +168,13 @@ rule train_correction:
     """The neural correction, on the training patients alone. A killed job resumes at its last epoch."""
     input:
         train=FORECASTS / "latents/train.zarr",
-        baseline=FORECASTS / "baseline.zarr",
+        baseline=FORECASTS / "{fold}baseline.zarr",
         code=code("train_correction"),
     output:
-        FORECASTS / "correction.safetensors",
-        compute=PROVENANCE / "jobs/forecast/correction.json",
+        FORECASTS / "{fold}correction.safetensors",
+        compute=PROVENANCE / "jobs/forecast/{fold}correction.json",
     log:
-        LOGS / "train_correction.log",
+        LOGS / "{fold}train_correction.log",
     conda:
         ENV
     threads: threads_by_size("train", 20)
@@ -179,6 +183,7 @@ rule train_correction:
         gpu=GPU,
     params:
         settings=FORECAST["correction"],
+        fold=left_out_fold,
         seed=FORECAST["seed"],
         device=config["compute"]["device"],
     script:
@@ -190,14 +195,16 @@ rule audit_forecast:
     input:
         train=FORECASTS / "latents/train.zarr",
         audited=audited_latents,
-        baseline=FORECASTS / "baseline.zarr",
-        correction=FORECASTS / "correction.safetensors",
+        baselines=audited_models(FORECASTS / "{}baseline.zarr"),
+        corrections=audited_models(FORECASTS / "{}correction.safetensors"),
         code=code("audit_forecast"),
     output:
         contrasts=TABLES / "contrasts{held_back}.tsv",
         losses=TABLES / "forecast_losses{held_back}.tsv",
         errors=TABLES / "forecast_errors{held_back}.tsv",
         kept=TABLES / "forecast_kept{held_back}.tsv",
+        strata=TABLES / "forecast_strata{held_back}.tsv",
+        sizes=TABLES / "forecast_sizes{held_back}.tsv",
         power=TABLES / "forecast_power{held_back}.tsv",
     log:
         LOGS / "audit_forecast{held_back}.log",
@@ -212,7 +219,8 @@ rule audit_forecast:
         shares=FORECAST["correction"]["shares"],
         seed=FORECAST["seed"],
         encoder=FORECAST["encoder"],
-        partition=audited,
+        partition=lambda wildcards: "cross-validated" if audited_folds(wildcards) else audited(wildcards),
+        folds=audited_folds,
         device=config["compute"]["device"],
     script:
         "../workflow_scripts/audit_forecast.py"
@@ -223,7 +231,10 @@ rule report_forecast:
     input:
         tables=tables(
             "contrasts{held_back}",
-            *(f"forecast_{name}{{held_back}}" for name in ("errors", "patients", "kept", "power")),
+            *(
+                f"forecast_{name}{{held_back}}"
+                for name in ("errors", "patients", "kept", "power", "strata", "sizes")
+            ),
         ),
         code=code("report_forecast"),
     output:

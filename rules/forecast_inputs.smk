@@ -15,7 +15,7 @@ PATIENT_FILES = {
 }.get(VISITS["source"], {})
 if VISITS["source"] == "sheet":
     with stop_on_mistake():  # From a rule's function, Snakemake would show it under a traceback.
-        read_patients(VISITS["path"], FORECAST["visits"])
+        read_patients(VISITS["path"], FORECAST["visits"], VISITS["columns"])
 
 
 def visit_files(wildcards):
@@ -29,13 +29,15 @@ def visit_files(wildcards):
 def visits_listing(wildcards):
     table = attributes_digest(VISITS["attributes"], VISITS.get("path", "."))
     if VISITS["source"] == "sheet":
-        return visits_digest(VISITS["path"], FORECAST["visits"]) + table
+        return visits_digest(VISITS["path"], FORECAST["visits"], VISITS["columns"]) + table
     return (folder_digest(VISITS["path"]) if VISITS["source"] == "folder" else "") + table
 
 
 def visits_settings(wildcards):
     return {
-        key: VISITS[key] for key in ("source", "path", "exclude", "attributes", "planted") if key in VISITS
+        key: VISITS[key]
+        for key in ("source", "path", "columns", "exclude", "attributes", "planted")
+        if key in VISITS
     }
 
 
@@ -71,7 +73,26 @@ def encoder_weights(wildcards):
 
 
 def audited(wildcards):
-    return "test" if wildcards.held_back else "validation"
+    return "test" if wildcards.held_back else "train" if FORECAST["folds"] else "validation"
+
+
+def audited_folds(wildcards):
+    """The test patients get one model, which all the others have trained."""
+    return None if wildcards.held_back else FORECAST["folds"]
+
+
+def audited_models(pattern):
+    def paths(wildcards):
+        folders = [f"folds/{fold}/" for fold in range(audited_folds(wildcards) or 0)]
+        return [pattern.format(folder) for folder in folders or [""]]
+
+    return paths
+
+
+def left_out_fold(wildcards):
+    if not wildcards.fold:
+        return {"fold": None, "folds": 0}
+    return {"fold": int(wildcards.fold.split("/")[1]), "folds": FORECAST["folds"]}
 
 
 def audited_latents(wildcards):

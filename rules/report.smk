@@ -61,6 +61,7 @@ rule write_report:
         for_print=[path for name in FIGURES for path in figure(name)[1:]],
         provenance=[provenance(study)[0] for study in config["studies"]],
         explorer=linked_explorer,
+        tested=test_results,
         code=code("write_report"),
     output:
         page=RESULTS / "report.html",
@@ -74,5 +75,6 @@ rule write_report:
     params:
         identify=config["report"]["identify"],
         form=FORM,
+        tested=test_written,
     script:
         "../workflow_scripts/write_report.py"

@@ -1,5 +1,7 @@
 # What the rules of report.smk read.
 
+from types import SimpleNamespace
+
 REPORTED_TABLES = {
     "depth": [
         *("series", "auroc", "depth", "patients", "subgroups", "notes", "selection", "selectors"),
@@ -10,7 +12,10 @@ REPORTED_TABLES = {
     "detect": ["series", *OUTLINE_TABLES, *DETECTION_TABLES, "label_curve"],
     "forecast": [
         "contrasts",
-        *(f"forecast_{name}" for name in ("errors", "losses", "patients", "kept", "power")),
+        *(
+            f"forecast_{name}"
+            for name in ("errors", "losses", "patients", "kept", "power", "strata", "sizes")
+        ),
     ],
 }
 FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=DETECT_FIGURES)
@@ -43,7 +48,8 @@ def study_inputs(wildcards):
     """What a study's provenance is read from. Its main table is among them, so that the two stay in step."""
     if wildcards.study.startswith("forecast"):
         held_back = wildcards.study.removeprefix("forecast")
-        jobs = ["encode-train", f"encode-{'test' if held_back else 'validation'}", "correction"]
+        own = SimpleNamespace(held_back=held_back)
+        jobs = dict.fromkeys(["encode-train", f"encode-{audited(own)}", *audited_models("{}correction")(own)])
         planted = VISITS["source"] == "planted"
         source, folder = (SOURCE, DOWNLOADS) if planted else (VISITS["source"], VISIT_DOWNLOADS)
         return {
@@ -103,6 +109,17 @@ def reported_pictures(wildcards):
         "candidates": [CANDIDATES] if has_outlines() else [],
         "registrations": of_studies(forecast=[FORECASTS / "pictures"]),
     }
+
+
+def test_results(wildcards):
+    """Only if this run asks for them. A report must never make anything read the test patients."""
+    wanted = "forecast" in config["studies"] and "forecast_test" in workflow.dag_settings.targets
+    return [*forecast_results("_test"), *provenance("forecast_test")] if wanted else []
+
+
+def test_written(wildcards):
+    """So that the report is written again once they are there, or are gone."""
+    return bool(test_results(wildcards)) or Path(provenance("forecast_test")[0]).exists()
 
 
 def linked_explorer(wildcards):

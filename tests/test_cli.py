@@ -57,7 +57,24 @@ DOWNLOADS = {
 }
 
 
-@pytest.mark.parametrize("name", presets(downloads=True))
+def test_the_preset_of_real_visits_finds_its_sheet_and_files(tmp_path, capsys):
+    rows = [
+        f"{name};{name}_{visit};{visit};{visit}00"
+        for name, visits in (("a", "134"), ("b", "12"))
+        for visit in visits
+    ]
+    (tmp_path / "oasis_longitudinal_demographic.csv").write_text(
+        "\r".join(["Subject ID;MRI ID;Visit;MR Delay", *rows])
+    )
+    (tmp_path / "axl").mkdir()
+    for row in rows:
+        (tmp_path / f"axl/{row.split(';')[1]}_axl.nii.gz").touch()
+    main(["init", str(tmp_path / "study"), "--preset", "oasis", "--cohort", str(tmp_path)])
+    assert written(tmp_path / "study")["forecast"]["folds"] == 5
+    assert "Of 2 patients, 1 have three visits." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", sorted(presets(downloads=True).keys() - {"oasis"}))
 def test_a_preset_of_eight_lines_takes_the_users_download(tmp_path, name, capsys):
     base = name.removesuffix("-depth").removesuffix("-forecast")
     for path in (tmp_path / "download" / file for file in DOWNLOADS.get(base, "1.dcm").split()):

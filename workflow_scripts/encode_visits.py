@@ -30,6 +30,6 @@ with job(snakemake.log[0]):
     earlier, partition = snakemake.input.get("earlier", []), snakemake.wildcards.partition
     patients = list(open_patients([*earlier, *snakemake.input.visits]))
     visits = [course for courses in patients[len(earlier) :] for course in courses]
-    uncovered = None if partition == "train" else encode_uncovered(encoder, visits)
+    uncovered = encode_uncovered(encoder, visits) if params.audited else None
     save_cohort(encode_patients(encoder, visits, partition), snakemake.output[0], uncovered)
     record_compute(snakemake.output.compute, params.compute["device"], precision)

@@ -25,7 +25,7 @@ with job(snakemake.log[0]):
         window = Choice.open(snakemake.input.anatomy).window
         found = seed_patients(snakemake.input.series, cohort["planted"]), "planted", path
     elif cohort["source"] == "sheet":
-        found = read_patients(path, visits), "sheet", path.parent
+        found = read_patients(path, visits, cohort["columns"]), "sheet", path.parent
         images = visit_images(first_visits(found[0], settings, cohort["exclude"]), path.parent, reading)
         window = choose_anatomy(snakemake.params.anatomy, images).window
     else:
@@ -33,7 +33,16 @@ with job(snakemake.log[0]):
         found = find_patients(path, files, visits), "ispy2", path
     if cohort["source"] == "phantom":
         split_phantom(found[0], settings["shares"])
-    add_covariates(found[0], cohort, covariates)
+    add_covariates(found[0], cohort, covariates, settings["stratum"])
     index = Path(snakemake.output.manifests, "patients.json")
-    write_index(*found, visits, settings["shares"], cohort["exclude"], index, window, reading)
+    write_index(
+        *found,
+        visits,
+        settings["shares"],
+        cohort["exclude"],
+        index,
+        window,
+        reading,
+        snakemake.params.in_folds,
+    )
     Path(snakemake.output.plan).write_text(json.dumps(plan_patients(index)), encoding="utf-8")

@@ -8,6 +8,7 @@ from lesionprobe.files.tables import read_table
 from lesionprobe.files.written import recorded
 from lesionprobe.report.bundle import write_bundle
 from lesionprobe.report.captions import alignment_title
+from lesionprobe.report.held_back import current_test
 from lesionprobe.report.page import report_page
 
 if TYPE_CHECKING:
@@ -27,8 +28,10 @@ with job(snakemake.log[0]), recorded(snakemake.output):
         pictures["Registration of each patient's visits"] = {path.stem: path for path in folder.glob("*.png")}
     report, params = Path(snakemake.output.page), snakemake.params
     explorer = Path(given.explorer[0]).relative_to(report.parent).as_posix() if given.explorer else ""
-    page = report_page(
-        given.tables, given.pages, given.figures, pictures, given.provenance, explorer, params.identify
+    test = current_test(report.parent, given.provenance)
+    tables, pages, figures, provenance = (
+        [*test.get(name, []), *given[name]] for name in ("tables", "pages", "figures", "provenance")
     )
+    page = report_page(tables, pages, figures, pictures, provenance, explorer, params.identify)
     report.write_text(page, encoding="utf-8")
     write_bundle(Path(snakemake.output.bundle, params.form), given.tables, given.for_print, params.identify)

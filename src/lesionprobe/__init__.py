@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lesionprobe.encoders.running.encoder_check import check_encoder as check_encoder
     from lesionprobe.encoders.running.loading import load_encoder as load_encoder
     from lesionprobe.forecast.audit.any_model import p3_audit as p3_audit
+    from lesionprobe.forecast.audit.sizes import plain_forecasts as plain_forecasts
     from lesionprobe.scoring.built_in_scorers import Knn as Knn
     from lesionprobe.scoring.built_in_scorers import Residual as Residual
     from lesionprobe.scoring.neighbours import knn_distance as knn_distance
@@ -60,6 +61,7 @@ _HOMES = {
     "load_encoder": "encoders.running.loading",
     "outline_box": "api.outline_box",
     "p3_audit": "forecast.audit.any_model",
+    "plain_forecasts": "forecast.audit.sizes",
 }
 __all__ = list(_HOMES)
 

@@ -7,7 +7,8 @@ from latent_phantom import CHANNELS, latent_cohort
 
 from lesionprobe import p3_audit
 from lesionprobe.forecast.audit.cancer_jepa import CancerJepaAudit
-from lesionprobe.forecast.audit.contrasts import draw_donors, summarise
+from lesionprobe.forecast.audit.contrasts import summarise
+from lesionprobe.forecast.audit.donors import draw_donors
 from lesionprobe.forecast.cohort import REGIONS
 from lesionprobe.forecast.model import training
 from lesionprobe.forecast.model.baseline import BaselineSettings, fit_baseline
@@ -155,14 +156,17 @@ def test_the_fast_audit_equals_one_call_for_each_combination(fitted, audited):
         TRAIN.history,
         regions=regions,
         permutations=3,
+        change=True,
     )
     donors = draw_donors(4, 3, seed=0)
     losses = CancerJepaAudit(baseline, model, cohort, TRAIN.history, PATTERNS, device="cpu").losses(donors)
     both = plain.losses.merge(
         summarise(losses[audited], donors, range(4), REGIONS).losses, on=["patient", "region", "condition"]
     )
-    assert len(both) == len(plain.losses) == (4 * 5 - 1) * 5
-    np.testing.assert_allclose(both.loss_x, both.loss_y, rtol=1e-6)
+    assert len(both) == len(plain.losses) == (4 * 5 - 1) * 6
+    still = both.condition == "still"  # p3_audit rounds those histories to the cohort's float16.
+    np.testing.assert_allclose(both.loss_x[~still], both.loss_y[~still], rtol=1e-6)
+    np.testing.assert_allclose(both.loss_x[still], both.loss_y[still], rtol=1e-3)
 
 
 def test_averaging_errors_is_the_mean_of_one_pattern_audits(fitted):
@@ -175,7 +179,11 @@ def test_averaging_errors_is_the_mean_of_one_pattern_audits(fitted):
 
     singly = [losses(pattern[None], "predictions") for pattern in PATTERNS]
     for condition, values in losses(PATTERNS, "errors").items():
-        np.testing.assert_allclose(values, np.mean([one[condition] for one in singly], axis=0), rtol=1e-6)
+        mean = np.mean([one[condition] for one in singly], axis=0)
+        if condition == "still":  # All patterns share one mix, where each alone has its best.
+            assert (values >= mean - 1e-4).all()
+        else:
+            np.testing.assert_allclose(values, mean, rtol=1e-6)
 
 
 def trained_and_audited(**kind):

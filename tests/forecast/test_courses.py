@@ -9,13 +9,12 @@ import torch
 from latent_phantom import CHANNELS, latent_cohort
 
 from lesionprobe.forecast.audit.by_patient import audit_patients
-from lesionprobe.forecast.audit.cancer_jepa import CancerJepaAudit
-from lesionprobe.forecast.audit.contrasts import donated_courses, draw_donors
+from lesionprobe.forecast.audit.donors import donated_courses, draw_donors
 from lesionprobe.forecast.model.baseline import BaselineSettings, fit_baseline
 from lesionprobe.forecast.model.network import Correction
 from lesionprobe.forecast.model.occlusion import fixed_patterns
 
-SETTINGS = {"permutations": 4, "interval": "donors", "resamples": 100}
+SETTINGS = {"permutations": 4, "interval": "donors", "resamples": 100, "average": "predictions"}
 
 
 def test_a_held_out_baseline_has_seen_no_course_of_its_patient():
@@ -44,10 +43,8 @@ def audit():
     fitted = fit_baseline(train, BaselineSettings(), 0)[0], model
 
     def run(cohort):
-        auditor = CancerJepaAudit(
-            *fitted, cohort, train.history[:4], fixed_patterns([0.5], 1, 0), device="cpu"
-        )
-        return audit_patients(auditor, cohort, SETTINGS, 0)["complete"].contrasts
+        models, patterns = [(*fitted, train.take(slice(4)))], fixed_patterns([0.5], 1, 0)
+        return audit_patients(models, cohort, patterns, SETTINGS, 0, device="cpu")["complete"].contrasts
 
     return run
 

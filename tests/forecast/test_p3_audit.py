@@ -9,7 +9,8 @@ from workdir import ROOT
 
 from lesionprobe import p3_audit
 from lesionprobe.base.errors import InputError
-from lesionprobe.forecast.audit.contrasts import draw_donors, summarise
+from lesionprobe.forecast.audit.contrasts import summarise
+from lesionprobe.forecast.audit.donors import draw_donors
 
 NOISE = np.random.default_rng(1)
 PAST, LATER = NOISE.normal(size=(2, 8, 2, 4, 5))

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from lesionprobe.forecast.audit.contrasts import draw_donors, summarise
+from lesionprobe.forecast.audit.contrasts import summarise
+from lesionprobe.forecast.audit.donors import draw_donors
 from lesionprobe.forecast.audit.power import patients_needed
 
 

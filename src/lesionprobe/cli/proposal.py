@@ -97,7 +97,15 @@ def _of_folder(path: Path, files: Sequence[File]) -> Proposal:
 
 def fill_preset(text: str, folder: Path) -> tuple[str, list[str]]:
     """A preset's text with the user's download, and an account of what it would read."""
-    cohort, files = yaml.safe_load(text)["cohort"], list_files(folder)
+    config = yaml.safe_load(text)
+    if (visits := config.get("forecast", {}).get("cohort", {})).get("source") == "sheet":
+        sheet, names = folder / Path(visits["path"]).name, config["forecast"]["visits"]
+        patients = read_patients(sheet, names, visits["columns"])
+        whole = sum(len(patient.visits) == 3 and not patient.problem for patient in patients)
+        return text.replace(visits["path"], quoted(sheet)), [
+            f"Of {_patients(len(patients))}, {whole} have three visits."
+        ]
+    cohort, files = config["cohort"], list_files(folder)
     text = text.replace("path: your-download", f"path: {quoted(folder)}")
     lacking = []
     for key in (key for key in ("attributes", "patients") if key in cohort):

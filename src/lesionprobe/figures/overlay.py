@@ -55,7 +55,7 @@ def draw_registration(
 ) -> None:
     """Three planes through `images` (visits, z, y, x), and each later visit laid over the first."""
     tiles, outlines = [], []
-    for axis in range(3):
+    for axis in range(3 if len(core) > 1 else 1):
         # Coronal and sagittal planes have the head at the top.
         planes, lesion = (
             values.take(len(core) // 2, axis - 3)[..., :: -1 if axis else 1, :] for values in (images, core)

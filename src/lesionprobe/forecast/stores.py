@@ -8,7 +8,7 @@ from lesionprobe.files.storage import Store, put_array, write_store
 from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.baseline import Baseline, LinearMap
 
-_ARRAYS = ("history", "target", "regions", "context")
+_ARRAYS = ("history", "target", "regions", "context", "sizes")
 _UNCOVERED = "uncovered_"
 
 
@@ -18,6 +18,7 @@ def save_cohort(cohort: Cohort, path: str | Path, uncovered: Cohort | None = Non
         for prefix, own in (("", cohort), (_UNCOVERED, uncovered)):
             if own is not None:
                 store.attrs[f"{prefix}patients"] = own.patients.tolist()
+                store.attrs[f"{prefix}strata"] = own.strata.tolist()
                 for name in _ARRAYS:
                     put_array(store, prefix + name, getattr(own, name), rows_per_chunk=8)
 
@@ -50,6 +51,9 @@ def open_held_out(path: str | Path) -> np.ndarray:
 
 
 def _cohort(store: Store, prefix: str) -> Cohort:
+    arrays = {name: store.load(prefix + name) for name in _ARRAYS if prefix + name in store}
     return Cohort(
-        np.array(store.attrs[f"{prefix}patients"]), *(store.load(prefix + name) for name in _ARRAYS)
+        np.array(store.attrs[f"{prefix}patients"]),
+        strata=np.array(store.attrs.get(f"{prefix}strata", [])),
+        **arrays,
     )

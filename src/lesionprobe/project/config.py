@@ -282,7 +282,11 @@ def _forecast_problems(config: Config) -> Iterator[str]:
         yield f"forecast.weights: {forecast['weights']!r} is not a file (looked from {Path.cwd()})."
     if sum(forecast["shares"].values()) >= 1:
         yield "forecast.shares add up to 1 or more, which leaves no patient to train on."
+    if forecast["folds"] and forecast["audit"]["interval"] == "paper":
+        yield "forecast.audit.interval: paper does not allow for the training that forecast.folds share."
     visits = forecast["cohort"]
+    if visits["columns"] and visits["source"] != "sheet":
+        yield "forecast.cohort.columns is for the source sheet."
     yield from _table_problems(visits, "forecast.cohort.attributes")
     if forecast["covariates"] and visits["source"] not in ("sheet", "planted") and not visits["attributes"]:
         yield (

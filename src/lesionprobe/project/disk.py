@@ -101,7 +101,7 @@ def count_patients(forecast: Config, scans: Scans | None = None) -> int:
     """For any source but the archive. Planted courses count as patients, and are guessed from the `scans`."""
     cohort = forecast["cohort"]
     if cohort["source"] == "sheet":
-        return len(read_patients(cohort["path"], forecast["visits"]))
+        return len(read_patients(cohort["path"], forecast["visits"], cohort["columns"]))
     if cohort["source"] == "folder":
         return round(sum(file.size for file in list_files(cohort["path"])) / _VISIT_BYTES)
     if cohort["source"] == "planted" and scans:

@@ -34,7 +34,10 @@ def _check_forecast(forecast: Mapping[str, Any], index: Path) -> None:
     if not moved or order != sorted(order, key=["test", "validation", "train"].index):  # as a sheet had it
         return
     cohort = forecast["cohort"]
-    if cohort["source"] == "sheet" and read_patients(cohort["path"], forecast["visits"])[0].partition:
+    if (
+        cohort["source"] == "sheet"
+        and read_patients(cohort["path"], forecast["visits"], cohort["columns"])[0].partition
+    ):
         return
     places, tested, held = [0, *sorted(sides), 1], order.count("test"), len(order) - order.count("train")
     test = share_between(*places[tested : tested + 2]) if tested else 0

@@ -40,9 +40,16 @@ def findings(tables: Tables, notes: Iterable[str] = (), explorer: bool = False) 
         found[f"The detector ({cohort}), {source}"] = list(detector_sentences(tables))
     elif "candidate_series" in tables:
         found[f"The outlines, {source}"] = list(outline_sentences(tables))
-    if "contrasts" in tables:
-        core = tables["contrasts"].query("model == 'complete' & region == 'core'")
-        found[f"Is the forecast personal? ({cohort_words(core.cohort.iloc[0])})"] = list(_forecast(core))
+    for name in (name for name in ("contrasts_test", "contrasts") if name in tables):
+        core = tables[name].query("model == 'complete' & region == 'core'")
+        whose = f"{core.partition.iloc[0]} patients of {cohort_words(core.cohort.iloc[0])}"
+        sentences = list(_forecast(core))
+        if name == "contrasts" and "contrasts_test" in tables:
+            sentences = [
+                "These patients may have guided the settings, so the test patients' verdict counts.",
+                sentences[1],
+            ]
+        found[f"Is the forecast personal? (the {whose})"] = sentences
     if notes := [*notes, *_notes(tables)]:
         found["What the run chose, and what is missing"] = notes
     if steps := list(next_steps(tables, explorer)):
@@ -72,7 +79,7 @@ def _notes(tables: Tables) -> Iterator[str]:
 
 def _forecast(core: pd.DataFrame) -> Iterator[str]:
     yield audit_verdict(core)
-    rows = core.set_index("contrast").loc[["patient", "prior", "place"]]
+    rows = core.set_index("contrast").filter(["patient", "prior", "change", "place"], axis=0)
     contrasts = "; ".join(
         f"{name.capitalize()} {with_interval(*(1000 * value for value in row))}"
         for name, *row in rows[["estimate", "ci_low", "ci_high"]].itertuples()

@@ -280,7 +280,8 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
     forecast = record["config"]["forecast"]
     (first, second, last), crop, audit = forecast["visits"], forecast["crop"], forecast["audit"]
     counts = Counter({one["patient"]: one["partition"] for one in record["series"]}.values())
-    audited = "test" if record["study"] == "forecast_test" else "validation"
+    folds = record["study"] == "forecast" and forecast["folds"]
+    audited = "test" if record["study"] == "forecast_test" else "train" if folds else "validation"
     if forecast["cohort"]["source"] == "planted":
         planted = forecast["cohort"]["planted"]
         yield (
@@ -292,9 +293,9 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
         )
     block = f"block {forecast['block']}" if forecast.get("block") else "the last block"
     yield (
-        f"Visits {second} and {last} were registered rigidly to {first}, cropped to {crop['crop_voxels']}³ "
-        f"voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by {block} of the frozen "
-        f"{models}."
+        f"Visits {second} and {last} were registered rigidly to {first}, cropped to a side of "
+        f"{crop['crop_voxels']} voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by "
+        f"{block} of the frozen {models}."
     )
     epochs = counted(forecast["correction"]["epochs"], "epoch")
     epochs += "" if any(forecast["correction"]["shares"]) else ", without occlusion"
@@ -308,9 +309,16 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
         if audit["interval"] == "donors"
         else f"{audit['resamples']:,} bootstrap resamples of patients as recipients"
     )
+    whom = (
+        f"those patients in {folds} folds, each with models of the other folds, and"
+        if folds
+        else f"{counts[audited]} {audited} patients"
+    )
+    within = f" within the strata of {forecast['stratum']}" if forecast["stratum"] else ""
+    widened = ", widened for the shared training by Nadeau and Bengio's factor" if folds else ""
     yield (
-        f"The Patient, Place, Prior audit ran on {counts[audited]} {audited} patients with "
-        f"{audit['permutations']} donor permutations; 95% intervals come from {source}."
+        f"The Patient, Place, Prior audit ran on {whom} with "
+        f"{audit['permutations']} donor permutations{within}; 95% intervals come from {source}{widened}."
     )
 
 

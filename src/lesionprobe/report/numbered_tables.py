@@ -16,6 +16,7 @@ _POOLED = {
     *("recommendation", "globalization", "pruned_passes"),
     *("detection", "froc", "detection_sizes", "detection_textures", "label_curve", "claims"),
     *("contrasts", "forecast_errors", "forecast_kept", "forecast_power"),
+    *("contrasts_test", "forecast_strata", "forecast_sizes"),
 }
 # These keep their numbers, which the run computed, and the text columns that are listed.
 _BY_PATIENT = {

@@ -12,15 +12,19 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.base.given import as_array, as_items
 from lesionprobe.base.jobs import progress
 from lesionprobe.files.patient_ids import as_ids
-from lesionprobe.forecast.audit.contrasts import (
-    Audit,
-    donated_courses,
-    draw_donors,
-    mean_by_patient,
-    region_losses,
-    summarise,
+from lesionprobe.forecast.audit.conditions import (
+    CONTRASTS,
+    POPULATION,
+    STILL,
+    Case,
+    condition_losses,
+    conditions_of,
+    stacked,
 )
-from lesionprobe.forecast.audit.forecaster import forecasts, frozen
+from lesionprobe.forecast.audit.contrasts import Audit, region_means, summarise
+from lesionprobe.forecast.audit.donors import donated_courses, draw_donors, mean_by_patient
+from lesionprobe.forecast.audit.forecaster import forecasts, frozen, like
+from lesionprobe.forecast.audit.still import still_histories, still_loss
 
 PerPatient = Iterable[Any]  # or anything else that `as_items` takes
 
@@ -37,8 +41,12 @@ def p3_audit(
     reference_history: PerPatient,
     *,
     regions: Mapping[str, PerPatient] | PerPatient | None = None,
-    baseline: PerPatient | None = None,
+    baseline: Mapping[str, PerPatient] | PerPatient | None = None,
     patients: PerPatient | None = None,
+    strata: PerPatient | None = None,
+    reference_strata: PerPatient | None = None,
+    change: bool = False,
+    loss: Callable[[np.ndarray, np.ndarray], Any] | None = None,
     permutations: int = 32,
     resamples: int = 10_000,
     interval: str = "donors",
@@ -60,9 +68,15 @@ def p3_audit(
         reference_history: the histories that Prior averages predictions over, usually the training set's.
         regions: each patient's weights, in the shape of the target without its channels, or several such by
             name. A patient whose weights are all 0 drops out of that region. The default is one, `all`.
-        baseline: a forecast for each patient, which adds the `anchor` contrast.
+        baseline: a forecast for each patient, which adds the `anchor` contrast. Or several such by name,
+            as from `plain_forecasts`, which each add a contrast of that name.
         patients: ids. Rows with one id are one patient, whose losses are averaged and who never donates to
             themselves. Without them, each row is another patient's.
+        strata, reference_strata: a name for each patient and for each reference history, such as the
+            treatment arm. Donors and Prior are then of the patient's own, and `Audit.strata` has each one's.
+        change: whether to add the contrast of that name. Each history must then be an array of two visits.
+        loss: takes a forecast and its target, in place of the absolute error. It returns an array of their
+            shape, which the regions weigh, or without regions one number.
         interval: `donors` allows for patients being both recipients and donors. `paper` resamples recipients,
             where a region has at least 20.
         batch_size: if given, `predict` takes and returns batches of up to this many, along a first axis. A
@@ -79,7 +93,15 @@ def p3_audit(
         return items
 
     history, support, context = map(listed, (history, support, context), ("history", "support", "context"))
-    anchors, reference = listed(baseline, "baseline"), as_items(reference_history, "reference_history")
+    reference = as_items(reference_history, "reference_history")
+    named = (
+        dict(baseline) if isinstance(baseline, Mapping) else {} if baseline is None else {"anchor": baseline}
+    )
+    if taken := named.keys() & {*CONTRASTS, *conditions_of(0, [])} - {"anchor"}:
+        raise InputError(
+            f"The audit has its own use for the name {taken.pop()!r}. Give that baseline another."
+        )
+    anchors = {name: listed(items, "baseline") for name, items in named.items()}
     if not isinstance(regions, Mapping | pd.DataFrame):
         regions = {} if regions is None else {"region": regions}
     weighted = {name: listed(items, f"regions[{name!r}]") for name, items in regions.items()}
@@ -89,7 +111,15 @@ def p3_audit(
         raise InputError("The audit needs at least one reference history and one permutation.")
     if batch_size is not None and batch_size < 1:
         raise InputError(f"batch_size must be 1 or more, not {batch_size}.")
-    donors = draw_donors(len(names), permutations, seed)
+    groups, peers = _strata(
+        None if strata is None else listed(strata, "strata"), reference_strata, owners, len(reference)
+    )
+    donors = draw_donors(len(names), permutations, seed, groups)
+    means = {
+        name: np.mean([_visits(reference[row]) for row in rows], axis=0)
+        for name, rows in peers.items()
+        if change
+    }
     donated = donated_courses(owners, donors).tolist()
     _check_copies(target, owners)
 
@@ -105,42 +135,100 @@ def p3_audit(
                 )
             return values.reshape(truth.shape)
 
-        def predicted(cases: Iterable[tuple[int, int]], pasts: Any = history) -> Iterator[np.ndarray]:
-            given = ((pasts[past], support[place], context[own]) for past, place in cases)
+        def predicted(cases: Iterable[tuple[Any, int]]) -> Iterator[np.ndarray]:
+            given = ((past, support[place], context[own]) for past, place in cases)
             return map(checked, forecasts(predict, given, batch_size))
 
         def loss_of(forecast: np.ndarray) -> np.ndarray:
-            return region_losses(laid(forecast), laid(truth), weights)
+            errors = (
+                np.abs(forecast - truth) if loss is None else _own_loss(loss, forecast, truth, bool(weighted))
+            )
+            return region_means(laid(errors), weights)
 
         if not weights.any():
             return {}
+        conditions, stratum = conditions_of(own, donated[own]), groups[owners[own]]
+        del conditions["L_own_gate"]  # Any gate is inside `predict`.
         swaps = {
-            "H": [(donor, own) for donor in donated[own]],
-            "L": [(own, donor) for donor in donated[own]],
-            "B": [(donor, donor) for donor in donated[own]],
+            case: (history[case.history], case.support)
+            for case in chain(*conditions.values())
+            if isinstance(case.history, int)
         }
-        pairs = list(dict.fromkeys([(own, own), *chain(*swaps.values())]))
-        _check_steady(next(predicted(pairs)), next(predicted(pairs)), truth)
-        loss = dict(zip(pairs, map(loss_of, predicted(pairs)), strict=True))
-        found: dict[str, Any] = {"M": loss[own, own]}
-        found |= {name: [loss[pair] for pair in swapped] for name, swapped in swaps.items()}
-        total = sum(predicted(((past, own) for past in range(len(reference))), reference))
-        found["prior"] = loss_of(np.asarray(total) / len(reference))
-        if baseline is not None:
-            found["anchor"] = loss_of(checked(as_array(anchors[own], f"The baseline of patient {own}")))
-        return found
+        matched, again = (next(predicted(swaps.values())) for _ in range(2))
+        _check_steady(matched, again, truth)
+        found = dict(zip(swaps, map(loss_of, predicted(swaps.values())), strict=True))
+        total = sum(predicted((reference[row], own) for row in peers[stratum]))
+        found[Case(POPULATION, own, own)] = loss_of(np.asarray(total) / len(peers[stratum]))
+        if change:
+            stills = still_histories(_visits(history[own]), means[stratum])
+            first, latest = predicted((like(one, history[own]), own) for one in stills)
+            found[Case(STILL, own, own)] = still_loss(first, latest, matched, loss_of)
+        else:
+            del conditions["still"]
+        others = {
+            name: as_array(items[own], f"The baseline of patient {own}") for name, items in anchors.items()
+        }
+        return condition_losses(conditions, found) | {
+            name: loss_of(checked(one)) for name, one in others.items()
+        }
 
     with frozen(predict):
         found = [losses_of(own) for own in progress(range(count), "auditing patients")]
-    if not (first := next(filter(None, found), None)):
+    if not (losses := {name: mean_by_patient(values, owners) for name, values in stacked(found).items()}):
         raise InputError("The weights of all regions are 0 for every patient.")
-    losses = {
-        name: mean_by_patient(np.array([own.get(name, np.multiply(like, np.nan)) for own in found]), owners)
-        for name, like in first.items()
-    }
     spelled = [given[row] for row in np.unique(owners, return_index=True)[1].tolist()]
     spelled = [name.item() if hasattr(name, "shape") else name for name in spelled]
-    return summarise(losses, donors, spelled, list(weighted or ["all"]), interval, resamples, seed)
+    further: dict[str, Any] = {
+        "references": [name for name in anchors if name != "anchor"],
+        "strata": None if strata is None else np.array(groups),
+    }
+    return summarise(losses, donors, spelled, list(weighted or ["all"]), interval, resamples, seed, **further)
+
+
+def _strata(
+    strata: Any, reference_strata: Any, owners: np.ndarray, references: int
+) -> tuple[list[str], dict[str, list[int]]]:
+    """Each patient's stratum, and the reference histories of each. Without any, all are in one."""
+    if strata is None and reference_strata is None:
+        return [""] * (owners.max() + 1), {"": list(range(references))}
+    if (
+        strata is None
+        or reference_strata is None
+        or len(theirs := as_items(reference_strata, "reference_strata")) != references
+    ):
+        raise InputError("`strata` needs `reference_strata`, with a name for each reference history.")
+    names = as_ids([*strata, *theirs], "strata")
+    pairs = sorted(set(zip(owners.tolist(), names, strict=False)))
+    if len(pairs) > owners.max() + 1:
+        raise InputError("The rows of one patient have two strata.")
+    peers = {
+        name: [row for row, other in enumerate(names[len(strata) :]) if other == name] for _, name in pairs
+    }
+    if lacking := [name for name, rows in peers.items() if not rows]:
+        raise InputError(f"No reference history is of the stratum {lacking[0]!r}, so it has no Prior.")
+    return [name for _, name in pairs], peers
+
+
+def _visits(history: Any) -> np.ndarray:
+    if (values := as_array(history, "A history").astype(float)).shape[:1] != (2,):
+        raise InputError(
+            f"`change` needs histories of two visits along their first axis, not of shape {values.shape}."
+        )
+    return values
+
+
+def _own_loss(
+    loss: Callable[..., Any], forecast: np.ndarray, truth: np.ndarray, has_regions: bool
+) -> np.ndarray:
+    errors = as_array(loss(forecast.copy(), truth.copy()), "The loss").astype(float)
+    if not np.isfinite(errors).all() or not (
+        errors.shape == truth.shape or (errors.size == 1 and not has_regions)
+    ):
+        raise InputError(
+            f"The loss must be finite, and of the target's shape {truth.shape} or, without regions, one "
+            f"number. It has the shape {errors.shape}."
+        )
+    return np.broadcast_to(errors if errors.shape == truth.shape else errors.item(), truth.shape)
 
 
 def _weights(given: list[Any], truth: np.ndarray, own: int) -> tuple[np.ndarray, Callable[..., np.ndarray]]:

@@ -4,15 +4,16 @@ Three things are audited: the `correction` on the patient's own baseline, as in 
 alone; and the `complete` forecast, in which both get the donor's inputs.
 """
 
-from collections import defaultdict
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import torch
 
 from lesionprobe.base.hardware import pick_device
 from lesionprobe.base.jobs import progress
+from lesionprobe.forecast.audit.conditions import STILL, Case, condition_losses, conditions_of, stacked
 from lesionprobe.forecast.audit.contrasts import region_losses
+from lesionprobe.forecast.audit.still import still_histories, still_loss
 from lesionprobe.forecast.cohort import Cohort
 from lesionprobe.forecast.model.baseline import Baseline
 from lesionprobe.forecast.model.network import Box, Correction, gated
@@ -21,7 +22,7 @@ MODELS = ("correction", "baseline", "complete")
 
 
 class CancerJepaAudit:
-    """`patterns` is bool (patterns, 7, 7, 7).
+    """`patterns` is bool (patterns, z, y, x).
 
     `average` says whether their `predictions` or `errors` are averaged.
     """
@@ -57,77 +58,73 @@ class CancerJepaAudit:
             self._of_patient(own, given.tolist())
             for own, given in enumerate(progress(donors, "auditing patients"))
         ]
-        return {
-            model: {name: np.array([own[model][name] for own in found]) for name in found[0][model]}
-            for model in MODELS
-        }
+        return {model: stacked([own[model] for own in found]) for model in MODELS}
+
+    def forecast(self, own: int) -> np.ndarray:
+        """The complete one of a course, (channels, z, y, x)."""
+        base = self._baseline(self._cohort.history[own], self._support[own], self._cohort.context[own])
+        return self._gated(base, own, self._corrections(self._own[[own]], own, own)[0]).mean(axis=0)
 
     def _of_patient(self, own: int, donors: list[int]) -> dict[str, dict[str, np.ndarray]]:
-        cohort, support = self._cohort, self._support
+        cohort = self._cohort
         target, context = cohort.target[own].astype(np.float32), cohort.context[own]
-        anchor = self._baseline(cohort.history[own], support[own], context)
+        anchor = self._baseline(cohort.history[own], self._support[own], context)
 
-        def loss(base: np.ndarray, gate: int, correction: torch.Tensor | None) -> np.ndarray:
-            forecasts = [base]
-            if correction is not None:
-                forecasts = list(
-                    gated(torch.from_numpy(base), torch.from_numpy(support[gate, 0]), correction).numpy()
-                )
-            return np.mean(
-                [region_losses(forecast, target, cohort.regions[own]) for forecast in forecasts], axis=0
-            )
+        def loss(forecasts: np.ndarray) -> np.ndarray:
+            return np.mean([region_losses(one, target, cohort.regions[own]) for one in forecasts], axis=0)
 
-        def judge(history: np.ndarray, place: int, correction: torch.Tensor) -> dict[str, np.ndarray]:
-            base = self._baseline(history, support[place], context)
-            return {
-                "correction": loss(anchor, place, correction),
-                "baseline": loss(base, place, None),
-                "complete": loss(base, place, correction),
-            }
+        def forecasts(history: np.ndarray, correction: torch.Tensor, case: Case) -> dict[str, np.ndarray]:
+            base = self._baseline(history, self._support[case.support], context)
+            on_anchor, on_base = (self._gated(one, case.gate, correction) for one in (anchor, base))
+            return {"correction": on_anchor, "baseline": base[None], "complete": on_base}
 
-        @cache
-        def swapped(donor: int) -> dict[str, dict[str, np.ndarray]]:
-            (history,) = self._corrections(self._own[[donor]], own, own)
-            place, both = self._corrections(self._own[[own, donor]], donor, own)
-            return {
-                "H": judge(cohort.history[donor], own, history),
-                "L": judge(cohort.history[own], donor, place),
-                "L_own_gate": {"correction": loss(anchor, own, place)},
-                "B": judge(cohort.history[donor], donor, both),
-            }
+        @lru_cache(2)  # L and L_own_gate differ only in the gate.
+        def correction_of(history: int, support: int) -> torch.Tensor:
+            return self._corrections(self._own[[history]], support, own)[0]
 
-        result: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        for name, history, projected in (
-            ("M", cohort.history[own], self._own[[own]]),
-            ("prior", self._mean_history, self._reference),
-        ):
-            for model, value in judge(
-                history, own, self._corrections(projected, own, own, pooled=True)[0]
-            ).items():
-                result[model][name] = value
-        for name, by_model in swapped(donors[0]).items():
-            for model in by_model:
-                result[model][name] = np.array([swapped(donor)[name][model] for donor in donors])
-        if len(set(cohort.patients)) < len(cohort):
-            others = [row for row in np.flatnonzero(cohort.patients == cohort.patients[own]) if row != own]
-            found = [
-                judge(cohort.history[row], own, self._corrections(self._own[[row]], own, own)[0])
-                for row in others
-            ]
-            for model in MODELS:
-                result[model]["other_course"] = np.mean(
-                    [one[model] for one in found] or [result[model]["M"] * np.nan], axis=0
-                )
+        def losses(case: Case) -> dict[str, np.ndarray]:
+            if case.history == STILL:
+                histories = still_histories(cohort.history[own], self._mean_history)
+                corrections = self._corrections(self._model.project(self._tensor(histories)), own, own)
+                first, latest = (forecasts(*pair, case) for pair in zip(histories, corrections, strict=True))
+                matched = forecasts(cohort.history[own], correction_of(own, own), case)
+                return {
+                    model: still_loss(first[model], latest[model], matched[model], loss) for model in MODELS
+                }
+            if isinstance(row := case.history, int):
+                given = cohort.history[row], correction_of(row, case.support)
+            else:
+                given = self._mean_history, self._corrections(self._reference, own, own, pooled=True)[0]
+            return {model: loss(found) for model, found in forecasts(*given, case).items()}
+
+        others = [
+            row for row in np.flatnonzero(cohort.patients == cohort.patients[own]).tolist() if row != own
+        ]
+        conditions = conditions_of(own, donors, others)
+        cases = sorted(
+            {case for own in conditions.values() for case in own},
+            key=lambda case: (case.support, str(case.history)),
+        )
+        found = {case: losses(case) for case in cases}
+        result = {
+            model: condition_losses(conditions, {case: found[case][model] for case in cases})
+            for model in MODELS
+        }
+        del result["baseline"]["L_own_gate"], result["complete"]["L_own_gate"]
         result["correction"]["anchor"] = result["complete"]["anchor"] = result["baseline"]["M"]
-        result["baseline"]["persistence"] = loss(cohort.history[own, 1].astype(np.float32), own, None)
-        result["baseline"]["shrinkage"] = loss(self._baseline.shrinkage(cohort.history[own]), own, None)
+        result["baseline"]["persistence"] = loss(cohort.history[own, 1:].astype(np.float32))
+        result["baseline"]["shrinkage"] = loss(self._baseline.shrinkage(cohort.history[own])[None])
         return result
+
+    def _gated(self, base: np.ndarray, gate: int, correction: torch.Tensor) -> np.ndarray:
+        """(patterns, channels, z, y, x)."""
+        return gated(torch.from_numpy(base), torch.from_numpy(self._support[gate, 0]), correction).numpy()
 
     @torch.inference_mode()
     def _corrections(
         self, projected: torch.Tensor, place: int, own: int, pooled: bool = False
     ) -> torch.Tensor:
-        """(histories, patterns, channels, 7, 7, 7) under the support of `place` and the context of `own`.
+        """(histories, patterns, channels, z, y, x) under the support of `place` and the context of `own`.
 
         An axis that is averaged has length 1. Only tokens near either patient's core are computed; the rest
         are 0.

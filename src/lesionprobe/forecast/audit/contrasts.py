@@ -1,69 +1,22 @@
 """From the losses under each condition to the P³ contrasts, their intervals and a verdict."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.forecast.audit.conditions import CONTRASTS
 from lesionprobe.forecast.audit.power import power_table
 from lesionprobe.statistics.intervals import TAIL, critical_t
 
 INTERVALS = ("donors", "paper")
 
-# Each contrast as a sum of conditions, each less the matched condition M.
-CONTRASTS: dict[str, dict[str, int]] = {
-    "patient": {"H": 1},
-    "place": {"L": 1},
-    "place_own_gate": {"L_own_gate": 1},
-    "joint": {"B": 1},
-    "interaction": {"L": 1, "H": 1, "B": -1},
-    "prior": {"prior": 1},
-    "anchor": {"anchor": 1},
-    "response": {"other_course": 1},
-}
 _ROUNDING = 1e-9
+_ANATOMY = ", which may be only anatomy that persists, as in a copy of the last scan"
 _FEWEST_RESAMPLED = 20  # The percentiles of fewer patients are far too narrow.
-
-
-def draw_donors(patients: int, permutations: int, seed: int) -> np.ndarray:
-    """(patients, permutations). Each column is a permutation in which nobody is their own donor."""
-    if patients < 2:
-        raise InputError(
-            f"The audit swaps inputs between patients, so it needs at least two, and has {patients}."
-        )
-    rng, columns = np.random.default_rng(seed), list[np.ndarray]()
-    while len(columns) < permutations:
-        order = rng.permutation(patients)
-        if (order != np.arange(patients)).all():
-            columns.append(order)
-    return np.stack(columns, axis=1)
-
-
-def donated_courses(owners: np.ndarray, donors: np.ndarray) -> np.ndarray:
-    """(courses, permutations) rows. A patient's k-th course gets the k-th of each of their donors.
-
-    Example:
-        >>> donated_courses(np.array([0, 0, 1]), np.array([[1], [0]])).tolist()
-        [[2], [2], [0]]
-    """
-    courses = [np.flatnonzero(owners == patient) for patient in range(len(donors))]
-    counts = np.bincount(owners)
-    nth = np.empty(len(owners), int)
-    nth[rows := np.concatenate(courses)] = np.concatenate(list(map(np.arange, counts)))
-    theirs = donors[owners]
-    return rows[(np.cumsum(counts) - counts)[theirs] + nth[:, None] % counts[theirs]]
-
-
-def mean_by_patient(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """(patients, …) from (courses, …), over the courses in which the region is not empty."""
-    sums, counts = np.zeros((2, owners.max() + 1, *values.shape[1:]))
-    np.add.at(sums, owners, np.nan_to_num(values))
-    np.add.at(counts, owners, np.isfinite(values))
-    with np.errstate(invalid="ignore"):
-        return sums / counts
 
 
 def region_losses(forecast: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -71,7 +24,12 @@ def region_losses(forecast: np.ndarray, target: np.ndarray, weights: np.ndarray)
 
     NaN for an empty one.
     """
-    errors = np.abs(forecast - target).mean(axis=0, dtype=np.float64).ravel()
+    return region_means(np.abs(forecast - target), weights)
+
+
+def region_means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(regions,), with the shapes of `region_losses`."""
+    errors = values.mean(axis=0, dtype=np.float64).ravel()
     flat = weights.reshape(len(weights), -1).astype(np.float64)
     with np.errstate(invalid="ignore"):
         return flat @ errors / flat.sum(axis=1)
@@ -79,10 +37,14 @@ def region_losses(forecast: np.ndarray, target: np.ndarray, weights: np.ndarray)
 
 @dataclass(frozen=True)
 class Audit:
-    """`losses` has a row per patient, region and condition. `contrasts` has one per region and contrast."""
+    """`losses` has a row per patient, region and condition. `contrasts` has one per region and contrast.
+
+    `strata` has those contrasts for each stratum alone, if there are any.
+    """
 
     losses: pd.DataFrame
     contrasts: pd.DataFrame
+    strata: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def verdict(self, region: str | None = None) -> str:
         """What the intervals allow one to say about a region, by default the first."""
@@ -108,27 +70,57 @@ def summarise(
     interval: str = "donors",
     resamples: int = 10_000,
     seed: int = 0,
+    *,
+    references: Sequence[str] = (),
+    strata: np.ndarray | None = None,
+    folds: np.ndarray | None = None,
 ) -> Audit:
     """`losses` by condition are (patients, regions), or with a donor (patients, permutations, regions).
 
     `resamples` and `seed` serve only the `paper` interval. The `donors` interval draws nothing.
+
+    Args:
+        references: conditions that are other forecasts. Each becomes a contrast of its name.
+        strata, folds: (patients,) each one's. With folds, the intervals allow for the shared training.
     """
     if interval not in INTERVALS:
         raise InputError(f"interval must be one of {', '.join(INTERVALS)}, not {interval!r}.")
-    rows, tables = [], []
-    for index, region in enumerate(regions):
-        own = {condition: values[..., index] for condition, values in losses.items()}
-        for condition, values in own.items():
-            means = values.reshape(len(values), -1).mean(axis=1)
-            table = pd.DataFrame(
-                {"patient": patients, "region": region, "condition": condition, "loss": means}
-            )
-            tables.append(table[np.isfinite(means)])
-        for contrast, signs in CONTRASTS.items():
-            if signs.keys() <= own.keys():
-                found = _contrast(own, signs, donors, interval, resamples, seed)
-                rows.append({"region": region, "contrast": contrast, **found})
-    return Audit(pd.concat(tables, ignore_index=True), pd.DataFrame(rows))
+    signs_of = CONTRASTS | {name: {name: 1} for name in references}
+    about = {"patient": patients} | {
+        name: own for name, own in (("stratum", strata), ("fold", folds)) if own is not None
+    }
+    # Nadeau and Bengio's factor on the variance: each patient has also helped to fit the others' models.
+    count = 0 if folds is None else len(set(folds.tolist()))
+    widening = np.sqrt(1 + count / (count - 1)) if count > 1 else 1.0
+
+    def contrasts(members: np.ndarray) -> Iterator[dict[str, Any]]:
+        given = np.searchsorted(members, donors[members])
+        for index, region in enumerate(regions):
+            own = {condition: values[members, ..., index] for condition, values in losses.items()}
+            for contrast, signs in signs_of.items():
+                if signs.keys() <= own.keys():
+                    found = _contrast(own, signs, given, interval, resamples, seed, widening)
+                    yield {"region": region, "contrast": contrast, **found}
+
+    tables = [
+        pd.DataFrame(
+            about
+            | {
+                "region": region,
+                "condition": condition,
+                "loss": values[..., index].reshape(len(values), -1).mean(axis=1),
+            }
+        )
+        for index, region in enumerate(regions)
+        for condition, values in losses.items()
+    ]
+    by_stratum = [
+        {"stratum": name, **row}
+        for name in (() if strata is None else np.unique(strata).tolist())
+        for row in contrasts(np.flatnonzero(strata == name))
+    ]
+    each = pd.concat(tables).dropna(subset="loss").reset_index(drop=True)
+    return Audit(each, pd.DataFrame(contrasts(np.arange(len(donors)))), pd.DataFrame(by_stratum))
 
 
 def verdict(contrasts: pd.DataFrame) -> str:
@@ -142,10 +134,7 @@ def verdict(contrasts: pd.DataFrame) -> str:
 def _findings(contrasts: pd.DataFrame) -> str:
     above, below = (set(contrasts[rows].contrast) for rows in (contrasts.ci_low > 0, contrasts.ci_high < 0))
     if {"patient", "prior"} <= above:
-        history = (
-            "The forecast has patient-specific value beyond the cohort's dynamics, which may be only anatomy "
-            "that persists, as in a copy of the last scan."
-        )
+        history = f"The forecast has patient-specific value beyond the cohort's dynamics{_ANATOMY}."
     elif "patient" in above:
         beyond = (
             "the population-average forecast is better"
@@ -155,6 +144,12 @@ def _findings(contrasts: pd.DataFrame) -> str:
         history = f"The patient's history is beneficially used, but {beyond}."
     else:
         history = "No beneficial use of the patient's history is shown."
+    if "change" in above:
+        history = (
+            history.replace(_ANATOMY, "") + " It gains from carrying the patient's own earlier change on."
+        )
+    elif "change" in set(contrasts.contrast):
+        history += " No gain from carrying the patient's own earlier change on is shown."
     if "place" not in above:
         return f"{history} No benefit from the supplied location is shown."
     gate = "place_own_gate" in set(contrasts.contrast) - above
@@ -172,20 +167,21 @@ def _contrast(
     interval: str,
     resamples: int,
     seed: int,
+    widening: float,
 ) -> dict[str, float]:
     """The estimate, its interval, the patients `n`, and `sd`, which over √`n` is the standard error."""
     matched = losses["M"][:, None]
     terms = [sign * (losses[name].reshape(len(matched), -1) - matched) for name, sign in signs.items()]
     judged = np.asarray(np.isfinite(terms).all(axis=(0, 2)))
     differences = np.sum(terms, axis=0)[judged]
-    differences[np.abs(differences) < _ROUNDING * matched[judged]] = 0
+    differences[np.abs(differences) < _ROUNDING * np.abs(matched[judged])] = 0
     interval = interval if judged.sum() >= _FEWEST_RESAMPLED else "donors"
     shared = interval == "donors" and losses[next(iter(signs))].ndim == 2
     values = _with_donor_effects(differences, donors, judged) if shared else differences.mean(axis=1)
     low = high = spread = np.nan
     if (count := judged.sum()) > 1:
         # Those who only donate add to the error, but the spread is known from the others alone.
-        spread = values.std() * count / np.sqrt((count - 1) * len(values))
+        spread = widening * values.std() * count / np.sqrt((count - 1) * len(values))
         low, high = (
             _student(values, count, spread) if interval == "donors" else _bootstrap(values, resamples, seed)
         )

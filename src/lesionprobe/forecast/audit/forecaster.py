@@ -51,6 +51,19 @@ def forecasts(
         yield from found
 
 
+def like(values: np.ndarray, item: Any) -> Any:
+    """Made-up `values` in the form of a user's own `item`: a tensor, an array, or a sequence of those."""
+    if _is_torch(item, "Tensor"):
+        tensor = sys.modules["torch"].as_tensor(values, device=item.device)
+        return tensor.to(item.dtype) if item.is_floating_point() else tensor
+    if isinstance(item, tuple | list):
+        parts = map(like, values, item)
+        return type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
+    if isinstance(item, pd.Series):
+        return pd.Series(values, item.index)
+    return values.astype(item.dtype) if isinstance(item, np.ndarray) and item.dtype.kind == "f" else values
+
+
 def _copied(item: Any) -> Any:
     """For a forecaster that works in place. `deepcopy` would take the whole stack behind a tensor's view."""
     if _is_torch(item, "Tensor"):

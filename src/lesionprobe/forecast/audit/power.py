@@ -9,7 +9,7 @@ from scipy import special
 from lesionprobe.statistics.intervals import TAIL
 
 POWER = 0.8
-PLANNED = ("patient", "prior", "response")
+PLANNED = ("patient", "prior", "change", "response")
 SIZES = (0.1, 0.2, 0.3, 0.5, 0.8, 1.2)  # In standard deviations between patients.
 _FEWEST, _MOST = 3, 1_000_000
 
@@ -36,7 +36,7 @@ def patients_needed(size: float, power: float = POWER) -> float:
 
 
 def power_table(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """For each Patient, Prior and Response row of `contrasts`, a row for each of `SIZES` and its estimate.
+    """For each `PLANNED` row of `contrasts`, a row for each of `SIZES` and its estimate.
 
     `effect` is in units of the loss, and `size` in the contrast's `sd`. A small audit knows that spread only
     roughly, so `patients_low` and `patients_high` are the patients needed at the ends of its 95% interval.

@@ -1,12 +1,14 @@
 """The tables and the page of an audit of Cancer JEPA."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC
 from lesionprobe.files.markdown import markdown_table, number, with_interval
+from lesionprobe.forecast.audit.by_patient import SIZE
 from lesionprobe.forecast.audit.contrasts import Audit, verdict
 from lesionprobe.forecast.audit.power import POWER
 from lesionprobe.forecast.cohort import UNCOVERED
@@ -19,6 +21,7 @@ _FORECASTERS = {
     "baseline": ("baseline", "M"),
     "cancer_jepa": ("complete", "M"),
 }
+_SIZE_COLUMNS = ["forecaster", "error", "ci_low", "ci_high", "median", "gain", "gain_low", "gain_high", "n"]
 _TITLES = {
     "correction": "The correction, on the patient's own baseline (the paper's audit)",
     "baseline": "The baseline",
@@ -27,13 +30,15 @@ _TITLES = {
 
 
 def audit_tables(audits: Mapping[str, Audit], **labels: str) -> dict[str, pd.DataFrame]:
-    """`losses`, `contrasts` and `errors` of all models, with a column for each of `labels`."""
+    """`losses`, `contrasts`, `strata`, `errors` and `sizes`, with a column for each of `labels`."""
     tables = {
         name: pd.concat(
-            {model: getattr(audit, name) for model, audit in audits.items()}, names=["model"]
+            {model: getattr(audits[model], name) for model in _TITLES}, names=["model"]
         ).reset_index("model")
-        for name in ("losses", "contrasts")
+        for name in ("losses", "contrasts", "strata")
     }
+    tables["strata"] = tables["strata"].reindex(columns=["stratum", *tables["contrasts"].columns])
+    tables["sizes"] = pd.DataFrame(_size_errors(audits.get(SIZE)), columns=_SIZE_COLUMNS)
     errors = []
     for forecaster, (model, condition) in _FORECASTERS.items():
         losses = audits[model].losses
@@ -45,6 +50,26 @@ def audit_tables(audits: Mapping[str, Audit], **labels: str) -> dict[str, pd.Dat
     return {
         name: table.assign(**labels) for name, table in (tables | {"errors": pd.DataFrame(errors)}).items()
     }
+
+
+def _size_errors(audit: Audit | None) -> Iterator[dict[str, Any]]:
+    """Each forecast's error of the size's logarithm, and by how much that of Cancer JEPA is lower."""
+    for name, rows in audit.losses.groupby("condition", sort=False) if audit else ():
+        assert audit
+        errors = mean_over_patients(rows.loss.to_numpy(), rows.patient.to_numpy()).columns("error")
+        gain = (
+            audit.contrasts[audit.contrasts.contrast == name][["estimate", "ci_low", "ci_high"]]
+            .to_numpy()
+            .ravel()
+        )
+        gains = dict(zip(("gain", "gain_low", "gain_high"), gain, strict=False))
+        yield {
+            "forecaster": "cancer_jepa" if name == "M" else name,
+            **errors,
+            "median": rows.loss.median(),
+            **gains,
+            "n": len(rows),
+        }
 
 
 def forecast_findings(contrasts: pd.DataFrame) -> pd.DataFrame:
@@ -62,6 +87,8 @@ def forecast_page(
     patients: pd.DataFrame | None = None,
     kept: pd.DataFrame | None = None,
     power: pd.DataFrame | None = None,
+    strata: pd.DataFrame | None = None,
+    sizes: pd.DataFrame | None = None,
 ) -> str:
     """Markdown from `contrasts.tsv` and the tables `forecast_<name>.tsv`."""
     first = contrasts.iloc[0]
@@ -71,7 +98,7 @@ def forecast_page(
     ]
     core = contrasts[contrasts.region == "core"]
     parts = [
-        "# Is the forecast personal?",
+        "# Is the forecast personal?" + " The test patients" * (first.partition == "test"),
         f"Cohort: {first.cohort}; {first.n} {first.partition} patients in the core. Encoder: "
         f"{first.encoder}.",
         *([PLANTED_NOTE] if first.cohort.startswith(SEMI_SYNTHETIC) else []),
@@ -91,12 +118,18 @@ def forecast_page(
         "## Table 2: contrasts in the core",
         "In thousandths. Above 0, the patient's own input gives the lower error.",
         _contrast_table(core),
+        "`change` is above 0 only if the forecast gains from carrying the patient's earlier change on. Its "
+        "reference is helped by the target, so it lies below 0 where there is no such gain.",
     ]
     if "response" in set(core.contrast):
         parts.append(
             "`response` replaces the history by that of another course of the same patient. The anatomy "
             "stays, so it measures the planted change alone."
         )
+    if strata is not None and len(strata):
+        parts += _strata(strata.query("model == 'complete' & region == 'core'"))
+    if sizes is not None and len(sizes):
+        parts += _sizes(sizes)
     if patients is not None and kept is not None:
         parts += [*_registration(patients), *_coverage(patients, kept)]
     if power is not None:
@@ -109,6 +142,40 @@ def _contrast_table(core: pd.DataFrame) -> str:
     return markdown_table(
         ["contrast", *_TITLES],
         [[name, *(cells.get((name, model), "–") for model in _TITLES)] for name in core.contrast.unique()],
+    )
+
+
+def _strata(core: pd.DataFrame) -> Iterator[str]:
+    yield "## The complete forecast in each stratum"
+    yield "In the core, in thousandths. Donors and Prior are of the patient's own stratum, here and above."
+    yield markdown_table(
+        ["stratum", "patients", *core.contrast.unique()],
+        [
+            [name, own.n.iloc[0], *(_thousandths(row) for _, row in own.iterrows())]
+            for name, own in core.groupby("stratum")
+        ],
+    )
+
+
+def _sizes(sizes: pd.DataFrame) -> Iterator[str]:
+    beaten = sizes.forecaster[sizes.gain_low > 0]
+    yield "## Against plain forecasts of the size"
+    yield (
+        f"The absolute error of the logarithm of the lesion's last size, in the {sizes.n.iloc[0]} "
+        "patients with three masks. Cancer JEPA's size is read from its latent by a linear map. It beats "
+        f"{', '.join(f'`{name}`' for name in beaten) or 'none of the plain forecasts'}."
+    )
+    yield markdown_table(
+        ["forecast", "mean error", "median", "gain of Cancer JEPA"],
+        [
+            [
+                row.forecaster,
+                with_interval(row.error, row.ci_low, row.ci_high),
+                number(row["median"]),
+                with_interval(row.gain, row.gain_low, row.gain_high),
+            ]
+            for _, row in sizes.iterrows()
+        ],
     )
 
 
@@ -128,6 +195,8 @@ def _registration(patients: pd.DataFrame) -> Iterator[str]:
 def _coverage(patients: pd.DataFrame, kept: pd.DataFrame) -> Iterator[str]:
     partition, uncovered = kept.partition.iloc[0], patients[patients.reason.str.endswith(UNCOVERED)]
     audited, trained = (np.sum(uncovered.partition == name) for name in (partition, "train"))
+    if partition == "cross-validated":
+        audited, trained = trained, 0
     yield "## Patients excluded by their future image"
     yield (
         "The paper's coverage rule excludes a patient whose later lesion leaves the cube around the first. "

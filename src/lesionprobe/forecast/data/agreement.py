@@ -42,9 +42,8 @@ def tissue_correlation_of(
     pairs = np.nan_to_num(pairs)
     for values in pairs:
         solid = ndimage.gaussian_filter(values, WORKING_MM / spacing) > values.mean() / 3
-        body &= np.any(
-            [ndimage.binary_fill_holes(solid, _IN_PLANE.swapaxes(0, axis)) for axis in range(3)], 0
-        )
+        planes = [_IN_PLANE.swapaxes(0, axis) for axis in range(3)] if solid.ndim == 3 else [_IN_PLANE[1]]
+        body &= np.any([ndimage.binary_fill_holes(solid, plane) for plane in planes], 0)
     if not (body & shared).any():
         return 0.0
     depth = ndimage.distance_transform_edt(body, spacing)

@@ -14,10 +14,13 @@ _KEY = "forecast.cohort.attributes"
 _MOST_CATEGORIES = 20
 
 
-def add_covariates(patients: Sequence[Patient], cohort: Mapping[str, Any], names: Sequence[str]) -> None:
+def add_covariates(
+    patients: Sequence[Patient], cohort: Mapping[str, Any], names: Sequence[str], stratum: str | None = None
+) -> None:
     """Append the columns `names` to each patient's covariates. `cohort` is the config's `forecast.cohort`.
 
-    A column of words gives a 0 or 1 for each word. A patient without a value is excluded.
+    A column of words gives a 0 or 1 for each word. A patient without a value is excluded, and so is one
+    without any in the column `stratum`.
     """
     if table := cohort.get("attributes"):
         found = find_attributes(table, cohort.get("path", "."), [(one.name, "") for one in patients], _KEY)
@@ -25,20 +28,33 @@ def add_covariates(patients: Sequence[Patient], cohort: Mapping[str, Any], names
             patient.cells |= {column_name(key): [cell] for key, cell in row.items()}
             if note:
                 log.info("%s: %s", patient.name, note)
-    for name in names:
-        cells = {patient.name: patient.cells.get(column_name(name), []) for patient in patients}
-        if not (given := given_values([cell for own in cells.values() for cell in own])):
-            known = ", ".join(dict.fromkeys(key for patient in patients for key in patient.cells))
-            raise InputError(
-                f"forecast.covariates: no table has a filled column {name!r}. "
-                + (f"There are {known}." if known else f"Name one in {_KEY}.")
+    if stratum:
+        words = _cells(patients, stratum, "stratum")[0]
+        spelled = {cell.casefold(): cell for cell in sorted(words.values(), reverse=True)}
+        for patient in patients:
+            patient.stratum = spelled.get(words.get(patient.name, "").casefold(), "")
+            patient.problem = patient.problem or (
+                "" if patient.stratum else f"stratum {stratum} is not given"
             )
-        firsts = {patient: cell for patient, own in cells.items() for cell in own[::-1] if cell in given}
+    for name in names:
+        firsts, given = _cells(patients, name, "covariates")
         values = _encoded(name, firsts, decimal_marks(given))
         for patient in patients:
             patient.covariates += values.get(patient.name, [])
             if patient.name not in values:
                 patient.problem = patient.problem or f"covariate {name} is not given"
+
+
+def _cells(patients: Sequence[Patient], name: str, key: str) -> tuple[dict[str, str], set[str]]:
+    """By patient, their first cell of that column that has a value. And all such cells."""
+    cells = {patient.name: patient.cells.get(column_name(name), []) for patient in patients}
+    if not (given := given_values([cell for own in cells.values() for cell in own])):
+        known = ", ".join(dict.fromkeys(key for patient in patients for key in patient.cells))
+        raise InputError(
+            f"forecast.{key}: no table has a filled column {name!r}. "
+            + (f"There are {known}." if known else f"Name one in {_KEY}.")
+        )
+    return {patient: cell for patient, own in cells.items() for cell in own[::-1] if cell in given}, given
 
 
 def _encoded(name: str, cells: Mapping[str, str], marks: set[str]) -> dict[str, list[float]]:

@@ -1,4 +1,7 @@
-"""The cube around the first visit's lesion, and its regions. Arrays are z, y, x along the patient's axes."""
+"""The cube around the first visit's lesion, and its regions. Arrays are z, y, x along the patient's axes.
+
+Of a picture it is a square, whose arrays have one z.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +12,7 @@ from scipy import ndimage
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.forecast.cohort import REGIONS, SIDE
-from lesionprobe.forecast.data.registration import antialiased, to_image
+from lesionprobe.forecast.data.registration import Motion, antialiased, matrix_of, no_motion, to_image
 from lesionprobe.ingest.volumes.volume_files import Volume
 
 ENLARGED = 112  # Voxels along each axis of what an encoder sees.
@@ -25,7 +28,7 @@ class CropSettings:
 
 
 def largest_part(lesions: np.ndarray) -> np.ndarray:
-    labels, _ = ndimage.label(lesions, np.ones((3, 3, 3)))
+    labels, _ = ndimage.label(lesions, np.ones((3,) * lesions.ndim))
     return labels == 1 + np.bincount(labels[lesions])[1:].argmax()
 
 
@@ -50,22 +53,25 @@ class Crop:
                 f"lesions, which span {np.ptp(points, axis=0).max():.0f} mm. See forecast.crop"
             )
 
-    def covers(self, lesion: Volume, transform: sitk.Euler3DTransform) -> bool:
+    def covers(self, lesion: Volume, transform: Motion) -> bool:
         """Whether a registered later lesion lies in the coverage check's cube, and mostly in the crop."""
-        rotation = np.reshape(transform.GetMatrix(), (3, 3))
-        offsets = (lesion.points() - transform.TransformPoint(self.centre.tolist())) @ rotation
+        offsets = (lesion.points() - transform.TransformPoint(self.centre.tolist())) @ np.linalg.inv(
+            matrix_of(transform)
+        ).T
         inside = (np.abs(offsets) <= self._settings.coverage_voxels * self._settings.spacing_mm / 2).all()
         return bool(inside and self._held(offsets).sum() >= _LEAST_HELD * len(offsets))
 
-    def unseen(self, image: Volume, transform: sitk.Euler3DTransform) -> str:
+    def unseen(self, image: Volume, transform: Motion) -> str:
         """What is wrong if a later scan ends short of the first lesion, or "". Blank slices are padding."""
-        rotation = np.reshape(transform.GetMatrix(), (3, 3))
-        points = (self._points - self.centre) @ rotation.T + transform.TransformPoint(self.centre.tolist())
+        points = (self._points - self.centre) @ matrix_of(transform).T + transform.TransformPoint(
+            self.centre.tolist()
+        )
         places, seen = (
             np.rint((points - image.origin) @ np.linalg.inv(image.steps)),
             np.ones(len(points), bool),
         )
-        for axis, across in enumerate([(1, 2), (0, 2), (0, 1)]):
+        for axis in (axes := range(image.values.ndim)):
+            across = tuple(other for other in axes if other != axis)
             seen &= np.isin(places[:, axis], np.flatnonzero(np.ptp(image.values, axis=across)))
         share = seen.mean()
         return f"its scan covers only {share:.0%} of the first visit's lesion" if share < _LEAST_SEEN else ""
@@ -77,10 +83,10 @@ class Crop:
         )
 
     def core(self, voxels: int) -> np.ndarray:
-        return self._resample(to_image(self._lesion), sitk.Transform(), voxels) >= 0.5
+        return self._resample(to_image(self._lesion), no_motion(len(self.centre)), voxels) >= 0.5
 
     def regions(self, images: Sequence[sitk.Image], transforms: Sequence[sitk.Transform]) -> np.ndarray:
-        """float32 (5, 7, 7, 7): each token's share in each of `REGIONS`."""
+        """float32 (5, z, y, x): each token's share in each of `REGIONS`."""
         core, step = self.core(ENLARGED), self._side_mm / ENLARGED
         bed = core
         if core.any():
@@ -94,7 +100,10 @@ class Crop:
         ]
         valid = np.all(seen, axis=0)
         masks = {"core": core, "bed": bed, "ring": bed & ~core, "outside": valid & ~bed, "grid": valid}
-        cells = np.stack([masks[name] for name in REGIONS]).reshape(-1, *(SIDE, ENLARGED // SIDE) * 3)
+        token = (SIDE, ENLARGED // SIDE)
+        cells = np.stack([masks[name] for name in REGIONS]).reshape(
+            -1, *(token if len(core) > 1 else (1, 1)), *token * 2
+        )
         return cells.mean(axis=(2, 4, 6), dtype=np.float32)
 
     def _held(self, offsets: np.ndarray) -> np.ndarray:
@@ -105,8 +114,14 @@ class Crop:
     ) -> np.ndarray:
         step = self._side_mm / voxels
         origin = (self.centre - step * (voxels - 1) / 2).tolist()
-        return sitk.GetArrayFromImage(
-            sitk.Resample(
-                image, [voxels] * 3, transform, interpolator, origin, [step] * 3, np.eye(3).ravel().tolist()
-            )
+        axes = len(origin)
+        found = sitk.Resample(
+            image,
+            [voxels] * axes,
+            transform,
+            interpolator,
+            origin,
+            [step] * axes,
+            np.eye(axes).ravel().tolist(),
         )
+        return sitk.GetArrayFromImage(found).reshape(-1, voxels, voxels)

@@ -1,4 +1,7 @@
-"""Frozen encoders from a crop (n, n, n), with values from 0 to 1, to a latent (channels, 7, 7, 7)."""
+"""Frozen encoders from a crop (n, n, n), with values from 0 to 1, to a latent (channels, 7, 7, 7).
+
+A picture's crop and latent have a depth of 1.
+"""
 
 import pickle
 import re
@@ -35,7 +38,7 @@ class SliceEncoder:
         width = self._encoder.widths[-1]
         tokens = self._encoder(pictures).tokens[-1, ..., :width].astype(np.float32)
         # Unit tokens are scaled to channels of about 1, like those of a norm layer.
-        pooled = tokens.reshape(SIDE, self._slabs, SIDE, SIDE, -1).mean(axis=1) * width**0.5
+        pooled = tokens.reshape(-1, min(self._slabs, len(crop)), SIDE, SIDE, width).mean(axis=1) * width**0.5
         return np.moveaxis(pooled, -1, 0)
 
 
@@ -99,13 +102,19 @@ class VolumeEncoder:
 
     @torch.inference_mode()
     def __call__(self, crop: np.ndarray) -> np.ndarray:
+        if len(crop) == 1:
+            raise InputError(
+                "3dino takes volumes, and these visits are pictures. Choose another forecast.encoder."
+            )
         volume = 2 * _enlarged(crop, (SIDE * _PATCH,) * 3).permute(2, 1, 0).to(self._device) - 1
         with torch.autocast(self._device.type, torch.bfloat16, self.precision == "bfloat16"):
             return self._model(volume[None, None], self._block)[0].permute(0, 3, 2, 1).float().cpu().numpy()
 
 
 def slab_pictures(crop: np.ndarray, slabs: int, size: int) -> np.ndarray:
-    """(7 × `slabs`, size, size): the means of equally thick axial slabs of a crop."""
+    """(7 × `slabs`, size, size): the means of equally thick axial slabs of a crop. A picture has one."""
+    if len(crop) == 1:
+        return _enlarged(crop, (1, size, size)).numpy()
     return _enlarged(crop, (SIDE * slabs * 4, size, size)).reshape(-1, 4, size, size).mean(dim=1).numpy()
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
 from lesionprobe.forecast.cohort import Cohort
-from lesionprobe.forecast.data.prepared_courses import StoredCourse
+from lesionprobe.forecast.data.prepared_courses import SIZES, STRATUM, StoredCourse
 
 Encode = Callable[[np.ndarray], np.ndarray]
 
@@ -32,6 +32,11 @@ def encode_uncovered(encode: Encode, courses: Iterable[StoredCourse]) -> Cohort 
 
 
 def _encoded(encode: Encode, courses: Sequence[StoredCourse]) -> Cohort:
+    flat = {course.load("core").shape[0] == 1: course.patient for course in courses}
+    if len(flat) > 1:
+        raise InputError(
+            f"The visits of {flat[True]} are pictures, and those of {flat[False]} volumes. Give one kind."
+        )
     latents = np.stack(
         [
             np.array([encode(crop) for crop in course.load("images")], np.float16)
@@ -43,6 +48,6 @@ def _encoded(encode: Encode, courses: Sequence[StoredCourse]) -> Cohort:
     regions, context = (
         np.stack([course.load(name) for course in courses]) for name in ("regions", "context")
     )
-    return Cohort(
-        np.array([course.patient for course in courses]), latents[:, :2], latents[:, 2], regions, context
-    )
+    names, strata = np.array([(one.patient, one.notes.get(STRATUM, "")) for one in courses]).T
+    sizes = np.array([[one.notes.get(name, np.nan) for name in SIZES] for one in courses])
+    return Cohort(names, latents[:, :2], latents[:, 2], regions, context, strata, sizes)

@@ -14,7 +14,10 @@ def patient_table(index: str | Path, stores: Iterable[str | Path]) -> pd.DataFra
     prepared = {courses[0].patient: courses for courses in open_patients(stores)}
     rows = []
     for entry in json.loads(Path(index).read_text(encoding="utf-8")):
-        reason, entry = entry["reason"], {name: entry[name] for name in ("patient", "key", "partition")}
+        reason, entry = (
+            entry["reason"],
+            {name: entry[name] for name in ("patient", "key", "partition", "visits", "unused_visits")},
+        )
         if entry["patient"] not in prepared:
             rows.append({**entry, "status": "excluded" if reason else "held back", "reason": reason})
         for course in prepared.get(entry["patient"], []):

@@ -1,4 +1,4 @@
-"""Three semi-synthetic visits from one real volume: its lesion shrinks or grows, and the patient moves.
+"""Three semi-synthetic visits from a real volume or picture: its lesion changes size, and the patient moves.
 
 Points are LPS mm. The sizes follow I-SPY2's medians, and their spreads are assumptions.
 """
@@ -13,7 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hashing import draw_key
-from lesionprobe.forecast.data.registration import antialiased, coarsened, to_image, to_volume
+from lesionprobe.forecast.data.registration import (
+    Motion,
+    antialiased,
+    coarsened,
+    no_motion,
+    to_image,
+    to_volume,
+)
 from lesionprobe.ingest.volumes.volume_files import Volume
 
 MEDIAN_CM3 = (16.5, 7.9, 0.9)
@@ -37,8 +44,9 @@ class Scan(NamedTuple):
     day: float
     image: Volume
     lesion: Volume | None
-    motion: sitk.Euler3DTransform | None = None
+    motion: Motion | None = None
     modality: str = "OT"
+    sized: bool = True
 
 
 class Change(NamedTuple):
@@ -108,7 +116,9 @@ class Anatomy:
         self._may_hold_text = image.may_hold_text
         self.centre = points.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(points.T, bias=True))
-        self._radii = axes * np.sqrt(5 * variances.clip(0)) @ axes.T  # Of an ellipsoid with these moments.
+        self._radii = (
+            axes * np.sqrt((lesion.ndim + 2) * variances.clip(0)) @ axes.T
+        )  # Of an ellipsoid with these moments.
         # The flow is smooth, so a coarse lattice along the patient's axes holds it.
         self._corner = points.min(axis=0) - REACH_MM - 2 * _FIELD_MM
         size = np.ceil((points.max(axis=0) + REACH_MM + 2 * _FIELD_MM - self._corner) / _FIELD_MM) + 1
@@ -120,14 +130,16 @@ class Anatomy:
     def visits(self, course: Course, names: list[str]) -> list[Scan]:
         """Each on the first visit's grid, with the motion that takes a point of the first into it."""
         rng = np.random.default_rng(course.seed)
-        scans = []
+        scans, axes = [], len(self.centre)
         for name, day, change in zip(names, course.days, (None, *course.changes), strict=True):
-            motion, back = sitk.Euler3DTransform(), sitk.CompositeTransform(3)
+            motion, back = no_motion(axes), sitk.CompositeTransform(axes)
             if change:
                 motion.SetCenter(self.centre.tolist())
-                turn = Rotation.from_rotvec(rng.normal(0, _TURN_DEGREES, 3), degrees=True)
-                motion.SetMatrix(turn.as_matrix().ravel().tolist())
-                motion.SetTranslation(rng.normal(0, _SHIFT_MM, 3).tolist())
+                turn = Rotation.from_rotvec(
+                    rng.normal(0, _TURN_DEGREES, 3) * [axes == 3, axes == 3, 1], degrees=True
+                )
+                motion.SetMatrix(turn.as_matrix()[:axes, :axes].ravel().tolist())
+                motion.SetTranslation(rng.normal(0, _SHIFT_MM, axes).tolist())
                 back = sitk.CompositeTransform([self._undoing(change), motion.GetInverse()])
             # A blank margin would move with the patient, and give the registration an edge to hold on to.
             image = to_volume(
@@ -147,8 +159,10 @@ class Anatomy:
         It follows a velocity field, so tissue never folds. Inside the lesion the field is linear, with a
         divergence of log(`share`). A growing lesion is slowed where it presses into its surroundings.
         """
-        gradient = -np.log(change.share) / 3 * (np.eye(3) + change.strain)
-        focus = (self.centre + self._radii @ change.focus - self._corner) / _FIELD_MM
+        axes = len(self.centre)
+        strain = change.strain[:axes, :axes]
+        gradient = -np.log(change.share) / axes * (np.eye(axes) * (1 - np.trace(strain) / axes) + strain)
+        focus = (self.centre + self._radii @ change.focus[:axes] - self._corner) / _FIELD_MM
 
         def velocity(places: np.ndarray) -> np.ndarray:
             weight = ndimage.map_coordinates(self._weight, places.T, order=1)
@@ -159,11 +173,11 @@ class Anatomy:
         steps = _FLOW_STEPS * int(np.ceil(np.abs(velocity(places)).max() / _FLOW_STEPS + 1e-9))
         for _ in range(steps):
             places += velocity(places + velocity(places) / (2 * steps)) / steps
-        shifts = np.zeros((*self._weight.shape, 3))
+        shifts = np.zeros((*self._weight.shape, axes))
         shifts[*cells.T] = (places - cells) * _FIELD_MM
-        field = sitk.GetImageFromArray(shifts.transpose(2, 1, 0, 3).copy(), isVector=True)
+        field = sitk.GetImageFromArray(shifts.swapaxes(0, -2).copy(), isVector=True)
         field.SetOrigin(self._corner.tolist())
-        field.SetSpacing([_FIELD_MM] * 3)
+        field.SetSpacing([_FIELD_MM] * axes)
         return sitk.DisplacementFieldTransform(field)
 
     def _acquired(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -172,6 +186,8 @@ class Anatomy:
         ramps = np.meshgrid(
             *(np.linspace(-0.5, 0.5, side) for side in values.shape), indexing="ij", sparse=True
         )
-        shading = 1 + sum(slope * ramp for slope, ramp in zip(rng.normal(0, _DRIFT, 3), ramps, strict=True))
+        shading = 1 + sum(
+            slope * ramp for slope, ramp in zip(rng.normal(0, _DRIFT, values.ndim), ramps, strict=True)
+        )
         unit = gain * shading * ((values - self._low) / self._range).clip(0) ** power
         return (self._low + self._range * (unit + rng.normal(0, _NOISE, values.shape))).astype(np.float32)

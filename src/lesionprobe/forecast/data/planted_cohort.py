@@ -82,7 +82,7 @@ def _of_one_modality(series: pd.DataFrame, wanted: str | None) -> pd.DataFrame:
 def _around_the_lesion(image: Image, mask_store: Path) -> tuple[Volume, np.ndarray]:
     """The image near the largest connected lesion that any reader outlined, and that lesion."""
     mask, volume = open_mask(mask_store, image), volume_of(image)
-    lesion = largest_part(np.stack([mask.readers(index) > 0 for index in range(image.grid.shape[0])]))
+    lesion = largest_part(mask.lesion_voxels().reshape(volume.values.shape))
     voxels, margin = (
         np.argwhere(lesion),
         np.ceil(_MARGIN_MM / np.linalg.norm(volume.steps, axis=1)).astype(int),

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
@@ -18,8 +17,8 @@ from lesionprobe.forecast.data.brightness import matched_limits, scaled
 from lesionprobe.forecast.data.crop import Crop, CropSettings
 from lesionprobe.forecast.data.planted_change import Scan
 from lesionprobe.forecast.data.planted_cohort import planted_courses
-from lesionprobe.forecast.data.prepared_courses import MAY_HOLD_TEXT, Prepared, save_courses
-from lesionprobe.forecast.data.registration import Registration, motion_error, register
+from lesionprobe.forecast.data.prepared_courses import MAY_HOLD_TEXT, SIZES, STRATUM, Prepared, save_courses
+from lesionprobe.forecast.data.registration import Registration, matrix_of, motion_error, no_motion, register
 from lesionprobe.imaging.pictures import Scaling
 from lesionprobe.ingest.finding.cohort_entries import Entry
 from lesionprobe.ingest.visits.read_visit import read_visit
@@ -52,7 +51,9 @@ def prepare_patient(
         else:
             given = iter([_scans(manifest, Path(copy or manifest["folder"]), scaling, digests)])
         for scans in given:
-            courses.append(course := Prepared())
+            courses.append(
+                course := Prepared(notes={STRATUM: manifest["stratum"]} if manifest["stratum"] else {})
+            )
             _, second, future = (scan.day for scan in scans)
             course.arrays["context"] = np.array(
                 [future - second, second, *manifest["covariates"]], np.float32
@@ -88,7 +89,7 @@ def _scans(manifest: Mapping[str, Any], folder: Path, scaling: Scaling, digests:
             raise InputError(f"{earlier} is {one.modality}, and {later} is {other.modality}")
     digests += sorted({digest for one in read.values() for digest in one.digests})
     return [
-        Scan(visit["name"], visit["day"], one.image, one.lesion, modality=one.modality)
+        Scan(visit["name"], visit["day"], one.image, one.lesion, modality=one.modality, sized=one.sized)
         for visit, one in zip(manifest["visits"], read.values(), strict=True)
     ]
 
@@ -97,6 +98,8 @@ def _register_and_crop(
     course: Prepared, scans: list[Scan], scaling: Scaling, settings: Mapping[str, Any], seed: int
 ) -> None:
     (first, *later), rules = scans, settings["registration"]
+    if any(scan.image.values.ndim != (axes := first.image.values.ndim) for scan in later):
+        raise InputError("some of its visits are pictures, and others volumes")
     if any(scan.image.may_hold_text for scan in scans):
         course.notes[MAY_HOLD_TEXT] = True
     is_ct = scaling.method == "auto" and any(scan.modality == "CT" for scan in scans)
@@ -105,11 +108,13 @@ def _register_and_crop(
     with _naming(first.name):
         assert first.lesion is not None
         crop, images = Crop(first.lesion, CropSettings(**settings["crop"])), [scaled(first.image, limits[0])]
-    skipped, transforms, failures = first.lesion if rules["skip_lesion"] else None, [sitk.Transform()], []
+    skipped, transforms, failures = first.lesion if rules["skip_lesion"] else None, [no_motion(axes)], []
     for role, scan, own in zip(("second", "future"), later, limits[1:], strict=True):
         with _naming(scan.name, "registration failed: "):
             image = scaled(scan.image, own)
-            found = register(images[0], image, seed, rules["flatten"], skipped)
+            found = register(
+                images[0], image, seed, rules["flatten"], skipped, not (first.sized and scan.sized)
+            )
         if failure := _failure(found, rules):
             failures.append(f"{scan.name}: registration failed: {failure}")
         elif failure := crop.unseen(scan.image, found.transform):
@@ -123,8 +128,12 @@ def _register_and_crop(
             course.reason = course.reason or f"{scan.name}: {UNCOVERED}"
         images.append(image)
         transforms.append(found.transform)
+    for name, scan, transform in zip(SIZES, scans, transforms, strict=True):
+        if scan.lesion is not None:  # at the first visit's scale
+            cell = abs(np.linalg.det(scan.lesion.steps) / np.linalg.det(matrix_of(transform)))
+            course.notes[name] = float(np.count_nonzero(scan.lesion.values) * cell)
     crops = np.stack([crop.sample(*pair) for pair in zip(images, transforms, strict=True)])
-    course.arrays |= {"images": crops.astype(np.float16), "core": crop.core(len(crops[0]))}
+    course.arrays |= {"images": crops.astype(np.float16), "core": crop.core(crops.shape[-1])}
     if failures:
         raise InputError(failures[0])
     course.arrays["regions"] = crop.regions(images, transforms)

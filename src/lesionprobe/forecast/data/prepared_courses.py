@@ -17,6 +17,7 @@ from lesionprobe.forecast.cohort import UNCOVERED
 
 KIND = "visits"
 MAY_HOLD_TEXT = "may_hold_text"  # A note that a visit's header admits burnt-in text.
+STRATUM, SIZES = "stratum", ("first_size", "second_size", "future_size")  # further notes
 
 
 @dataclass

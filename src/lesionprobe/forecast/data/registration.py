@@ -1,4 +1,4 @@
-"""Rigid registration by Mattes mutual information. It never sees a later visit's mask."""
+"""Rigid registration by Mattes mutual information, of volumes or of pictures. It never sees a later mask."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -23,6 +23,7 @@ _POOR, _RETRY_MM = 0.5, 10.0  # a correlation, and how far the further guesses l
 _SURE = 0.8  # Below this tissue correlation, the mirror image is tried.
 _LEAST_SIDE_MM = 80.0  # A smaller body, such as a mouse's, is enlarged to this for the sizes above.
 _START = sitk.CenteredTransformInitializerFilter
+Motion = sitk.Euler3DTransform | sitk.Euler2DTransform | sitk.Similarity2DTransform
 
 
 class Registration(NamedTuple):
@@ -36,13 +37,34 @@ class Registration(NamedTuple):
         is_mirrored: whether the tissue fits better with the moving image's left and right swapped.
     """
 
-    transform: sitk.Euler3DTransform
+    transform: Motion
     shift_mm: float
     angle_degrees: float
     correlation: float
     tissue_correlation: float
     pairs: np.ndarray
     is_mirrored: bool
+
+
+def no_motion(dimensions: int, scales: bool = False) -> Motion:
+    """One that `scales` is for photographs, which are taken from any distance."""
+    return (
+        sitk.Euler3DTransform()
+        if dimensions == 3
+        else sitk.Similarity2DTransform()
+        if scales
+        else sitk.Euler2DTransform()
+    )
+
+
+def matrix_of(motion: Motion) -> np.ndarray:
+    return np.reshape(motion.GetMatrix(), (motion.GetDimension(), -1))
+
+
+def _degrees(matrix: np.ndarray) -> float:
+    if len(matrix) == 2:
+        return float(abs(np.degrees(np.arctan2(matrix[1, 0], matrix[0, 0]))))
+    return float(np.degrees(Rotation.from_matrix(matrix).magnitude()))
 
 
 def to_image(volume: Volume) -> sitk.Image:
@@ -56,7 +78,7 @@ def to_image(volume: Volume) -> sitk.Image:
 
 def to_volume(image: sitk.Image) -> Volume:
     """The inverse of `to_image`."""
-    steps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T[::-1]
+    steps = (np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()).T[::-1]
     return Volume(sitk.GetArrayFromImage(image), np.array(image.GetOrigin()), steps)
 
 
@@ -70,7 +92,7 @@ def antialiased(image: sitk.Image, spacing_mm: float) -> sitk.Image:
 
 def _lesion_distance(image: sitk.Image, lesion: sitk.Image) -> sitk.Image:
     """The mm from the lesion, on the grid of `image`. It is below 0 inside."""
-    inside = sitk.Resample(lesion, image) > 0
+    inside = sitk.Resample(lesion, image, no_motion(image.GetDimension())) > 0
     if not sitk.GetArrayViewFromImage(inside).any():  # It lies between the coarse voxels.
         return sitk.Cast(inside, sitk.sitkFloat32) + 2 * _CHANGING_MM
     return sitk.SignedMaurerDistanceMap(inside, squaredDistance=False, useImageSpacing=True)
@@ -82,21 +104,22 @@ def register(
     seed: int = 0,
     flatten: bool = True,
     lesion: Volume | None = None,
+    scales: bool = False,
 ) -> Registration:
     """Raises InputError if the images overlap from no starting point.
 
     With `flatten`, the finest level compares only fine detail. A coil's shading stays with the scanner, and
     otherwise pulls the match its way. With the `lesion` of `fixed`, tissue near it is not
-    compared, since a large lesion that shrinks would drag the match along.
+    compared, since a large lesion that shrinks would drag the match along. `scales` is as in `no_motion`.
     """
     zoom = max(1.0, _LEAST_SIDE_MM / float(np.median(np.multiply(fixed.GetSize(), fixed.GetSpacing()))))
-    fixed, moving = (coarsened(_transformed(image, [zoom] * 3)) for image in (fixed, moving))
-    distance = _lesion_distance(fixed, _transformed(to_image(lesion), [zoom] * 3)) if lesion else None
+    fixed, moving = (coarsened(_transformed(image, zoom)) for image in (fixed, moving))
+    distance = _lesion_distance(fixed, _transformed(to_image(lesion), zoom)) if lesion else None
     # A tightly cropped image has little beyond the bed, so the coarse levels leave out less.
     steady, steadiest = _beyond(distance, _CHANGING_MM / 2), _beyond(distance, _CHANGING_MM)
 
-    def match(image: sitk.Image) -> tuple[sitk.Euler3DTransform, float]:
-        found = _coarse_match(fixed, image, seed, steady)
+    def match(image: sitk.Image) -> tuple[Motion, float]:
+        found = _coarse_match(fixed, image, seed, steady, scales)
         try:
             _optimise(fixed, image, found, [2] if flatten else [2, 1], seed, steady)
             if flatten:
@@ -108,23 +131,22 @@ def register(
     (transform, tissue), is_mirrored = match(moving), False
     if tissue < _SURE:
         with suppress(InputError):
-            is_mirrored = match(_transformed(moving, [-1, 1, 1]))[1] > max(tissue + 0.1, _POOR)
+            is_mirrored = match(_transformed(moving, [-1.0, 1, 1][: moving.GetDimension()]))[1] > max(
+                tissue + 0.1, _POOR
+            )
     pairs, wanted = paired(fixed, moving, transform, steady)
     correlation = correlation_of(fixed, moving, transform, steady)
     transform.SetCenter(np.divide(transform.GetCenter(), zoom).tolist())
     transform.SetTranslation(np.divide(transform.GetTranslation(), zoom).tolist())
-    angle = np.degrees(Rotation.from_matrix(np.reshape(transform.GetMatrix(), (3, 3))).magnitude())
+    angle = _degrees(matrix_of(transform))
     shift = float(np.linalg.norm(transform.GetTranslation()))
-    return Registration(transform, shift, float(angle), correlation, tissue, pairs[:, wanted], is_mirrored)
+    return Registration(transform, shift, angle, correlation, tissue, pairs[:, wanted], is_mirrored)
 
 
-def motion_error(
-    found: sitk.Euler3DTransform, true: sitk.Euler3DTransform, point: np.ndarray
-) -> tuple[float, float]:
+def motion_error(found: Motion, true: Motion, point: np.ndarray) -> tuple[float, float]:
     """The mm between where the two take `point`, and the degrees between their rotations."""
     ours, theirs = (np.array(one.TransformPoint(point.tolist())) for one in (found, true))
-    turn = np.reshape(found.GetMatrix(), (3, 3)) @ np.reshape(true.GetMatrix(), (3, 3)).T
-    return float(np.linalg.norm(ours - theirs)), float(np.degrees(Rotation.from_matrix(turn).magnitude()))
+    return float(np.linalg.norm(ours - theirs)), _degrees(matrix_of(found) @ matrix_of(true).T)
 
 
 def coarsened(image: sitk.Image) -> sitk.Image:
@@ -135,7 +157,7 @@ def coarsened(image: sitk.Image) -> sitk.Image:
     return sitk.Resample(
         blurred,
         size,
-        sitk.Transform(),
+        no_motion(image.GetDimension()),
         sitk.sitkLinear,
         image.GetOrigin(),
         spacing.tolist(),
@@ -144,26 +166,33 @@ def coarsened(image: sitk.Image) -> sitk.Image:
     )
 
 
-def _transformed(image: sitk.Image, factors: list[float]) -> sitk.Image:
+def _transformed(image: sitk.Image, factors: float | list[float]) -> sitk.Image:
     """With its x, y and z in the patient multiplied by the `factors`."""
     volume = to_volume(image)
     return to_image(Volume(volume.values, volume.origin * factors, volume.steps * factors))
 
 
 def _coarse_match(
-    fixed: sitk.Image, moving: sitk.Image, seed: int, steady: sitk.Image | None
-) -> sitk.Euler3DTransform:
+    fixed: sitk.Image, moving: sitk.Image, seed: int, steady: sitk.Image | None, scales: bool
+) -> Motion:
     """A patient lies anywhere on the table and may be cropped differently, so several guesses are tried."""
-    guesses, matches = [], []
+    guesses, matches, axes = [], [], fixed.GetDimension()
     for mode in (_START.GEOMETRY, _START.MOMENTS):
         with suppress(RuntimeError):  # A blank image has no centre of mass.
-            guess = sitk.CenteredTransformInitializer(fixed, moving, sitk.Euler3DTransform(), mode)
-            guesses.append(sitk.Euler3DTransform(guess))
+            guesses.append(
+                sitk.CenteredTransformInitializer(fixed, moving, no_motion(axes, scales), mode).Downcast()
+            )
     middle, centres = guesses[0].GetCenter(), np.array(guesses[0].GetTranslation())
-    guesses.append(sitk.Euler3DTransform(middle))
+
+    def shifted(shift: np.ndarray) -> Motion:
+        (motion := no_motion(axes, scales)).SetCenter(middle)
+        motion.SetTranslation(shift.tolist())
+        return motion
+
+    guesses.append(shifted(np.zeros(axes)))
     # Fine texture alone pulls only from nearby, so a poor match is looked for again around the first guess.
-    around = centres + _RETRY_MM * np.vstack([np.eye(3), -np.eye(3)])
-    further = [sitk.Euler3DTransform(middle, 0, 0, 0, shift) for shift in around.tolist()]
+    around = centres + _RETRY_MM * np.vstack([np.eye(axes), -np.eye(axes)])
+    further = list(map(shifted, around))
     tried = set()
     for starts in (guesses, further):
         for start in starts:
@@ -194,7 +223,7 @@ def _flattened(image: sitk.Image) -> sitk.Image:
 def _optimise(
     fixed: sitk.Image,
     moving: sitk.Image,
-    transform: sitk.Euler3DTransform,
+    transform: Motion,
     levels: list[int],
     seed: int,
     steady: sitk.Image | None,
@@ -207,7 +236,7 @@ def _optimise(
     if steady is not None:
         method.SetMetricFixedMask(steady)
         voxels = np.count_nonzero(sitk.GetArrayViewFromImage(steady))
-    shares = [min(_SAMPLES * level**3 / voxels, 1) for level in levels]
+    shares = [min(_SAMPLES * level ** fixed.GetDimension() / voxels, 1) for level in levels]
     method.SetMetricSamplingPercentagePerLevel(shares, seed + 1)  # Seed 0 would mean the clock.
     method.SetInterpolator(sitk.sitkLinear)
     # Gradients are needed at the samples alone, and not for the whole image.

@@ -32,11 +32,11 @@ def first_visits(
     patients: Iterable[Patient], forecast: Mapping[str, Any], exclude: Iterable[str]
 ) -> list[Entry]:
     """Of the training patients, in an order that looks random. The anatomy is chosen by these alone."""
-    first = forecast["visits"][0]
     entries = {
         patient.name: patient.visits[first].entry
         for patient in patients
-        if first in patient.visits and partition_of(patient, forecast["shares"]) == "train"
+        if (first := (patient.chosen or forecast["visits"])[0]) in patient.visits
+        and partition_of(patient, forecast["shares"]) == "train"
     }
     return [entries[name] for name in shuffled(entries.keys() - exclude, "anatomy")]
 
@@ -57,17 +57,18 @@ def write_index(
     output: str | Path,
     ct_window: Sequence[float] | None = None,
     cohort: Mapping[str, Any] | None = None,
+    in_folds: bool = False,
 ) -> None:
     """Write the list of patients, and beside it a manifest for each one who has all `visits`.
 
     The id of a planted patient gets a prefix, which labels all that is made from them. A CT is read in
-    the `ct_window`, in HU, and `cohort` is as in `read_visit`.
+    the `ct_window`, in HU, and `cohort` is as in `read_visit`. `in_folds`, all but the test patients train.
     """
     patients, output = sorted(patients, key=lambda patient: patient.name), Path(output)
     check_exclude(exclude, (patient.name for patient in patients), "forecast.cohort.exclude")
     for patient in patients:
         excluded = f"forecast.cohort.exclude: {exclude[patient.name]}" if patient.name in exclude else ""
-        patient.problem = excluded or patient.problem or _incomplete(patient, visits)
+        patient.problem = excluded or patient.problem or _incomplete(patient, patient.chosen or visits)
     if reader == "planted":
         for patient in patients:
             patient.name = PLANTED_PREFIX + patient.name
@@ -77,26 +78,31 @@ def write_index(
         raise InputError("\n".join([f"No patient in {folder} has the visits {', '.join(visits)}.", *reasons]))
     output.parent.mkdir(parents=True, exist_ok=True)
     for patient in usable:
+        own = patient.chosen or visits
         manifest = {
             "reader": reader,
             "folder": str(folder),
             "patient": patient.name,
-            "visits": [{"name": name} | _recorded(patient, name, visits[0]) for name in visits],
+            "visits": [{"name": name} | _recorded(patient, name, own[0]) for name in own],
             "files": [
                 file for visit in patient.visits.values() for file in _files(visit.entry, Path(folder))
             ],
             "cohort": cohort or {},
             "covariates": patient.covariates,
+            "stratum": patient.stratum,
             "ct_window": ct_window,
         } | ({"planted": patient.planted} if patient.planted else {})
         write_whole(output.with_name(f"{series_key(patient.name)}.json"), json.dumps(manifest))
+    pooled = {"validation": "train"} if in_folds else {}
     index = [
         {
             "patient": patient.name,
             "key": series_key(patient.name),
-            "partition": "" if patient.problem else partition_of(patient, shares),
+            "partition": "" if patient.problem else pooled.get(side := partition_of(patient, shares), side),
             "drawn": not patient.partition,
             "reason": patient.problem,
+            "visits": " | ".join(() if patient.problem else patient.chosen or visits),
+            "unused_visits": " | ".join(patient.unused),
         }
         for patient in patients
     ]

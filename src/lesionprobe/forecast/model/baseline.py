@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -15,13 +16,15 @@ _COARSE = 3
 _ALPHAS = np.linspace(0, 1, 21)
 
 
-def _cubed(matrix: np.ndarray) -> np.ndarray:
-    return np.kron(np.kron(matrix, matrix), matrix).astype(np.float32)
-
-
-# Three overlapping means of three tokens along each axis, and linear interpolation back.
-_POOL = _cubed(np.array([np.abs(np.arange(SIDE) - centre) <= 1 for centre in (1, 3, 5)]).T / 3)
-_SPREAD = _cubed(np.array([np.interp(np.arange(SIDE), (1, 3, 5), row) for row in np.eye(_COARSE)]))
+@cache
+def _coarsening(depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """Three overlapping means of three tokens along each axis that has several, and interpolation back."""
+    pool = np.array([np.abs(np.arange(SIDE) - centre) <= 1 for centre in (1, 3, 5)]).T / 3
+    spread = np.array([np.interp(np.arange(SIDE), (1, 3, 5), row) for row in np.eye(_COARSE)])
+    down, up = (
+        np.kron(np.kron(one if depth > 1 else 1, one), one).astype(np.float32) for one in (pool, spread)
+    )
+    return down, up
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class LinearMap(NamedTuple):
 
 @dataclass(frozen=True)
 class Baseline:
-    """`mean` (channels, 7, 7, 7) is the mean target of the patients that it was fitted on."""
+    """`mean` (channels, z, y, x) is the mean target of the patients that it was fitted on."""
 
     alpha: float
     mean: np.ndarray
@@ -56,9 +59,11 @@ class Baseline:
         return self.alpha * history[1].astype(np.float32) + (1 - self.alpha) * self.mean
 
     def __call__(self, history: np.ndarray, support: np.ndarray, context: np.ndarray) -> np.ndarray:
-        """One patient's forecast, float32 (channels, 7, 7, 7). It is affine in each argument."""
+        """One patient's forecast, float32 (channels, z, y, x). It is affine in each argument."""
         coarse = self.change(_features(history, support, context)).reshape(len(self.mean), -1)
-        return self.shrinkage(history) + (coarse @ _SPREAD).reshape(self.mean.shape)
+        return self.shrinkage(history) + (coarse @ _coarsening(self.mean.shape[1])[1]).reshape(
+            self.mean.shape
+        )
 
 
 def fit_baseline(train: Cohort, settings: BaselineSettings, seed: int) -> tuple[Baseline, np.ndarray]:
@@ -171,7 +176,7 @@ def _features(history: np.ndarray, support: np.ndarray, context: np.ndarray) -> 
 
 
 def _pool(values: np.ndarray) -> np.ndarray:
-    return (values.reshape(len(values), -1).astype(np.float32) @ _POOL).ravel()
+    return (values.reshape(len(values), -1).astype(np.float32) @ _coarsening(values.shape[1])[0]).ravel()
 
 
 def _folds(owners: np.ndarray, folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

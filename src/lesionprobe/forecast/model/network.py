@@ -17,19 +17,24 @@ def horizon_scale(days: torch.Tensor) -> torch.Tensor:
 
 
 def gated(baseline: torch.Tensor, core: torch.Tensor, correction: torch.Tensor) -> torch.Tensor:
-    """The forecast. `core` is (…, 7, 7, 7), and the others (…, channels, 7, 7, 7)."""
+    """The forecast. `core` is (…, z, y, x), and the others (…, channels, z, y, x)."""
     gate = core.unsqueeze(-4)
     return torch.where(gate > 0, baseline + gate * correction, baseline)
 
 
 class Correction(nn.Module):
-    """R of `channels` latent channels, given `context` values, of which the first is the horizon in days."""
+    """R of `channels` latent channels, given `context` values, of which the first is the horizon in days.
+
+    `depth` is the latent's tokens along z.
+    """
 
     context_mean: torch.Tensor
     context_scale: torch.Tensor
     coordinates: torch.Tensor
 
-    def __init__(self, channels: int, context: int, width: int = 128, blocks: int = 4) -> None:
+    def __init__(
+        self, channels: int, context: int, width: int = 128, blocks: int = 4, depth: int = SIDE
+    ) -> None:
         super().__init__()
         self.mask_token = nn.Parameter(torch.zeros(channels))
         self.project_history = nn.Linear(2 * channels, width)
@@ -42,13 +47,13 @@ class Correction(nn.Module):
         nn.init.zeros_(self.head.bias)
         self.register_buffer("context_mean", torch.zeros(context))
         self.register_buffer("context_scale", torch.ones(context))
-        axes = torch.meshgrid([torch.linspace(-1, 1, SIDE)] * 3, indexing="ij")
+        axes = torch.meshgrid([torch.linspace(-1, 1, side) for side in (depth, SIDE, SIDE)], indexing="ij")
         self.register_buffer("coordinates", torch.stack(axes, dim=-1), persistent=False)
 
     def forward(
         self, history: torch.Tensor, support: torch.Tensor, context: torch.Tensor, hidden: torch.Tensor
     ) -> torch.Tensor:
-        """(batch, channels, 7, 7, 7) from a batch of a `Cohort`'s arrays and of occlusion patterns."""
+        """(batch, channels, z, y, x) from a batch of a `Cohort`'s arrays and of occlusion patterns."""
         return self.read_out(self.features(self.project(history), support, context, hidden), context)
 
     def project(self, history: torch.Tensor) -> torch.Tensor:
@@ -71,13 +76,14 @@ class Correction(nn.Module):
             [support.movedim(1, -1), self.coordinates.expand(len(support), -1, -1, -1, -1)], dim=-1
         )
         condition = self.embed_context((context - self.context_mean) / self.context_scale)
-        held = _grown(box, len(self.blocks))
+        shape = self.coordinates.shape[:3]
+        held = _grown(box, len(self.blocks), shape)
         state = torch.where(hidden[:, *held, None], masked, projected[:, *held]) + self.project_place(
             place[:, *held]
         )
         for number, block in enumerate(self.blocks, 1):
             # A block sees one token further, so only this much of its output can still reach the box.
-            needed = _grown(box, len(self.blocks) - number)
+            needed = _grown(box, len(self.blocks) - number, shape)
             state = block(
                 state,
                 condition,
@@ -105,5 +111,8 @@ class _Block(nn.Module):
         return state[:, *kept] + self.mlp(torch.addcmul(shift, self.norm(mixed), 1 + gain))
 
 
-def _grown(box: Box, tokens: int) -> list[slice]:
-    return [slice(max(side.start - tokens, 0), min(side.stop + tokens, SIDE)) for side in box]
+def _grown(box: Box, tokens: int, shape: tuple[int, ...]) -> list[slice]:
+    return [
+        slice(max(side.start - tokens, 0), min(side.stop + tokens, end))
+        for side, end in zip(box, shape, strict=True)
+    ]

@@ -36,7 +36,7 @@ class TrainingSettings:
 
 
 def occluded_loss(forecast: torch.Tensor, target: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """Smooth L1 under `weights` (batch, 7, 7, 7), averaged within each weighted patient, then over those."""
+    """Smooth L1 under `weights` (batch, z, y, x), averaged within each weighted patient, then over those."""
     errors = (smooth_l1_loss(forecast, target, reduction="none").mean(dim=1) * weights).sum(dim=(1, 2, 3))
     totals = weights.sum(dim=(1, 2, 3))
     return (errors[totals > 0] / totals[totals > 0]).mean()
@@ -53,7 +53,13 @@ def train_correction(
     """`baselines` are the patients' held-out forecasts. A `checkpoint` of this very training is continued."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        model = Correction(train.target.shape[1], train.context.shape[1], settings.width, settings.blocks)
+        model = Correction(
+            train.target.shape[1],
+            train.context.shape[1],
+            settings.width,
+            settings.blocks,
+            train.target.shape[2],
+        )
     spread = train.context.std(axis=0)
     model.context_mean[:] = torch.tensor(train.context.mean(axis=0))
     model.context_scale[:] = torch.tensor(np.where(spread > 1e-6, spread, 1))
@@ -86,7 +92,13 @@ def train_correction(
 def save_correction(
     model: Correction, path: str | Path, extra: dict[str, torch.Tensor] | None = None, **notes: str
 ) -> None:
-    shape = [len(model.mask_token), len(model.context_mean), model.head.in_features, len(model.blocks)]
+    shape = [
+        len(model.mask_token),
+        len(model.context_mean),
+        model.head.in_features,
+        len(model.blocks),
+        len(model.coordinates),
+    ]
     partial = Path(f"{path}.partial")
     save_file(
         model.state_dict() | (extra or {}),
@@ -120,7 +132,8 @@ def _epoch(
             torch.tensor(values, device=device).float() for values in arrays
         )
         hidden = torch.tensor(
-            np.stack([occlusion(rng, rng.choice(settings.shares)) for _ in rows]), device=device
+            np.stack([occlusion(rng, rng.choice(settings.shares), target.shape[2]) for _ in rows]),
+            device=device,
         )
         # A history of which nothing is hidden is judged on its whole core.
         weights = (hidden | ~hidden.any(dim=(1, 2, 3), keepdim=True)) * support[:, 0]

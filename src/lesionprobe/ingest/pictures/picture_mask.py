@@ -33,6 +33,12 @@ def read_picture_mask(
     turns = image.source.get("turns", [1] * count)
     pages, notes = {}, []
     for index, prefix, page in _pages(folder, entry, count):
+        if (
+            "frame" in image.source
+            and not pictured
+            and image.grid.shape[1:] == page.colours.shape[1::-1] != page.colours.shape[:2]
+        ):
+            page = _transposed(page, settings)
         try:
             pages[index], note = _fit(page, image.grid.shape[1:], turns[index])
         except InputError as error:
@@ -74,6 +80,19 @@ def _pages(folder: Path, entry: MaskFile, count: int) -> Iterator[tuple[int, str
         if more:
             raise InputError(f"{prefix}it has {len(more) + 1} pages, but is given as one slice")
         yield index, prefix, page
+
+
+def _transposed(page: Page, settings: MaskSettings) -> Page:
+    """As a picture that was saved from nibabel's array. A user must say that it is not turned."""
+    if not settings.repair_orientation:
+        raise InputError(
+            f"its size {page.colours.shape[1::-1]} is not the image's, but fits it sideways. "
+            "If its rows run along the file's first axis, set cohort.repair_orientation"
+        )
+    colours = page.colours.swapaxes(0, 1)
+    alpha, indices = (None if part is None else part.T for part in (page.alpha, page.indices))
+    notes = (*page.notes, "its rows are laid along the file's first axis")
+    return replace(page, colours=colours, alpha=alpha, indices=indices, notes=notes)
 
 
 def _fit(page: Page, shape: tuple[int, ...], turn: int) -> tuple[Page, str]:

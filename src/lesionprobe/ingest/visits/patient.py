@@ -23,6 +23,8 @@ class Patient:
 
     Attributes:
         cells: by `column_name`, what clinical tables say of them. The first cell with a value counts.
+        chosen: the three `visits` in order, if they are not simply those of the config.
+        unused: their other visits.
         planted: what a semi-synthetic patient, who has no `visits`, is made from.
     """
 
@@ -33,3 +35,6 @@ class Patient:
     cells: dict[str, list[str]] = field(default_factory=dict)
     covariates: list[float] = field(default_factory=list)
     planted: dict[str, Any] = field(default_factory=dict)
+    stratum: str = ""
+    chosen: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)

@@ -14,6 +14,7 @@ from lesionprobe.base.jobs import log
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.masks import Mask, MaskSettings
 from lesionprobe.imaging.pictures import Scaling
+from lesionprobe.imaging.view import View
 from lesionprobe.ingest.checks.guards import unaccepted
 from lesionprobe.ingest.checks.series_facts import series_facts
 from lesionprobe.ingest.finding.cohort_entries import Entry, image_manifest, mask_manifest
@@ -21,6 +22,9 @@ from lesionprobe.ingest.ingest_image import read_image
 from lesionprobe.ingest.ingest_mask import read_mask
 from lesionprobe.ingest.manifests import ImageManifest
 from lesionprobe.ingest.volumes.volume_files import Volume
+
+UNSIZED_MM = 200  # what the longer side of a picture of no known size is taken to span
+_LEAST_PIXELS = 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Read:
     lesion: Volume | None
     modality: str
     digests: list[str]
+    sized: bool = True
 
 
 def read_visit(entry: Entry, folder: Path, cohort: Mapping[str, Any], scaling: Scaling) -> Read:
@@ -55,8 +60,10 @@ def read_visit(entry: Entry, folder: Path, cohort: Mapping[str, Any], scaling: S
         log.info("%s: %s", entry.image, note)
     volume, lesion = volume_of(image), None
     if entry.masks:
-        lesion = replace(volume, values=_lesion(Mask(drawn, image), entry.masks[0], settings))
-    return Read(volume, lesion, image.modality, stored["digests"])
+        lesion = replace(
+            volume, values=_lesion(Mask(drawn, image), entry.masks[0], settings).reshape(volume.values.shape)
+        )
+    return Read(volume, lesion, image.modality, stored["digests"], image.sized)
 
 
 def visit_images(entries: Iterable[Entry], folder: Path, cohort: Mapping[str, Any]) -> Iterator[Image]:
@@ -73,10 +80,22 @@ def _manifest(entry: Entry, folder: Path, cohort: Mapping[str, Any]) -> ImageMan
 
 
 def volume_of(image: Image) -> Volume:
-    """In grey, as (slices, rows, columns). Raises InputError unless the slices are an even stack."""
+    """In grey, as (slices, rows, columns). Raises InputError unless the slices are an even stack.
+
+    A single picture is (rows, columns), with x to the right and y down when it is upright.
+    """
     grid = image.grid
+    if grid.shape[0] == 1 and min(grid.shape[1:]) >= _LEAST_PIXELS:
+        view = View.of(grid)
+        steps = (
+            np.array([[0, -1 if view.flip_down else 1], [-1 if view.flip_right else 1, 0]])
+            * view.spacing[::-1]
+        )
+        steps = steps[:: -1 if view.transpose else 1] * (1 if image.sized else UNSIZED_MM / view.side_mm)
+        origin = -(np.array(grid.shape[1:]) - 1) / 2 @ steps
+        return Volume(image.read(0), origin, steps.astype(float), may_hold_text=image.may_hold_text)
     if min(grid.shape) < 4 or image.unit != "mm":
-        raise InputError("it is no volume with a known size in mm")
+        raise InputError("it is neither a picture nor a volume with a known size in mm")
     across = (grid.origins[-1] - grid.origins[0]) / (grid.shape[0] - 1)
     if np.linalg.norm(np.diff(grid.origins, axis=0) - across, axis=1).max() > 0.1 * np.linalg.norm(across):
         raise InputError("its slices are not an evenly spaced stack. Is one missing?")

@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from lesionprobe.base.errors import InputError
+from lesionprobe.files.patient_ids import tidy_id
 from lesionprobe.files.sheets import Line, column_name, is_given, patient_splits, read_sheet, sheet_path
 from lesionprobe.ingest.finding.cohort_entries import entries_digest
 from lesionprobe.ingest.finding.cohort_sheet import OPTIONAL, entry_of
@@ -18,31 +19,45 @@ from lesionprobe.ingest.visits.visit_days import Calendar
 _SPLITS = {**{name: name for name in PARTITIONS}, "training": "train", "val": "validation"}
 _SPLITS |= {"valid": "validation", "testing": "test"}
 _COLUMNS = ("visit", "image", *OPTIONAL, "date", "day", "year", "month")
+_FIELD = re.compile(r"{([^{}]+)}")
 
 
-def read_patients(sheet: str | Path, visits: Sequence[str]) -> list[Patient]:
-    """Rows of other `visits` are left out. A patient's `cells` are of the first two, never of the future."""
-    lines = _visit_lines(sheet)
+def read_patients(
+    sheet: str | Path, visits: Sequence[str], columns: Mapping[str, str] | None = None
+) -> list[Patient]:
+    """Each with their three `visits`, or with others in place of those that they missed.
+
+    A patient's `cells` are of the first two, never of the future. `columns` are the config's.
+    """
+    lines = _renamed_lines(sheet, columns) if columns else _visit_lines(sheet)
     splits, known = patient_splits(lines, _SPLITS), {column_name(name): name for name in visits}
     rows: dict[str, dict[str, list[Line]]] = {line.cells["patient"]: defaultdict(list) for line in lines}
     seen = [line for line in lines if is_given(line.cells["image"])]
     for line in seen:
         if not line.cells["visit"]:
             raise InputError(f"{line.where}: visit is empty.")
-        if visit := known.get(column_name(line.cells["visit"])):
-            rows[line.cells["patient"]][visit].append(line)
+        rows[line.cells["patient"]][
+            known.setdefault(column_name(line.cells["visit"]), line.cells["visit"])
+        ].append(line)
+    if seen and not any(visit in own for own in rows.values() for visit in visits):
+        raise InputError(
+            f"No patient in {sheet} has the visits {', '.join(visits)}. Set forecast.visits to three of "
+            f"{', '.join(list(known.values())[3:15])}."
+        )
     calendar, patients = Calendar(seen or lines), []
     for name, own in rows.items():
-        firsts = {visit: own[visit][0] for visit in visits if visit in own}
+        firsts = {visit: own[visit][0] for visit in _three(own, visits, calendar)}
         days, problem = calendar.days(firsts)
         patient = Patient(name, partition=splits.get(name, ""), problem=problem)
+        patient.chosen = list(firsts if len(firsts) == 3 else visits)
+        patient.unused = [visit for visit in own if visit not in firsts]
         for visit in firsts:
             if len({_identity(line) for line in own[visit]}) > 1:
                 raise InputError(f"{own[visit][-1].where}: patient {name} has a second visit {visit}.")
             patient.visits[visit] = Visit(
                 days.get(visit, 0), replace(entry_of(own[visit], {}), attributes={})
             )
-        for line in (line for visit in visits[1::-1] for line in own.get(visit, [])):
+        for line in (line for visit in patient.chosen[1::-1] for line in own.get(visit, [])):
             for column, cell in line.cells.items():
                 if cell or column not in _COLUMNS:
                     patient.cells.setdefault(column_name(column), []).append(cell)
@@ -50,9 +65,9 @@ def read_patients(sheet: str | Path, visits: Sequence[str]) -> list[Patient]:
     return patients
 
 
-def visits_digest(sheet: str | Path, visits: Sequence[str]) -> str:
+def visits_digest(sheet: str | Path, visits: Sequence[str], columns: Mapping[str, str] | None = None) -> str:
     """Changes when a row changes, or a file that a row names."""
-    patients = read_patients(sheet, visits)
+    patients = read_patients(sheet, visits, columns)
     entries = [visit.entry for patient in patients for visit in patient.visits.values()]
     return hashlib.sha256(ascii(patients).encode()).hexdigest()[:16] + entries_digest(
         entries, Path(sheet).parent
@@ -78,6 +93,53 @@ def common_visits(sheet: str | Path) -> list[str]:
     counts = Counter(visit for own in rows.values() for visit in own)
     common = [visit for visit in since if 2 * counts[visit] >= max(counts.values())]
     return sorted(common, key=lambda visit: median(since[visit]))
+
+
+def _three(own: Mapping[str, list[Line]], visits: Sequence[str], calendar: Calendar) -> list[str]:
+    """Those of the `visits` that a patient has, and the nearest others. Later ones go before earlier ones."""
+    named = [visit for visit in visits if visit in own]
+    if len(named) == 3 or len(own) < 3:
+        return named
+    days, _ = calendar.days({visit: lines[0] for visit, lines in own.items()})
+    if len(days) < 3 or set(named) - set(days) or named != sorted(named, key=days.__getitem__):
+        return named
+    start = days[named[0]] if named else min(days.values())
+    others = sorted(
+        days.keys() - set(named), key=lambda visit: (days[visit] < start, abs(days[visit] - start), visit)
+    )
+    return sorted([*named, *others][:3], key=days.__getitem__)
+
+
+def _renamed_lines(sheet: str | Path, columns: Mapping[str, str]) -> list[Line]:
+    """Each of `columns` is another column's name, or a text in which `{name}` stands for that one's cell.
+
+    A file that such a text names and that does not exist counts as a blank cell.
+    """
+    texts = {name: text if "{" in text else f"{{{text}}}" for name, text in columns.items()}
+    wanted = {column_name(name) for text in texts.values() for name in _FIELD.findall(text)}
+    first = column_name(next(iter(_FIELD.findall(texts.get("patient", "{patient}"))), "patient"))
+    lines, renamed = read_sheet(sheet, [first], further=True), []
+    if missing := wanted - set(map(column_name, lines[0].cells)):
+        raise InputError(
+            f"forecast.cohort.columns: {sheet} has no column {missing.pop()!r}. "
+            f"It has {', '.join(lines[0].cells)}."
+        )
+    for where, typed in lines:
+        cells = dict.fromkeys(_COLUMNS, "") | (
+            given := {column_name(name): cell for name, cell in typed.items()}
+        )
+        for name, text in texts.items():
+            cells[name] = tidy_id(_FIELD.sub(lambda field, row=given: row[column_name(field[1])], text))  # type: ignore[misc]
+            if (
+                name in ("image", "mask")
+                and "{" in columns[name]
+                and not (Path(sheet).parent / cells[name]).exists()
+            ):
+                cells[name] = ""
+        renamed.append(Line(where, cells))
+    if not any(line.cells["image"] for line in renamed):
+        raise InputError(f"forecast.cohort.columns: no row of {sheet} names an image that exists.")
+    return renamed
 
 
 def _identity(line: Line) -> tuple[str, ...]:

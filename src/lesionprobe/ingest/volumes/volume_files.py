@@ -27,7 +27,7 @@ _AIR_HU = -800
 
 @dataclass(frozen=True)
 class Volume:
-    """Voxel `index` (3,) of `values` lies at `origin + index @ steps`, in LPS mm.
+    """Voxel `index` (3,) of `values` lies at `origin + index @ steps`, in LPS mm. A picture has two axes.
 
     Attributes:
         notes: what was done beyond plain reading.
