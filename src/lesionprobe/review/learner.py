@@ -8,26 +8,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from lesionprobe.detection.features import Labelled, to_cells
+from lesionprobe.detection.features import Labelled
 from lesionprobe.detection.head.feature_pool import SLICES_A_SERIES
 from lesionprobe.detection.head.fitting import fit_head, linear_head
 from lesionprobe.detection.head.linear import Linear
 from lesionprobe.detection.head.segmentation_head import Head
-from lesionprobe.detection.head.self_training import Found, surest
 from lesionprobe.detection.postprocessing.confidence import confidence_in
-from lesionprobe.detection.probe.planes import MAP_SIZE
 from lesionprobe.detection.recipes import may_refine, needs_probe, recipe_of
 from lesionprobe.detection.settings import HeadSettings
-from lesionprobe.imaging.view import View
-from lesionprobe.review.cohort import UNCHECKED, Cohort
+from lesionprobe.review.cohort import Cohort
 from lesionprobe.review.drafts import Packed, packed
 from lesionprobe.review.encoded import Encoded
 from lesionprobe.supervision.labelled_series import training_slices, with_target
 
 _PICTURES, _VOLUMES = 150, 30  # the latest with a lesion, and as many without, that it learns from
-_PSEUDO = 96
 _TYPICAL = 5  # lesions
 
 
@@ -58,7 +53,6 @@ class Learner:
         self.scored: dict[str, int] = {}
         self._scores: dict[str, float] = {}
         self._kept: dict[str, float] = {}
-        self._found: dict[str, Found] = {}
 
     def is_new(self) -> bool:
         """Whether images should still come at random. A head that starts on odd ones learns only those."""
@@ -86,7 +80,10 @@ class Learner:
             self.examples[series] = with_target(features, indices, outline, mask)
 
     def refit(self) -> None:
-        """On the examples and on the surest proposals, unless the last run's detector is the better one."""
+        """Unless the last run's detector is the better one.
+
+        It never learns from its own proposals, since those of its first poor heads would soon take over.
+        """
         model, examples = (
             self._encoded.model,
             [one for one in self.examples.values() if one.features.seen.any()],
@@ -106,13 +103,7 @@ class Learner:
         if self.head and isinstance(self.head.decoder, Linear):
             start = self.head.decoder
         if pictures:
-            found = [
-                one for series, one in dict(self._found).items() if self._cohort.status[series] == UNCHECKED
-            ]
-            pseudo = (
-                surest(self.head, found[-_PSEUDO:], labelled=True) if self.head and settings.rounds else []
-            )
-            head = linear_head(start, pseudo, labelled, settings)
+            head = linear_head(start, [], labelled, settings)
         else:
             head = fit_head([], labelled, None, start, None, settings)
         self.head, self.fit = replace(head, width=head.width * may_refine(model.traits)), self.fit + 1
@@ -132,10 +123,3 @@ class Learner:
         confidence = found.confidence or 0.0
         self._kept[series] = confidence / max(self.score(series), 1e-3)
         self.proposals[series] = Proposal(packed(found.outline), confidence, fit, len(self.examples))
-        if len(features) == 1:
-            shares = View.of(image.grid).picture(found.outline[0], MAP_SIZE)[None]
-            target: torch.Tensor = to_cells(shares, features.box, features.pixels.shape[1])
-            self._found.pop(series, None)
-            self._found[series] = Found(confidence, float(found.maps.max()), Labelled(features, target))
-            for old in list(self._found)[: -2 * _PSEUDO]:
-                self._found.pop(old, None)

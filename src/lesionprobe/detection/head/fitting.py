@@ -123,7 +123,7 @@ def linear_head(
     pseudo: Sequence[Labelled],
     labelled: Sequence[Labelled],
     settings: HeadSettings,
-    weight: float = _PSEUDO_WEIGHT,
+    weight: float = 0,
 ) -> Head:
     """`weight` is that of a pseudo-label.
 

@@ -29,20 +29,16 @@ class Unlabelled(NamedTuple):
     squares: Squares
 
 
-class Found(NamedTuple):
-    """A head's outline of a series, how sure that is, and the highest value of its map."""
-
-    sureness: float
-    peak: float
-    series: Labelled
-
-
 def pseudo_labels(
     head: Head, series: Sequence[Unlabelled], refiner: Refiner | None, labelled: bool
 ) -> list[Labelled]:
-    """The `surest` of the `head`'s outlines, as a `refiner` redraws them."""
+    """The surest of the `head`'s outlines, as a `refiner` redraws them, and the clearly healthy series.
 
-    def outlined(one: Unlabelled) -> Found:
+    Unless `labelled` lesions have set its passing score, nothing says how many series have a lesion. It then
+    learns only from those that score nearly as high as the clearest, and their number grows round by round.
+    """
+
+    def outlined(one: Unlabelled) -> tuple[float, float, Labelled]:
         features, thresholds = one.features, head.thresholds
         if refiner:
             maps = features.to_maps(torch.from_numpy(head.cells(features)))
@@ -56,21 +52,12 @@ def pseudo_labels(
             # One is surer the higher its peak is, and the less that lies above the level elsewhere.
             sureness = maps.max() * excess[inside].sum() / max(excess.sum(), 1e-9)
             target = torch.from_numpy(inside).half()
-        return Found(sureness, maps.max(), Labelled(features, target))
+        return sureness, maps.max(), Labelled(features, target)
 
     with workers() as pool:
-        return surest(
-            head, list(pool.map(outlined, [one for one in series if one.features.seen.any()])), labelled
+        found = sorted(
+            pool.map(outlined, [one for one in series if one.features.seen.any()]), key=lambda row: -row[0]
         )
-
-
-def surest(head: Head, found: Sequence[Found], labelled: bool) -> list[Labelled]:
-    """The outlines to learn from, and the clearly healthy series.
-
-    Unless `labelled` lesions have set the head's passing score, nothing says how many series have a lesion.
-    It then learns only from those that score nearly as high as the clearest, which grow in number each round.
-    """
-    found = sorted(found, key=lambda row: -row.sureness)
     least = head.thresholds.passing
     most = least * (1 if head.knows_healthy else _FAINT)
     if found and not labelled:
