@@ -165,6 +165,19 @@ def test_small_lesions_are_kept_where_the_labelled_patients_have_many():
     assert fit_head([], [one], None, settings).thresholds.keep == 0.1
 
 
+def test_one_huge_lesion_among_the_examples_does_not_widen_every_outline():
+    features, target = series(0)
+    tokens = features.tokens.clone()
+    tokens[..., 0] = 0.7  # It is faint, and covers nearly all of its picture.
+    examples = [
+        Labelled(replace(features, tokens=tokens), torch.ones_like(target)),
+        *map(series, range(1, 5)),
+    ]
+    head = fitting.linear_head(UNTRAINED, [], examples, SETTINGS)
+    by_area = UNTRAINED.refitted([UNTRAINED.draw(one, 400, 0) for one in examples])
+    assert dice(head) > 0.85 and dice(replace(head, decoder=by_area)) < 0.75
+
+
 def test_a_confluent_lesion_does_not_hide_the_small_ones_of_a_volume():
     def volume(seed):
         """One lesion of 960 cells, and nine of 4 that look unlike it."""

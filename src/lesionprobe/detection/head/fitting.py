@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import torch
 from scipy import ndimage, special
 
 from lesionprobe.base.jobs import log, progress
@@ -105,7 +106,7 @@ def fit_head(
 def held_out_dice(start: Linear, series: Sequence[Labelled], seed: int) -> np.ndarray:
     """(series,): each one's Dice under a linear head that was fitted on the others. All hold a lesion."""
     visible = [one for one in series if (one.target * in_cells(one.features.seen)).any()]
-    cells, dice = _draw(start, visible, seed), np.zeros(len(series))
+    cells, dice = _draw(start, visible, seed, evenly=False), np.zeros(len(series))
     for place, one in enumerate(visible if len(visible) > 1 else ()):
         dice[place] = _dice(Head(start.refitted(cells[:place] + cells[place + 1 :])), one, [_LINEAR])[0]
     return dice
@@ -136,7 +137,7 @@ def linear_head(
     )
     # Series that only seem healthy must not outweigh the lesions, or each round would find fewer.
     clean = 1 if healthy.any() else min(found / max(len(pseudo) - found, 1), 1)
-    drawn = _draw(start, pseudo, settings.seed, _CELLS // 4)
+    drawn = _draw(start, pseudo, settings.seed, _CELLS // 4, evenly=not healthy.all())
     others = [one.weighted(weight * (1 if one.target.any() else clean)) for one in drawn]
     linear = start.refitted(real + others)
     outlined = [one for one in labelled if one.target.any()] or [one for one in pseudo if one.target.any()]
@@ -159,10 +160,21 @@ def _peak(head: Head, features: Features) -> float:
     return float(np.clip(head.cells(features).max(), 1e-6, 1 - 1e-6))
 
 
-def _draw(head: Linear, series: Sequence[Labelled], seed: int, a_slice: int = _CELLS) -> list[Cells]:
+def _draw(
+    head: Linear, series: Sequence[Labelled], seed: int, a_slice: int = _CELLS, evenly: bool = True
+) -> list[Cells]:
+    """`evenly`, the lesions of all pictures weigh alike. By area, one huge lesion would decide the head."""
+    sizes = np.array(
+        [float(one.target.sum(dtype=torch.float32)) * (evenly and len(one.target) == 1) for one in series]
+    )
+    usual = np.exp(np.log(sizes[sizes > 0]).mean()) if sizes.any() else 0
     wanted = np.array([a_slice * len(one.features) ** 0.7 for one in series])
     counts = np.ceil(wanted * min(_MOST_CELLS / max(wanted.sum(), 1), 1)).astype(int).tolist()
-    return [head.draw(one, count, seed) for one, count in zip(series, counts, strict=True)]
+    emphases = [usual / size if size else 1 for size in sizes.tolist()]
+    return [
+        head.draw(one, count, seed, float(own))
+        for one, count, own in zip(series, counts, emphases, strict=True)
+    ]
 
 
 def _width(series: Sequence[Labelled]) -> float:
