@@ -20,6 +20,7 @@ from lesionprobe.review.learner import Learner
 
 _AHEAD = 3  # images at the head of the queue that are kept ready
 _SCORED_AT_ONCE = 0.1  # seconds
+_NICENESS = 4  # With much more, other programs on a shared machine would starve it.
 _RETRY = 10  # seconds
 
 
@@ -73,7 +74,7 @@ class Background:
 
     def run(self) -> None:
         if sys.platform == "linux":  # Elsewhere a thread has no priority of its own.
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+            os.nice(_NICENESS)
         while True:
             with self._turn:
                 self._turn.wait_for(lambda: not self._requests)
