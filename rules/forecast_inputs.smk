@@ -92,7 +92,7 @@ def audited_models(pattern):
 def left_out_fold(wildcards):
     if not wildcards.fold:
         return {"fold": None, "folds": 0}
-    return {"fold": int(wildcards.fold.split("/")[1]), "folds": FORECAST["folds"]}
+    return {"fold": int(Path(wildcards.fold).name), "folds": FORECAST["folds"]}
 
 
 def audited_latents(wildcards):
