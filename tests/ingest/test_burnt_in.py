@@ -46,7 +46,8 @@ def every_picture(found):
     paths = [found.results / series / f"{kind}.zarr" for kind in ("image", "mask")]
     row = pd.DataFrame({"patient": ["A"], "series": series, "slice_index": 1})
     (example,) = read_examples(row, *({series: path} for path in paths), SCALING)
-    jpeg = ShownSeries(series, paths[0], None, None, pd.DataFrame(), {}, SCALING, 64).slice(1)["jpeg"]
+    shown = ShownSeries(series, paths[0], None, None, pd.DataFrame(), {}, SCALING, 64).slice(1, deep=True)
+    jpeg = shown["picture"]["url"].partition(",")[2]
     table = pd.DataFrame(dict.fromkeys(COLUMNS, 1), index=[0]).assign(passes=True)
     sheet = found.results / "sheet.png"
     candidates = Candidates(table, [np.array([[1, 30, 30]])])
