@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 from lesionprobe.anatomy.checks import refusal_of
 from lesionprobe.base.errors import InputError
@@ -67,7 +67,8 @@ class Encoded:
 
     def __getitem__(self, series: str) -> Features:
         with safe_open(self._files[series], "pt") as file:
-            return Features(**load_file(self._files[series]) | json.loads(file.metadata()["facts"]))
+            arrays = {name: file.get_tensor(name) for name in stored.ARRAYS}
+            return Features(**arrays | json.loads(file.metadata()["facts"]))
 
     def predicted(self, series: str, image: Image) -> Prediction | None:
         """The last run's own outline."""

@@ -68,6 +68,8 @@ class Learner:
         } | scores
 
     def take_last_run(self, series: str) -> None:
+        if series in self.proposals:
+            return
         if found := self._encoded.predicted(series, self._cohort.image(series)):
             self.proposals.setdefault(series, Proposal(packed(found.outline), found.confidence or 0.0))
 

@@ -202,7 +202,7 @@ class Session:
             return Draft(over, PROPOSAL if mask.boxed else MASK, packed(outline))
         if not self.background.is_ready(series, age=2):
             learner.propose(series)
-        elif series not in learner.proposals:
+        else:
             learner.take_last_run(series)
         proposal = learner.proposals.get(series)
         return Draft(over, PROPOSAL, proposal.outline) if proposal else Draft(over, NOTHING, {})
