@@ -106,6 +106,16 @@ def test_a_run_delivers_a_label_that_its_detector_refuses_and_its_outlines_are_t
     assert session.open(session.ids["d"])["started_from"] == "nothing"
 
 
+def test_the_background_comes_to_rest_after_the_only_decision_is_taken_back(tmp_path, start):
+    study = picture_study(tmp_path, "abc")
+    session = start()
+    edit(session, "a", "add", np.argwhere(study.truth["a"]).mean(axis=0)[::-1].tolist())
+    version = accept(session, "a")["version"]
+    settle(session)
+    session.take_back(session.ids["a"], version)
+    assert not all(session.background.step() for _ in range(50))
+
+
 def test_a_cohorts_own_masks_are_shown_only_if_a_run_would_learn_from_them(tmp_path, start):
     study = picture_study(tmp_path, "ab", masks="{patient}_mask.png")
     Image.fromarray(study.truth["a"]).save("data/a_mask.png")

@@ -119,9 +119,8 @@ class Background:
         if unread:
             return partial(self._read, unread[0])
         for series in usable:  # Again whenever the examples have doubled.
-            if not (proposal := learner.proposals.get(series)) or 2 * proposal.examples <= len(
-                learner.examples
-            ):
+            proposal = learner.proposals.get(series)
+            if not proposal or max(2 * proposal.examples, 1) <= len(learner.examples):
                 return partial(learner.propose, series)
         return None
 
