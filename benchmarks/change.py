@@ -2,13 +2,18 @@
 
 The cohorts are those of `tests/latent_phantom.py`. The forecaster is a least-squares weighing of the two
 visits or, with `--jepa`, a small Cancer JEPA without occlusion.
+
+A second table gives how often an interval holds the mean of its contrast over all the cohorts of its case.
 """
 
 import argparse
 import sys
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from latent_phantom import changing_cohort, linear_audit
@@ -38,24 +43,32 @@ def jepa_audit(cohort: Cohort) -> pd.DataFrame:
     return audits["complete"].contrasts.query("region == 'core'")
 
 
+def audited(case: tuple[float, ...], patients: int, seed: int, jepa: bool) -> pd.DataFrame:
+    found = (jepa_audit if jepa else linear_audit)(changing_cohort(patients, seed, *case))
+    return found.assign(case=str(case), patients=patients)
+
+
+def coverage(found: pd.DataFrame) -> pd.DataFrame:
+    """By contrast: as the audit gives its intervals, and as they would be without the folds' widening."""
+    error = found.groupby(["case", "patients", "contrast"]).estimate.transform("mean") - found.estimate
+    covered = {
+        name: error.between(
+            (found.ci_low - found.estimate) / factor, (found.ci_high - found.estimate) / factor
+        )
+        for name, factor in (("widened", 1), ("plain", np.sqrt(1 + 5 / 4)))
+    }
+    return pd.DataFrame(covered).groupby(found.contrast).mean()
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=400)
+    parser.add_argument("--cohorts", type=int, default=100)
+    parser.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)), help="places in CASES")
     parser.add_argument("--jepa", action="store_true")
     options = parser.parse_args()
-    audit = jepa_audit if options.jepa else linear_audit
-    print("| Noise | First change | Goes on | Above 0, of 30 patients | Of 55 |")
-    for case in CASES:
-        counts = [
-            sum(
-                audit(changing_cohort(count, seed, *case)).query("contrast == 'change'").ci_low.item() > 0
-                for seed in range(options.cohorts)
-            )
-            for count in (30, 55)
-        ]
-        print(
-            "|",
-            " | ".join([*map(str, case), *(f"{count} of {options.cohorts}" for count in counts)]),
-            "|",
-            flush=True,
-        )
+    runs = product([CASES[place] for place in options.cases], (30, 55), range(options.cohorts))
+    found = pd.concat(Parallel(-1)(delayed(audited)(*run, options.jepa) for run in runs), ignore_index=True)
+    change = found[found.contrast == "change"]
+    print(f"Of {options.cohorts} cohorts, by the noise, the first change and the share that goes on:")
+    print((change.ci_low > 0).groupby([change.case, change.patients], sort=False).sum().unstack())
+    print(coverage(found).round(3))

@@ -219,8 +219,8 @@ rule audit_forecast:
         shares=FORECAST["correction"]["shares"],
         seed=FORECAST["seed"],
         encoder=FORECAST["encoder"],
-        partition=lambda wildcards: "cross-validated" if audited_folds(wildcards) else audited(wildcards),
-        folds=audited_folds,
+        partition=audited_name,
+        folds=lambda wildcards: audited_folds(wildcards.held_back),
         device=config["compute"]["device"],
     script:
         "../workflow_scripts/audit_forecast.py"

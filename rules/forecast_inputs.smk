@@ -72,21 +72,26 @@ def encoder_weights(wildcards):
     return FORECAST.get("weights") or WEIGHTS / f"{FORECAST['encoder']}.safetensors"
 
 
-def audited(wildcards):
-    return "test" if wildcards.held_back else "train" if FORECAST["folds"] else "validation"
+def audited(held_back):
+    return "test" if held_back else "train" if FORECAST["folds"] else "validation"
 
 
-def audited_folds(wildcards):
+def audited_folds(held_back):
     """The test patients get one model, which all the others have trained."""
-    return None if wildcards.held_back else FORECAST["folds"]
+    return None if held_back else FORECAST["folds"]
+
+
+def model_paths(pattern, held_back):
+    folders = [f"folds/{fold}/" for fold in range(audited_folds(held_back) or 0)]
+    return [pattern.format(folder) for folder in folders or [""]]
 
 
 def audited_models(pattern):
-    def paths(wildcards):
-        folders = [f"folds/{fold}/" for fold in range(audited_folds(wildcards) or 0)]
-        return [pattern.format(folder) for folder in folders or [""]]
+    return lambda wildcards: model_paths(pattern, wildcards.held_back)
 
-    return paths
+
+def audited_name(wildcards):
+    return "cross-validated" if audited_folds(wildcards.held_back) else audited(wildcards.held_back)
 
 
 def left_out_fold(wildcards):
@@ -96,7 +101,7 @@ def left_out_fold(wildcards):
 
 
 def audited_latents(wildcards):
-    return FORECASTS / f"latents/{audited(wildcards)}.zarr"
+    return FORECASTS / f"latents/{audited(wildcards.held_back)}.zarr"
 
 
 def forecast_results(held_back):
@@ -109,7 +114,7 @@ def forecast_results(held_back):
 
 
 def tabulated(wildcards):
-    return dict.fromkeys(["train", "validation", audited(wildcards)])
+    return dict.fromkeys(["train", "validation", audited(wildcards.held_back)])
 
 
 FORECAST_RESULTS = forecast_results("")

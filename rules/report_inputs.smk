@@ -1,7 +1,5 @@
 # What the rules of report.smk read.
 
-from types import SimpleNamespace
-
 REPORTED_TABLES = {
     "depth": [
         *("series", "auroc", "depth", "patients", "subgroups", "notes", "selection", "selectors"),
@@ -48,8 +46,8 @@ def study_inputs(wildcards):
     """What a study's provenance is read from. Its main table is among them, so that the two stay in step."""
     if wildcards.study.startswith("forecast"):
         held_back = wildcards.study.removeprefix("forecast")
-        own = SimpleNamespace(held_back=held_back)
-        jobs = dict.fromkeys(["encode-train", f"encode-{audited(own)}", *audited_models("{}correction")(own)])
+        jobs = [f"encode-{partition}" for partition in dict.fromkeys(["train", audited(held_back)])]
+        jobs += model_paths("{}correction", held_back)
         planted = VISITS["source"] == "planted"
         source, folder = (SOURCE, DOWNLOADS) if planted else (VISITS["source"], VISIT_DOWNLOADS)
         return {

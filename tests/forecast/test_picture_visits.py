@@ -76,10 +76,24 @@ def test_other_visits_stand_in_for_missed_ones_and_no_covariate_comes_from_the_f
     assert {name: ("".join(one.visits), "".join(one.unused)) for name, one in found.items()} == {
         "whole": ("123", "45"),
         "no-second": ("134", "5"),
-        "no-first": ("235", ""),
+        "no-first": ("235", "4 (no image)"),
         "no-third": ("125", ""),
         "two": ("13", ""),
     }
     assert found["no-second"].cells["age"] == ["63,5", "61,5"] and found["no-second"].visits["4"].day == 400
     with pytest.raises(InputError, match="has no column 'delay'"):
         read_patients(sheet, ["1", "2", "3"], columns | {"day": "Delay"})
+
+
+def test_visit_numbers_saved_as_decimals_are_the_same_and_a_point_among_whole_days_is_refused(tmp_path):
+    (tmp_path / "a.png").touch()
+
+    def read(*days):
+        rows = [f"A,{visit}.0,a.png,{day}" for visit, day in enumerate(days, 1)]
+        (sheet := tmp_path / "sheet.csv").write_text("\n".join(["patient,visit,image,day", *rows]))
+        return {name: one.day for name, one in read_patients(sheet, ["2", "3", "4"])[0].visits.items()}
+
+    assert read(0, 400, 900, 1895) == {"2": 400, "3": 900, "4": 1895}
+    assert read(0, 0.5, 1, 1.895) == {"2": 0.5, "3": 1, "4": 1.895}
+    with pytest.raises(InputError, match="may group thousands"):
+        read(0, 400, 900, 1.895)

@@ -59,6 +59,8 @@ class Calendar:
         try:
             if re.fullmatch(r"(19|20)\d{6}", cell):
                 raise ValueError("That is a date.")
+            if not self._marks and re.fullmatch(r"[1-9]\d?\.\d{3}", cell):
+                raise ValueError("Among whole days its point may group thousands. Leave it out, or add a 0.")
             return read_number(cell, self._marks)
         except ValueError as error:
             raise InputError(

@@ -30,15 +30,18 @@ def read_patients(
     A patient's `cells` are of the first two, never of the future. `columns` are the config's.
     """
     lines = _renamed_lines(sheet, columns) if columns else _visit_lines(sheet)
-    splits, known = patient_splits(lines, _SPLITS), {column_name(name): name for name in visits}
+    splits, known = patient_splits(lines, _SPLITS), {_visit_key(name): name for name in visits}
     rows: dict[str, dict[str, list[Line]]] = {line.cells["patient"]: defaultdict(list) for line in lines}
     seen = [line for line in lines if is_given(line.cells["image"])]
-    for line in seen:
-        if not line.cells["visit"]:
-            raise InputError(f"{line.where}: visit is empty.")
-        rows[line.cells["patient"]][
-            known.setdefault(column_name(line.cells["visit"]), line.cells["visit"])
-        ].append(line)
+    unseen = defaultdict(list)
+    for line in lines:
+        patient_id, typed = line.cells["patient"], line.cells["visit"]
+        if is_given(line.cells["image"]):
+            if not typed:
+                raise InputError(f"{line.where}: visit is empty.")
+            rows[patient_id][known.setdefault(_visit_key(typed), typed)].append(line)
+        elif typed:
+            unseen[patient_id].append(f"{typed} (no image)")
     if seen and not any(visit in own for own in rows.values() for visit in visits):
         raise InputError(
             f"No patient in {sheet} has the visits {', '.join(visits)}. Set forecast.visits to three of "
@@ -50,7 +53,7 @@ def read_patients(
         days, problem = calendar.days(firsts)
         patient = Patient(name, partition=splits.get(name, ""), problem=problem)
         patient.chosen = list(firsts if len(firsts) == 3 else visits)
-        patient.unused = [visit for visit in own if visit not in firsts]
+        patient.unused = [visit for visit in own if visit not in firsts] + unseen[name]
         for visit in firsts:
             if len({_identity(line) for line in own[visit]}) > 1:
                 raise InputError(f"{own[visit][-1].where}: patient {name} has a second visit {visit}.")
@@ -80,10 +83,10 @@ def common_visits(sheet: str | Path) -> list[str]:
     Raises InputError if the sheet lists no visits with dates or days.
     """
     lines = [line for line in _visit_lines(sheet) if is_given(line.cells["image"]) and line.cells["visit"]]
-    typed = {column_name(line.cells["visit"]): line.cells["visit"] for line in lines[::-1]}
+    typed = {_visit_key(line.cells["visit"]): line.cells["visit"] for line in lines[::-1]}
     rows: dict[str, dict[str, Line]] = defaultdict(dict)
     for line in lines:
-        rows[line.cells["patient"]][typed[column_name(line.cells["visit"])]] = line
+        rows[line.cells["patient"]][typed[_visit_key(line.cells["visit"])]] = line
     if not rows:
         return []
     calendar, since = Calendar(lines), defaultdict(list)
@@ -93,6 +96,11 @@ def common_visits(sheet: str | Path) -> list[str]:
     counts = Counter(visit for own in rows.values() for visit in own)
     common = [visit for visit in since if 2 * counts[visit] >= max(counts.values())]
     return sorted(common, key=lambda visit: median(since[visit]))
+
+
+def _visit_key(name: str) -> str:
+    """A column of visit numbers with a gap in it is saved as 1.0, 2.0 and so on."""
+    return column_name(re.sub(r"^(\d+)[.,]0+$", r"\1", name))
 
 
 def _three(own: Mapping[str, list[Line]], visits: Sequence[str], calendar: Calendar) -> list[str]:
