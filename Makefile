@@ -20,7 +20,7 @@ $(INSTALLED): envs/requirements.txt pyproject.toml
 	touch $@
 
 run: install
-	$(BIN)/snakemake --cores $(CORES)
+	$(BIN)/lesionprobe run --cores $(CORES)
 
 # pytest also dry-runs every preset, and runs the workflow on a small phantom with real weights.
 test: lint

@@ -43,7 +43,7 @@ properties:
           match: {description: "Its column that holds an image's file name, or `row number` if image 1 is its first row.", type: string, minLength: 1}
           column: {description: "Its column that holds the patient's id.", type: string, minLength: 1}
       picture_window:
-        description: "For 8-bit pictures of a CT: the HU that their black and their white stand for, such as `[-1000, 400]`."
+        description: "For 8-bit pictures or volume files of a CT: the HU that their black and their white stand for, such as `[-1000, 400]`."
         type: array
         items: {type: number}
         minItems: 2
@@ -157,10 +157,15 @@ properties:
       font_size: {description: "In points. Labels are one point smaller. Null means the style's, or else 8.", type: [number, "null"], minimum: 5, default: null}
       formats: {description: "PNG is written in any case, because the report shows it.", type: array, items: {enum: [png, pdf, svg, tiff]}, minItems: 1, default: [png, pdf]}
       style: {description: "The name of a matplotlib style, or the path of a `.mplstyle` file.", type: [string, "null"], minLength: 1, default: null}
+      title: {description: "False leaves out the title and the cohort, which a paper has in its caption.", type: boolean, default: true}
+      curves: {description: "The scorers and controls that the depth figure and the FROC curve show. Empty means the first scorer or the detector, the strongest control and the ceiling.", type: array, items: {type: string}, uniqueItems: true, default: []}
+      regions: {description: "The regions that the depth study's figures show. Empty means `all` and the narrowest.", type: array, items: {type: string}, uniqueItems: true, default: []}
+      names: {description: "What to write in place of a name, such as `{knn: nearest neighbours, lung: Lung}`.", type: object, additionalProperties: {type: string, minLength: 1}, default: {}}
   report:
     type: object
     additionalProperties: false
     properties:
+      title: {description: "The report's heading. Null names the cohort and what was studied.", type: [string, "null"], minLength: 1, default: null}
       identify: {description: "True puts patient ids, file names, paths and all attributes into the report, and ids into Figure 5.", type: boolean, default: false}
   archive_endpoint:
     description: The S3 server that holds the archive's buckets.
@@ -330,7 +335,7 @@ properties:
       draws: {description: "Draws at each point of the label curve. Each fits a head for every fold.", type: integer, minimum: 1, default: 2}
       scans: {description: "The most patients who get implants, or five times as many if each has a single picture.", type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
-      crops: {description: "Cubes that each 3D network is trained on, in the chest. With 0 there are no networks.", type: integer, minimum: 0, default: 20000}
+      crops: {description: "Cubes that each fine 3D network is trained on, in the chest. With 0 a probe on tokens takes their place.", type: integer, minimum: 0, default: 30000}
       alarms: {description: "The operating point in the chest: the false alarms a scan that may pass.", type: number, exclusiveMinimum: 0, maximum: 8, default: 1}
       controls:
         description: In the chest, the controls for which the probe is fitted again. Each takes up to as long as the detector's own.

@@ -14,13 +14,13 @@ dependencies:
       - idc-index==0.13.4
       - Jinja2==3.1.6
       - jsonschema==4.26.0
-      - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - nibabel==5.5.0
       - numpy==2.4.6
       - openpyxl==3.1.5
       - pandas==3.1.2
       - pillow==13.0.0
+      - psutil==7.2.2
       - pyarrow==27.0.0
       - pycocotools==2.0.11
       - pydicom==3.0.2

@@ -87,9 +87,38 @@ def figure(name):
     return [RESULTS / f"figures/{name}.{suffix}" for suffix in (*PICTURES, "tsv")]
 
 
+def is_wanted(target, path):
+    """Whether this study has made the target's file or is making it. The report asks for no other."""
+    return Path(path).exists() or bool({target, str(path)} & TARGETS)
+
+
+def reported_studies():
+    """Asked for by itself, the report is of what has been run. Otherwise it is of the config's studies."""
+    made = {
+        "depth": ("localize", "auroc"),
+        "detect": ("detect", "detection"),
+        "forecast": ("forecast", "contrasts"),
+    }
+    run = [study for study, (target, table) in made.items() if is_wanted(target, TABLES / f"{table}.tsv")]
+    alone = TARGETS & {"report", "write_report", RESULTS / "report.html"} and not TARGETS & {
+        "all",
+        "claims",
+        "figures",
+    }
+    if (alone or not workflow.is_main_process) and (
+        run or is_wanted("outline", TABLES / "candidate_series.tsv")
+    ):
+        return run
+    return [*config["studies"], *({"detect"} & set(run) - set(config["studies"]))]
+
+
+TARGETS = set(workflow.dag_settings.targets if workflow.dag_settings else ())
+STUDIES = reported_studies()
+
+
 def of_studies(**by_study):
-    """The items of those studies that the config names."""
-    return [item for study in config["studies"] for item in by_study.get(study, [])]
+    """The items of the reported studies."""
+    return [item for study in STUDIES for item in by_study.get(study, [])]
 
 
 # Of `cohort`: how a mask is read.

@@ -50,8 +50,9 @@ EDIT_PARTS = parts_of(["globalization", "pruned_passes"], BACKBONES, DEPTH["spli
 EDIT_TABLES = list(EDIT_PARTS) if DEPTH["edit_slices"] else []
 FINDING_PARTS = parts_of(["findings"], SOURCES, DEPTH["splits"][:1])
 SEARCH_PARTS = parts_of(["search_error"], SOURCES)
+BACKBONE_TABLES = ["backbones"] * (len(BACKBONES) > 1)
 LOCALIZE = [
-    *tables(*SCORE_TABLES, *CHOICE_PARTS),
+    *tables(*SCORE_TABLES, *CHOICE_PARTS, *BACKBONE_TABLES),
     *expand(
         RESULTS / "patches/{source}/{split}-{seed}.parquet", source=SOURCES, split=DEPTH["splits"], seed=SEEDS
     ),
@@ -144,6 +145,11 @@ def scorer_scores(purpose="evaluation", more=()):
         return [path.format(**wildcards) for kind in [purpose, *others] for path in seed_scores(source, kind)]
 
     return paths
+
+
+def every_backbones_scores(wildcards):
+    paths = scorer_scores(more=["supervised"])
+    return [path for name in BACKBONES for path in paths({"source": name, "split": DEPTH["splits"][0]})]
 
 
 def implanted_tokens(wildcards):

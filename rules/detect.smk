@@ -55,9 +55,10 @@ rule prepare_refiner:
 
 
 rule fit_first_probe:
-    """Fit the tokens' projection and, on implants in the cohort's own scans, any probes and 3D networks."""
+    """Fit the tokens' projection and any probes and 3D networks. Only those networks learn from masks."""
     input:
         after("plan_detector"),
+        unpack(network_masks),
         **batches(images=IMAGES),
         weights=lambda wildcards: WEIGHTS / f"{chosen_backbone(wildcards)}.safetensors",
         anatomy=ANATOMY,
@@ -77,6 +78,7 @@ rule fit_first_probe:
     params:
         backbone=lambda wildcards: DETECT_BACKBONES[chosen_backbone(wildcards)],
         features=lambda wildcards: detect_plan()["features"],
+        labelled=network_teachers,
         detect=FIRST_STAGE,
         method=config["input"]["scaling"],
         window=config["input"]["window"],
@@ -240,13 +242,14 @@ rule gather_candidates:
 
 
 rule measure_outlines:
-    """Each image's sizes and confidence, and its errors where the detector has not seen its mask."""
+    """Each image's sizes and confidence, its errors against a mask that taught nothing, and a few pictures."""
     input:
         **batches(images=IMAGES, masks=MASKS, predictions=PREDICTIONS, exports=EXPORTS),
         series=COHORT["series"],
         code=code("measure_outlines"),
     output:
         tables("measurements"),
+        examples=directory(EXAMPLES),
     log:
         LOGS / "measure_outlines.log",
     conda:

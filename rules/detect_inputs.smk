@@ -16,6 +16,7 @@ OUTLINE_TABLES = ["candidates", "candidate_series", "suggested", "taught", "meas
 OUTLINE_RESULTS = [COHORT["summary"], RESULTS / "detector", OUTLINES, CANDIDATES, *tables(*OUTLINE_TABLES)]
 DETECT_RESULTS = [*OUTLINE_RESULTS, *tables(*DETECTION_TABLES, "label_curve")]
 DETECT_FIGURES = ["fig9_detection", "fig13_label_curve"]
+EXAMPLES = RESULTS / "examples"
 FIRST_PROBE = DETECTION / "first_probe"
 CONTROLS = DETECTION / "controls"
 FIRST_STAGE = pick("detect", "seed", "scans", "planes", "folds", "views", "blocks", "pixel_mm", "crops")
@@ -42,6 +43,16 @@ def chosen_backbone(wildcards):
 
 def refiner_weights(wildcards):
     return {"refiner": REFINER} if detect_plan()["refiner"] == "sam2" else {}
+
+
+def network_teachers(wildcards):
+    return detect_plan()["labelled"] if detect_plan().get("teaches_networks") else []
+
+
+def network_masks(wildcards):
+    if not network_teachers(wildcards):
+        return {}
+    return {"masks": KNOWN_MASKS["masks"](wildcards), "slices": COHORT["slices"]}
 
 
 def held_out_heads(wildcards):

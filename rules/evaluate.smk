@@ -119,6 +119,29 @@ rule evaluate_variants:
         "../workflow_scripts/evaluate_variants.py"
 
 
+rule compare_backbones:
+    """Each backbone's best block against the best of the others, on the same patients."""
+    input:
+        **TRUTH,
+        scores=every_backbones_scores,
+        slices=COHORT["slices"],
+        code=code("compare_backbones"),
+    output:
+        tables("backbones"),
+    log:
+        LOGS / "compare_backbones.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=memory(1500, scores=2),
+    params:
+        **JUDGING,
+        backbones=list(BACKBONES),
+        split=DEPTH["splits"][0],
+    script:
+        "../workflow_scripts/compare_backbones.py"
+
+
 rule gather_scores:
     """Join the parts of some tables, and name the backbone, split and cohort in each row."""
     input:

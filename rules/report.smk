@@ -47,9 +47,9 @@ rule write_key:
         "../workflow_scripts/write_key.py"
 
 
-# Snakemake's own report prints the params of this rule, so they hold nothing of a user's.
+# Snakemake's own report prints the params of this rule, so they hold nothing that ours does not.
 rule write_report:
-    """Findings, figures, tables, pictures and refusals of the config's studies, in one HTML file."""
+    """Findings, figures, tables, pictures and refusals of the reported studies, in one HTML file."""
     input:
         unpack(reported_pictures),
         tables=reported_tables,
@@ -59,7 +59,7 @@ rule write_report:
         ),
         figures=[RESULTS / f"figures/{name}.png" for name in FIGURES],
         for_print=[path for name in FIGURES for path in figure(name)[1:]],
-        provenance=[provenance(study)[0] for study in config["studies"]],
+        provenance=[provenance(study)[0] for study in STUDIES],
         explorer=linked_explorer,
         tested=test_results,
         code=code("write_report"),
@@ -74,6 +74,7 @@ rule write_report:
         mem_mb=memory(tables=10),
     params:
         identify=config["report"]["identify"],
+        title=config["report"]["title"],
         form=FORM,
         tested=test_written,
     script:

@@ -5,6 +5,7 @@ REPORTED_TABLES = {
         *("series", "auroc", "depth", "patients", "subgroups", "notes", "selection", "selectors"),
         *("gate1", "dice", "variants", "mechanism", "cross_objective", "cause"),
         *("curves", "strata", "sweep", "rarest", "pruning", "recommendation", *EDIT_TABLES),
+        *BACKBONE_TABLES,
         *(["search_error"] if DEPTH["search"] == "approximate" else []),
     ],
     "detect": ["series", *OUTLINE_TABLES, *DETECTION_TABLES, "label_curve"],
@@ -83,13 +84,8 @@ def study_inputs(wildcards):
     }
 
 
-def is_wanted(target, path):
-    """Whether this study has made the target's file or is making it. The report asks for no other."""
-    return Path(path).exists() or bool({target, str(path)} & set(workflow.dag_settings.targets))
-
-
 def has_outlines():
-    return "detect" in config["studies"] or is_wanted("outline", TABLES / "candidate_series.tsv")
+    return "detect" in STUDIES or is_wanted("outline", TABLES / "candidate_series.tsv")
 
 
 def reported_tables(wildcards):
@@ -103,15 +99,16 @@ def numbered_tables(wildcards):
 
 def reported_pictures(wildcards):
     return {
-        "overlays": [OVERLAYS] if "depth" in config["studies"] or has_outlines() else [],
+        "overlays": [OVERLAYS] if "depth" in STUDIES or has_outlines() else [],
         "candidates": [CANDIDATES] if has_outlines() else [],
+        "examples": [EXAMPLES] if has_outlines() else [],
         "registrations": of_studies(forecast=[FORECASTS / "pictures"]),
     }
 
 
 def test_results(wildcards):
     """Only if this run asks for them. A report must never make anything read the test patients."""
-    wanted = "forecast" in config["studies"] and "forecast_test" in workflow.dag_settings.targets
+    wanted = "forecast" in STUDIES and "forecast_test" in TARGETS
     return [*forecast_results("_test"), *provenance("forecast_test")] if wanted else []
 
 
@@ -122,4 +119,4 @@ def test_written(wildcards):
 
 def linked_explorer(wildcards):
     page = RESULTS / "explorer/index.html"
-    return [page] if is_wanted("explorer", page) and {"depth", "detect"} & set(config["studies"]) else []
+    return [page] if is_wanted("explorer", page) and {"depth", "detect"} & set(STUDIES) else []

@@ -82,3 +82,15 @@ def test_without_a_usable_card_auto_says_so_once_and_cuda_stops(machine, capsys)
     assert "cannot use GPU 0, GTX 1080: CUDA error: no kernel image" in said
     with pytest.raises(InputError, match=r"no kernel image .* Install a torch for that GPU"):
         hardware.pick_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("cards", "apple", "words"), [(1, False, "NVIDIA driver"), (0, True, "Apple's GPU"), (0, False, "")]
+)
+def test_a_gpu_that_torch_does_not_offer_is_named(monkeypatch, capsys, cards, apple, words):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: cards)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: apple)
+    assert hardware.pick_device("auto").type == "cpu"
+    said = capsys.readouterr().err
+    assert words in said and ("Computing on the CPU" in said) == bool(words)

@@ -1,5 +1,6 @@
 """Write the bank of the control `knn`, and any controls that repeat the probe's training."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,9 @@ given, folder, params = snakemake.input, Path(snakemake.output[0]), snakemake.pa
 with job(snakemake.log[0]):
     model = Model.load(given.first, **params.compute, trust=True)
     settings = FitSettings.of(params.detect, model.metadata["anatomy"], **model.metadata["scaling"])
+    settings = replace(settings, views=model.metadata["settings"]["views"])
     images = choose_images(by_series(given.images, IMAGE).values(), settings)
     Controls(model).write_bank(images, settings.seed, folder / "bank.zarr")
-    if model.recipe.baselines and read_table(given.slices).lesion_voxels.notna().any():
+    if model.recipe.baselines and model.probe and read_table(given.slices).lesion_voxels.notna().any():
         for name in progress(params.controls, "controls"):
             fit_control(name, model, images, settings, folder / name)

@@ -10,6 +10,8 @@ from lesionprobe.detection.settings import FeatureChoice, FitSettings
 from lesionprobe.encoders.catalog import Backbone
 from lesionprobe.files.batches import by_series
 from lesionprobe.files.paths import IMAGE
+from lesionprobe.supervision.known_masks import known_stores
+from lesionprobe.supervision.real_lesions import outlined_volumes
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -20,8 +22,10 @@ with job(snakemake.log[0]):
     backbone, choice = Backbone(**params.backbone), FeatureChoice(**params.features)
     anatomy, window = Choice.open(given.anatomy).name, backbone.window or params.window
     settings = FitSettings.of(params.detect, anatomy, params.method, window).following(choice)
-    images = choose_images(by_series(given.images, IMAGE).values(), settings)
-    model, held_out = fit_first_stage(images, backbone, given.weights, settings, **params.compute)
+    stores, masks = by_series(given.images, IMAGE), known_stores(given.get("masks"), given.get("slices"))
+    outlined = outlined_volumes(settings.scaling.anatomy, params.labelled, stores, masks)
+    images = choose_images(stores.values(), settings)
+    model, held_out = fit_first_stage(images, backbone, given.weights, settings, outlined, **params.compute)
     model.save(output.detector)
     held_out.save(output.held_out)
     record_compute(output.compute, model.device, model.encoder.precision)

@@ -24,5 +24,5 @@ with job(snakemake.log[0]), recorded(snakemake.output):
     claims = claims_table(joined, list(findings))
     write_table(claims, snakemake.output.table)
     Path(snakemake.output.page).write_text(
-        claims_page(claims, tables.get("cross_objective")), encoding="utf-8"
+        claims_page(claims, tables.get("cross_objective")).markdown(), encoding="utf-8"
     )

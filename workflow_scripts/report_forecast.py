@@ -13,5 +13,5 @@ if TYPE_CHECKING:
 
 with job(snakemake.log[0]), recorded(snakemake.output):
     Path(snakemake.output[0]).write_text(
-        forecast_page(*map(read_table, snakemake.input.tables)), encoding="utf-8"
+        forecast_page(*map(read_table, snakemake.input.tables)).markdown(), encoding="utf-8"
     )

@@ -7,11 +7,17 @@ from typing import TYPE_CHECKING
 
 from lesionprobe.anatomy.choice import Choice
 from lesionprobe.base.jobs import job
-from lesionprobe.detection.metadata import HEAD, NETWORKS, head_summary, read_metadata
 from lesionprobe.files.tables import read_table
 from lesionprobe.files.written import recorded
 from lesionprobe.report.methods import methods_text
-from lesionprobe.report.provenance import cohort_series, judged_counts, provenance, visit_series, what_ran
+from lesionprobe.report.provenance import (
+    cohort_series,
+    fitted_detector,
+    judged_counts,
+    provenance,
+    visit_series,
+    what_ran,
+)
 
 if TYPE_CHECKING:
     from snakemake.script import snakemake
@@ -31,21 +37,11 @@ with job(snakemake.log[0]), recorded(snakemake.output):
         record["anatomy"] = asdict(Choice.open(given.anatomy))
     if not study.startswith("forecast"):
         checks = read_table(given.search_error) if given.get("search_error") else None
-        record["ran"] = what_ran(read_table(given.series), read_table(given.result[0]), checks)
+        record["ran"] = what_ran(
+            read_table(given.series), read_table(given.result[0]), params.config["cohort"], checks
+        )
     if study == "detect":
-        metadata = read_metadata(given.detector)
-        record["detector"] = {name: metadata["settings"][name] for name in ("views", "blocks", "probe")}
-        record["detector"] |= {
-            "traits": metadata["traits"],
-            "side_px": metadata["settings"]["cut"]["side_px"],
-            "dice_by_features": metadata["dice_by_features"],
-            "head": head_summary(Path(given.detector, HEAD)),
-            "refiner": metadata["refiner"],
-            "fitted_on": metadata["fitted_on"],
-            "labelled": metadata["labelled"],
-            "threshold": metadata["threshold"],
-            "networks": NETWORKS in metadata["sha256"],
-        }
+        record["detector"] = fitted_detector(given.detector)
     if study == "depth":
         record["judged"] = judged_counts(read_table(given.result[0]))
     Path(snakemake.output[0]).write_text(json.dumps(record, indent=1), encoding="utf-8")

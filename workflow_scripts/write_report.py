@@ -28,10 +28,13 @@ with job(snakemake.log[0]), recorded(snakemake.output):
         pictures["Registration of each patient's visits"] = {path.stem: path for path in folder.glob("*.png")}
     report, params = Path(snakemake.output.page), snakemake.params
     explorer = Path(given.explorer[0]).relative_to(report.parent).as_posix() if given.explorer else ""
+    examples = given.examples[0] if given.examples else None
     test = current_test(report.parent, given.provenance)
-    tables, pages, figures, provenance = (
-        [*test.get(name, []), *given[name]] for name in ("tables", "pages", "figures", "provenance")
+    tables, figures, provenance = (
+        [*test.get(name, []), *given[name]] for name in ("tables", "figures", "provenance")
     )
-    page = report_page(tables, pages, figures, pictures, provenance, explorer, params.identify)
+    page = report_page(
+        tables, figures, pictures, provenance, explorer, params.identify, params.title, examples
+    )
     report.write_text(page, encoding="utf-8")
     write_bundle(Path(snakemake.output.bundle, params.form), given.tables, given.for_print, params.identify)

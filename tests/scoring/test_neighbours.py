@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import zarr
 from scipy.spatial.distance import cdist
 
 from lesionprobe.base.errors import InputError
@@ -143,6 +142,8 @@ class TestExact:
 
     def test_zarr_in_several_batches(self, monkeypatch):
         monkeypatch.setattr(stream, "BATCH_VALUES", 40 * WIDTH)
+        import zarr  # A machine with a GPU may lack it, and must still run the tests of its search.
+
         bank, queries = (zarr.array(rows, chunks=(64, WIDTH)) for rows in make("air", dtype=np.float16))
         check(bank, queries, 10, np.arange(BANK) % 5, np.arange(QUERIES) // 30)
 

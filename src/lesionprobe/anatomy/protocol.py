@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from lesionprobe.anatomy.scans import Scan
 from lesionprobe.anatomy.slices import Limits, Series, Slice
+
+if TYPE_CHECKING:  # Most jobs that load an anatomy need no torch.
+    from torch import Tensor
+
+    from lesionprobe.anatomy.crops import Crops, Draws
 
 SHARED_CONTROLS = ("centre", "bright", "dark")
 
@@ -88,6 +93,19 @@ class WithMasses(Protocol):
         self, values: np.ndarray, organ: np.ndarray, voxel_mm: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """A copy of `values` (z, y, x), on cubic voxels, with masses, and their share of each voxel."""
+
+
+@runtime_checkable
+class WithCropImplants(Protocol):
+    """What a 3D anatomy may add, so that its networks see a fresh lesion in every cube, and not `implant`'s.
+
+    They see values in its `Traits.window`, and none above the share `ceiling` of that.
+    """
+
+    ceiling: float
+
+    def implant_crops(self, crops: "Crops", draws: "Draws") -> tuple["Tensor", "Tensor"]:
+        """Their values with a lesion at each centre, and its bool voxels."""
 
 
 @runtime_checkable

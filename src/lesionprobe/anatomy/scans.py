@@ -12,6 +12,7 @@ from lesionprobe.anatomy.slices import Limits, Series
 SIZE = 512
 ORGAN_SIZE = 128
 NEIGHBOUR_MM = 2.5
+CROP_MM = 100
 
 
 class Scan:
@@ -50,9 +51,7 @@ class Scan:
     @cached_property
     def _joined(self) -> np.ndarray:
         """(slices - 1,): whether each step leads to the very next slice of the acquisition."""
-        steps = np.diff(self.positions)
-        usual = np.quantile(steps, 0.25, method="lower") if len(steps) else 0
-        return steps <= 1.5 * max(min(usual, 2 * self.thickness_mm), self.thickness_mm)
+        return _joins(self.positions, self.thickness_mm)
 
     @property
     def gapless(self) -> bool:
@@ -104,6 +103,47 @@ class PictureScan(Scan):
 
     def picture(self, index: int, limits: Limits) -> np.ndarray:
         return self.pictures[index].astype(np.float32)
+
+
+@dataclass(frozen=True)
+class HeldScan(Scan):
+    """One that is only looked at, and belongs to no anatomy."""
+
+    held: np.ndarray
+    limits: Limits
+    region: np.ndarray
+    positions: np.ndarray
+    side_mm: float
+    thickness_mm: float
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.held
+
+    @property
+    def window(self) -> Limits:
+        return self.limits
+
+    @property
+    def organ(self) -> np.ndarray:
+        return self.region
+
+
+def is_whole(image: Series) -> bool:
+    """Whether its scan will be `whole`."""
+    return image.grid.shape[0] > 3 and bool(_joins(image.grid.positions, thickness_of(image)).all())
+
+
+def is_crop(image: Series) -> bool:
+    """Whether it is a volume of at most `CROP_MM` a side, as one that was cut out around a lesion."""
+    sides = np.multiply(image.grid.shape[1:], image.grid.spacing)
+    return is_whole(image) and max(*sides, np.ptp(image.grid.positions)) <= CROP_MM
+
+
+def _joins(positions: np.ndarray, thickness_mm: float) -> np.ndarray:
+    steps = np.diff(positions)
+    usual = np.quantile(steps, 0.25, method="lower") if len(steps) else 0
+    return steps <= 1.5 * max(min(usual, 2 * thickness_mm), thickness_mm)
 
 
 def thickness_of(image: Series) -> float:

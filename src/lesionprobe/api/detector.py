@@ -35,6 +35,7 @@ from lesionprobe.ingest.volumes.volume_frame import VolumeFrame
 from lesionprobe.project.config import defaults, detector_backbones
 from lesionprobe.supervision.feature_choice import Candidate
 from lesionprobe.supervision.plan import AUTO, make_plan
+from lesionprobe.supervision.real_lesions import outlined_volumes, teaches_as_crop
 from lesionprobe.supervision.trainer import Trainer
 
 _SECTIONS = {
@@ -163,8 +164,9 @@ class Detector:
         )
         backbone, weights, fit = candidates[plan.features.backbone]
         fit = fit.following(plan.features)
+        outlined = outlined_volumes(fit.scaling.anatomy, plan.labelled, stores, known)
         model, held_out = fit_first_stage(
-            choose_images(stores.values(), fit), backbone, weights, fit, **compute
+            choose_images(stores.values(), fit), backbone, weights, fit, outlined, **compute
         )
         model.metadata["dice_by_features"] = plan.dice_by_features
         model.use_refiner(
@@ -174,7 +176,8 @@ class Detector:
         features = {
             key: cohort_features(model, held_out, stores[key]) for key in progress(stores, "encoding")
         }
-        for key in (key for key in features if features[key].attrs["status"] != "ok"):
+        crops = {key for key in known if teaches_as_crop(fit.scaling.anatomy, Image(stores[key]))}
+        for key in (key for key in features if features[key].attrs["status"] != "ok" and key not in crops):
             why = features[key].attrs["reason"]
             raise InputError(f"{held.names[key]}: {why}. Leave it out, or choose another anatomy.")
         trainer = Trainer(model, features, stores, known, detect)

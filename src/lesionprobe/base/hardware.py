@@ -3,6 +3,8 @@
 import json
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,9 +17,14 @@ from lesionprobe.base.gpus import take_gpu
 
 def pick_device(setting: str = "auto") -> torch.device:
     """`auto` is the CPU if there is no GPU, or with a warning if torch cannot use it."""
-    if setting == "cuda" and not torch.cuda.is_available():
-        raise InputError("compute.device is 'cuda', but torch finds no GPU.")
-    if setting == "cpu" or not torch.cuda.is_available():
+    if setting == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        why = _unusable()
+        if setting == "cuda":
+            raise InputError(f"compute.device is 'cuda', but torch finds no GPU. {why}".strip())
+        if why:
+            _say_once(f"{why} Computing on the CPU.")
         return torch.device("cpu")
     if isinstance(gpu := take_gpu(), torch.device):
         return gpu
@@ -25,6 +32,13 @@ def pick_device(setting: str = "auto") -> torch.device:
         raise InputError(f"compute.device is 'cuda'. {gpu} Install a torch for that GPU, or use the CPU.")
     _say_once(f"{gpu} Computing on the CPU.")
     return torch.device("cpu")
+
+
+def _unusable() -> str:
+    """What is wrong with a GPU that is there, although torch offers none."""
+    if torch.cuda.device_count():  # This asks the driver, and starts no CUDA.
+        return f"The NVIDIA driver does not run CUDA {torch.version.cuda}, which this torch needs."
+    return "lesionprobe does not use Apple's GPU." if torch.backends.mps.is_available() else ""
 
 
 @cache
@@ -45,6 +59,17 @@ def pick_precision(setting: str, device: torch.device) -> torch.dtype:
         return torch.int8
     reduced = setting == "bfloat16" or (setting != "float32" and has_bfloat16(device))
     return torch.bfloat16 if reduced else torch.float32
+
+
+@contextmanager
+def computing_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
+    """At a `pick_precision`. Left alone, a recent NVIDIA card would convolve float32 with ten bits."""
+    exact = device.type == "cuda" and dtype == torch.float32
+    with (
+        torch.autocast(device.type, torch.bfloat16, dtype == torch.bfloat16),
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if exact else nullcontext(),
+    ):
+        yield
 
 
 def record_compute(path: str | Path, device: str, precision: str | None = None) -> None:

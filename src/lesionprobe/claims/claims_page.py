@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from lesionprobe.base.cohort_label import cohort_words
 from lesionprobe.claims.verdicts import BANDS, NOT_REPRODUCED, NOT_RUN
-from lesionprobe.files.markdown import markdown_table, number, with_interval
+from lesionprobe.files.markdown import Document, Heading, Part, Table, number, with_interval
 
 
 def claims_summary(claims: pd.DataFrame) -> str:
@@ -19,9 +20,9 @@ def claims_summary(claims: pd.DataFrame) -> str:
     return f"This run judges {len(judged)} of the papers' {len(claims)} claims: {counts}.{rest}"
 
 
-def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
+def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> Document:
     """`coupling` is the cross-objective table, which puts the papers' AUROCs beside their controls."""
-    parts = ["# The papers' claims", claims_summary(claims)]
+    parts: list[Part] = [claims_summary(claims)]
     any_judged = bool((claims.verdict != NOT_RUN).any())
     parts += any_judged * [
         f"A value is supported when our 95% interval over patients lies within {BANDS['value']} of it "
@@ -33,7 +34,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
         "instead of contradicted, since that difference may be the cause.",
     ]
     for source, rows in claims.groupby("source", sort=False):
-        parts += [f"## {source}", *any_judged * [f"Cohort: {rows.cohort.iloc[0]}."]]
+        parts += [Heading(f"{source}"), *any_judged * [f"Cohort: {cohort_words(rows.cohort.iloc[0])}."]]
         judged = [
             [
                 row.claim,
@@ -43,7 +44,7 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
             ]
             for row in rows.sort_values("reason", kind="stable").itertuples()
         ]
-        parts.append(markdown_table(["claim", "paper", "measured", "verdict"], judged))
+        parts.append(Table(["claim", "paper", "measured", "verdict"], judged))
     if coupling is not None and any_judged:
         rows = coupling[coupling.split == coupling.split.iloc[0]].drop_duplicates(["backbone", "region"])
         beside = [
@@ -59,12 +60,12 @@ def claims_page(claims: pd.DataFrame, coupling: pd.DataFrame | None) -> str:
             for row in rows.itertuples()
         ]
         parts += [
-            "## Lesion or anatomy?",
+            Heading("Lesion or anatomy?"),
             "The papers' AUROCs are over all patches, where finding the organ is most of the task. Here is "
             "each backbone's best block beside the strongest control, and within narrower regions.",
-            markdown_table(["backbone", "region", "peak AUROC", "control", "peak minus control"], beside),
+            Table(["backbone", "region", "peak AUROC", "control", "peak minus control"], beside),
         ]
-    return "\n\n".join(parts) + "\n"
+    return Document("The papers' claims", parts)
 
 
 def _stated(rule: str, value: float) -> str:

@@ -23,7 +23,7 @@ targets:
   outline        fit a detector, with no labels or a few, and outline every image
   detect         the same, and judge it where there are masks
   forecast       Cancer JEPA and its audit; forecast_test for the test patients
-  report         results/report.html, one file to send
+  report         results/report.html, one file to send, of what has been run
   explorer       results/explorer/index.html, to scroll through slices and blocks
   heat_maps      the depth study's scores as NIfTI or PNG, for 3D Slicer or ITK-SNAP
   any file       such as results/figures/fig1_layer_ablation.png
@@ -37,18 +37,28 @@ common options, all of them Snakemake's:
   --profile DIR      such as profiles/slurm, from `lesionprobe init --slurm`
   --unlock           after a run was killed outright
 """
+# With any of these, Snakemake does something other than make the targets.
+_OTHER_MODES = (
+    *("dryrun", "touch", "unlock", "lint", "report", "reporter", "dag", "rulegraph", "filegraph", "d3dag"),
+    *("summary", "detailed_summary", "list_rules", "list_target_rules", "list_changes", "list_untracked"),
+    *("list_input_changes", "list_params_changes", "list_conda_envs", "delete_all_output", "archive"),
+    *("delete_temp_output", "cleanup_metadata", "cleanup_shadow", "cleanup_containers", "containerize"),
+    *("conda_create_envs_only", "conda_cleanup_envs", "print_compilation", "generate_unit_tests"),
+)
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
     parser.usage = "lesionprobe run [TARGET ...] [SNAKEMAKE OPTION ...]"
     parser.description = "Run the workflow on config.yaml. Everything is written under results/."
     parser.epilog, parser.formatter_class = _HELP, argparse.RawDescriptionHelpFormatter
+    parser.allow_abbrev = False
+    parser.add_argument("--verbose", action="store_true", help="show each job, as Snakemake does")
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
-    """Become Snakemake, so that it gets the signals and gives the exit status."""
-    from snakemake.cli import parse_args
+    """Snakemake runs in this process, so that it gets the signals and gives the exit status."""
+    from snakemake.cli import main, parse_args
 
     arguments = [f"--snakefile={workflow_dir() / 'Snakefile'}", *options.passed_on]
     try:
@@ -60,7 +70,7 @@ def run(options: argparse.Namespace) -> None:
         # The cause comes after a hundred lines of usage.
         cause = re.split("error: ", said.getvalue(), flags=re.I)[-1].strip().rstrip(".")
         raise InputError(f"{cause}. See `lesionprobe run --help`.") from stop
-    folder = Path(given.directory or ".")
+    folder, started_in = Path(given.directory or "."), Path.cwd()
     for path in given.configfile or filter(Path.exists, [folder / "config.yaml"]):
         if not holds_settings(path) and given.configfile:
             # Snakemake refuses an empty file before it reads the Snakefile.
@@ -79,7 +89,19 @@ def run(options: argparse.Namespace) -> None:
         arguments.append("--slurm-status-command=squeue")
     if given.cores is None and given.jobs is None:
         arguments.insert(0, "--cores=all")
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
+    runs = not any(getattr(given, name, None) for name in _OTHER_MODES)
+    if runs and not (options.verbose or given.logger or given.quiet is not None):
+        arguments.insert(0, "--logger=lesionprobe")
+    sys.argv = ["snakemake", *arguments]  # Its log and its executors read them.
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        if stop.code:
+            raise
+    if runs and given.quiet is None:
+        from lesionprobe.report.run_summary import run_summary
+
+        print(f"\n{run_summary(started_in / folder, given.targets)}".replace(f"{started_in}{os.sep}", ""))
 
 
 def _replaced(argument: str, old: Path, new: Path) -> str:

@@ -15,8 +15,10 @@ from lesionprobe.anatomy.scans import Scan
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import progress
 from lesionprobe.detection.features import KIND, Features, probability_of, to_cells
+from lesionprobe.detection.head.feature_pool import evenly
 from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.model import HeldOut, Model
+from lesionprobe.detection.networks.ensemble import joined
 from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
 from lesionprobe.detection.probe.planes import CELLS, FLOOR, MAP_SIZE, Plane, Planes, as_canvas
 from lesionprobe.files.storage import HeldStore, Source, open_store
@@ -26,7 +28,7 @@ from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.refusals import refusal
 from lesionprobe.scoring.scorer_names import NETWORK, TOKEN_PROBE
 
-_NETWORK_SHARE = 0.7
+_SAMPLED_PLANES = 8  # They tell whether an image is unlike the fitting ones, where no score needs tokens.
 
 
 def cohort_features(model: Model, held_out: HeldOut, source: Source) -> HeldStore:
@@ -121,7 +123,9 @@ def extract_features(
     scan, encoder, projection = scan or checked_scan(model, image), model.encoder, model.projection
     probe, networks = model.probe, model.networks
     if held_out and (fold := held_out.fold_of.get(image.patient)) is not None:
-        probe, networks = held_out.probes[fold], networks and networks.without(fold)
+        probe, networks = probe and held_out.probes[fold], networks and networks.without(fold)
+    if networks and networks.middle and scan.whole:
+        probe = None
     views, grid = scan.views(model.metadata["settings"]["views"]), encoder.grid
 
     def in_colour(index: int, grey: np.ndarray) -> np.ndarray:
@@ -134,7 +138,8 @@ def extract_features(
 
     def scored(planes: Planes, view: str) -> Iterator[tuple[float, torch.Tensor, torch.Tensor]]:
         nonlocal total
-        for plane in progress(planes, view, len(planes.positions)):
+        wanted = evenly(planes.positions, _SAMPLED_PLANES) if model.by_networks_alone else planes.positions
+        for plane in (one for one in map(planes.cut, progress(wanted, view)) if len(one.places)):
             encoded = encoder.tokens(plane, model.metadata["settings"]["blocks"])
             if projection and view == "axial":
                 standard = projection.standardise(encoded)
@@ -147,12 +152,10 @@ def extract_features(
 
     logits = reduce(np.add, (cuts[view].spread(scored(cuts[view], view)) for view in views))
     logits, parts = logits / np.float32(len(views)), {}
-    if networks and scan.whole:
-        fine, coarse = networks.logits(scan)
-        parts = {TOKEN_PROBE: logits, NETWORK: fine}
-        logits = (1 - _NETWORK_SHARE) * logits + _NETWORK_SHARE * fine
-        if coarse is not None:
-            logits, parts[NETWORK] = np.maximum(logits, coarse), np.maximum(fine, coarse)
+    if networks and (scan.whole or not probe):
+        by_scale = networks.by_scale(scan, model.device)
+        parts = {TOKEN_PROBE: logits, NETWORK: joined(by_scale, by_scale["fine"])} if probe else {}
+        logits = joined(by_scale, logits)
     features, alone = canvases.features(cuts["axial"].box, scan.gapless), not model.recipe.neighbours
     return replace(
         features,

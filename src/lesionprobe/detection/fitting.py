@@ -1,4 +1,4 @@
-"""Fit a detector's first stage, the projection, and on implants any probe and 3D networks. It reads no mask.
+"""Fit a detector's first stage: the projection, and any probe and 3D networks. It opens no mask.
 
 Every random draw goes by an image's pixels, not by its name, so arrays and their files give one detector.
 """
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from lesionprobe.anatomy.checks import refusal_of
+from lesionprobe.anatomy.scans import is_whole
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
@@ -21,7 +22,7 @@ from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.head.segmentation_head import Head
 from lesionprobe.detection.metadata import FORMAT_VERSION, Metadata
 from lesionprobe.detection.model import HeldOut, Model
-from lesionprobe.detection.networks.ensemble import fit_networks
+from lesionprobe.detection.networks.ensemble import Outlined, fit_networks
 from lesionprobe.detection.postprocessing.outlines import Thresholds
 from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
 from lesionprobe.detection.probe.crossfit import fit_by_block, fit_folds
@@ -54,17 +55,37 @@ def choose_images(sources: Iterable[Source], settings: FitSettings) -> list[Imag
 
 
 def fit_first_stage(
-    images: Sequence[Image], backbone: Backbone, weights: str | Path, settings: FitSettings, **compute: str
+    images: Sequence[Image],
+    backbone: Backbone,
+    weights: str | Path,
+    settings: FitSettings,
+    outlined: Sequence[Outlined] = (),
+    **compute: str,
 ) -> tuple[Model, HeldOut]:
-    """`images` come from `choose_images`. `compute` has the `device` and the `precision`."""
+    """`images` come from `choose_images`. `compute` has the `device` and the `precision`.
+
+    Only 3D networks learn from the `outlined` images. Beside them, a probe serves only scans with gaps.
+    """
     encoder = CanvasEncoder(backbone, weights, settings.cut, **compute)
     if max(settings.blocks, default=0) > encoder.depth:
         raise InputError(f"config: detect.blocks: the backbone has only {encoder.depth} blocks.")
-    stage = (_with_probe if settings.probe else _without_probe)(images, encoder, settings)
-    fold_of, traits = stage.held_out.fold_of, settings.scaling.anatomy.traits
-    networks = (
-        fit_networks(images, fold_of, settings) if settings.recipe.networks and settings.crops else None
-    )
+    whole, networks, traits = list(filter(is_whole, images)), None, settings.scaling.anatomy.traits
+    # Whoever will be scored needs a fold. Those with whole scans come first, so that each fold gets some.
+    scored = [one.image for one in outlined if not refusal_of(settings.scaling.anatomy, one.image)]
+    fold_of = in_turn((image.patient for image in [*whole, *images, *scored]), settings.folds)
+    if settings.recipe.networks and settings.crops and len(whole) > 1:
+        networks = fit_networks(whole, outlined, fold_of, settings, compute.get("device", "auto"))
+    if networks:
+        settings = replace(settings, probe=len(whole) < len(images), views=["axial"])
+    elif settings.recipe.networks and settings.crops:
+        log.warning("no 3D networks: they need implants in scans without gaps, of two patients or more")
+    if settings.probe:
+        stage = _with_probe(images, encoder, settings, fold_of if networks else None)
+    else:
+        stage = _without_probe(images, encoder, settings)._replace(
+            held_out=HeldOut([], fold_of if networks else {})
+        )
+    fold_of = stage.held_out.fold_of
     numbers = {
         name: getattr(settings, name) for name in ("seed", "scans", "planes", "folds", "views", "crops")
     }
@@ -120,7 +141,9 @@ def _without_probe(images: Sequence[Image], encoder: CanvasEncoder, settings: Fi
     )
 
 
-def _with_probe(images: Sequence[Image], encoder: CanvasEncoder, settings: FitSettings) -> _Stage:
+def _with_probe(
+    images: Sequence[Image], encoder: CanvasEncoder, settings: FitSettings, fold_of: dict[str, int] | None
+) -> _Stage:
     recipe, traits = settings.recipe, settings.scaling.anatomy.traits
 
     def samples_of(image: Image) -> Iterator[Sample]:
@@ -139,7 +162,7 @@ def _with_probe(images: Sequence[Image], encoder: CanvasEncoder, settings: FitSe
     blocks = around_best(precision) if chooses else sorted(settings.blocks) or later_blocks(encoder.depth)
     log.info("blocks %s; precision on held-out implants %s", blocks, np.round(precision, 3))
     examples = encode_samples(progress(samples, "embedding implants"), encoder, blocks)
-    fold_of = in_turn(patients, settings.folds)
+    fold_of = fold_of or in_turn(patients, settings.folds)
     for hidden in recipe.hidden:
         chosen = _cross_fit(examples, fold_of, ProbeSettings(hidden), settings.seed)
         log.info("with %d hidden units, Dice on held-out implants is %.3f", hidden, chosen.dice)
@@ -211,7 +234,7 @@ def _cross_fit(
     common, total = torch.zeros(2, len(thresholds))
     for fold, probe in enumerate(held_out):
         rows = examples.rows_of(name for name in fold_of if fold_of[name] == fold)
-        for part in rows[:: -(-len(rows) // _THRESHOLD_TOKENS)].split(4096):
+        for part in rows[:: max(-(-len(rows) // _THRESHOLD_TOKENS), 1)].split(4096):
             above = probe(examples.tokens[part]).sigmoid()[..., None] > thresholds
             common += above[examples.labels[part]].sum(dim=0)
             total += above.sum(dim=(0, 1)) + examples.labels[part].sum()

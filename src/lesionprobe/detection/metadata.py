@@ -68,11 +68,11 @@ def read_metadata(folder: str | Path) -> Metadata:
 
 
 def head_summary(path: str | Path) -> dict[str, Any]:
-    """Of the one head in that file: its `kind`, if it has one, and whether its edges are `refined`."""
+    """Of the one head in that file: its `kind` or None, its `thresholds`, and whether it is `refined`."""
     with safe_open(path, "numpy") as file:
         names, (settings,) = (
             file.keys(),
             upgraded_heads(json.loads(file.metadata()["about"]))["outliners"].values(),
         )
     kind = "linear" if any(name.endswith("/scale") for name in names) else "network" if names else None
-    return {"kind": kind, "refined": bool(settings.get("width"))}
+    return {"kind": kind, "refined": bool(settings.get("width")), "thresholds": settings["thresholds"]}

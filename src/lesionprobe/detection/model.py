@@ -19,10 +19,12 @@ from lesionprobe.anatomy.loading import load_anatomy
 from lesionprobe.anatomy.protocol import Traits
 from lesionprobe.anatomy.scaling import AnatomyScaling
 from lesionprobe.base.errors import InputError
+from lesionprobe.base.hardware import pick_device
 from lesionprobe.base.hashing import checksum
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.detection import metadata as files
 from lesionprobe.detection.features import Features
+from lesionprobe.detection.head.decoder import Decoder
 from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.head.segmentation_head import Head, open_heads, save_heads
 from lesionprobe.detection.metadata import Metadata, read_metadata
@@ -47,7 +49,10 @@ _FINAL = "final"  # the head that has seen every labelled patient
 
 
 class HeldOut(NamedTuple):
-    """`probes[fold_of[patient]]` has not seen that patient. It names them, so it is no part of a `Model`."""
+    """The `probes`, if any, and the networks of `fold_of[patient]` have not seen that patient.
+
+    It names them, so it is no part of a `Model`.
+    """
 
     probes: list[Probe]
     fold_of: dict[str, int]
@@ -69,7 +74,7 @@ class HeldOut(NamedTuple):
             {key[len(start) :]: state[key] for key in state if key.startswith(start)}
             for start in map("{}/".format, folds)
         )
-        return cls(list(map(Probe.of, by_fold)), fold_of)
+        return cls([Probe.of(own) for own in by_fold if own], fold_of)
 
 
 @dataclass
@@ -174,6 +179,11 @@ class Model:
         return recipe_of(self.traits)
 
     @property
+    def by_networks_alone(self) -> bool:
+        """Whether 3D networks give every score. Labels then teach those, and there is no head to fit."""
+        return bool(self.networks and not self.probe)
+
+    @property
     def sequences(self) -> list[str]:
         """The names of those that an image must have. Colours are optional."""
         return [] if tuple(self.metadata["channels"]) == COLOUR else self.metadata["channels"]
@@ -203,7 +213,14 @@ class Model:
                 f"{features.ood_score:.1f} deviations from theirs, and up to {usual:.1f} is usual), so check "
                 "its outline"
             )
+        if self.by_networks_alone and not features.whole:
+            warning = (
+                "it has gaps, and the detector was fitted on scans without any, so it may miss lesions. "
+                "Fit one on series like this"
+            )
         low, high = map(float, self.scaling.limits(image))
+        if isinstance(head.decoder, Decoder):
+            head.decoder.to(pick_device(self.device))
         maps, refined = head.maps(features), None
         if head.width and self.refiner:
             refined = refine(self.refiner, Squares(image, (low, high)), maps, head.thresholds, head.width)

@@ -20,7 +20,7 @@ class Recipe:
         slices_an_image: it is fitted on more images than `detect.scans` until they average this many slices.
         chooses_blocks: whether implants choose the blocks, in place of three later ones.
         hidden: the widths of the probe's hidden layer, which are tried until one finds the implants.
-        networks: whether 3D networks check the probe.
+        networks: whether 3D networks score whole scans.
         keeps: the values of `Thresholds.keep` that are tried, in order of preference.
         refines: whether a refiner may draw the edge of what the head finds.
         operating_point: whether candidates pass by a rate of false alarms.

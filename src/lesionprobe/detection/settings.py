@@ -93,6 +93,7 @@ class HeadSettings:
         keeps: as in `Recipe`.
         adds: as in `Decoder`.
         blend: as in `Head`.
+        device: as `compute.device`, for a network. The linear head is always fitted on the CPU.
     """
 
     seed: int
@@ -102,6 +103,7 @@ class HeadSettings:
     keeps: Sequence[float]
     adds: bool = False
     blend: float = 0.7
+    device: str = "cpu"
 
     @classmethod
     def of(cls, detect: Mapping[str, Any], recipe: Recipe, corrects: bool) -> Self:

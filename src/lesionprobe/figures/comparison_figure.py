@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from lesionprobe.figures import theme
 from lesionprobe.figures.page import Page
 from lesionprobe.figures.settings import FigureSettings
-from lesionprobe.scoring.scorer_names import SUPERVISED
+from lesionprobe.scoring.scorer_names import SUPERVISED, region_title
 
 
 def plot_comparison(
@@ -25,7 +25,7 @@ def plot_comparison(
         f"{row.study} ({row.cohort.removeprefix('own data, ')})"
         for row in table.drop_duplicates("study").itertuples()
     )
-    with theme.themed(outputs, None, title, cohorts, settings) as figure:
+    with theme.themed(outputs, title, cohorts, settings) as figure:
         headings = [_heading(study, table[table.study == study]) for study in depths]
         grid = figure.grid(headings, len(backbones), (23, 28), sharey=True)
         for row, (study, depth) in zip(grid, depths.items(), strict=True):
@@ -49,7 +49,7 @@ def _draw_panel(figure: Page, axes: Axes, depth: pd.DataFrame, summary: pd.DataF
     axes.set_xticks(range(1, last + 1) if last < 7 else [1, *range(last // 3, last + 1, last // 3)])
     axes.axhline(0.5, color="0.8", linewidth=0.6, zorder=0)
     panel = {"study": summary.study.iloc[0], "backbone": summary.backbone.iloc[0]}
-    regions = zip(theme.widest_and_narrowest(depth), theme.PALETTE, ("all patches", "organ"), strict=False)
+    regions = zip(theme.shown_regions(depth), theme.PALETTE, ("all patches", "organ"), strict=False)
     for region, hue, where in regions:
         curve, colour = depth[(depth.scorer == lead) & (depth.region == region)], theme.colour(hue)
         own = summary[(summary.scorer == lead) & (summary.region == region)]
@@ -78,8 +78,8 @@ def _heading(study: str, summary: pd.DataFrame) -> str:
     """The study, and what its dashed lines stand for."""
     controls = summary.dropna(subset="control_auroc").drop_duplicates("region").set_index("region").control
     named = [
-        f"{theme.spoken(controls[region])} ({theme.region_title(region)})"
-        for region in theme.widest_and_narrowest(summary)
+        f"{theme.spoken(controls[region])} ({region_title(region)})"
+        for region in theme.shown_regions(summary)
         if region in controls
     ]
     return f"{study}\nControls: {', '.join(named)}" if named else study

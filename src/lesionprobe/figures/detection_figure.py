@@ -1,6 +1,6 @@
 """The detector beside its controls."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from lesionprobe.figures import theme
 from lesionprobe.figures.page import Page
 from lesionprobe.figures.settings import FigureSettings
-from lesionprobe.scoring.scorer_names import DEFAULT
+from lesionprobe.scoring.scorer_names import DEFAULT, detector_controls, plain_name
 
 Styles = dict[str, dict[str, Any]]
 _INTERVAL = ["ci_low", "ci_high"]
@@ -29,7 +29,7 @@ def plot_detection(
     first = detection.iloc[0]
     taught = f"from {first.labelled} outlined patients" if first.get("labelled") else "without annotation"
     title = f"{noun.capitalize()} detection {taught}. Bars and band: 95% interval over patients."
-    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+    with theme.themed(outputs, title, first.cohort, settings) as figure:
         ((auroc, precision),) = figure.grid(1, 2, (30, 30), sharey=True)
         curve, by_size = figure.pair(40)
         region = detection.region.iloc[-1]
@@ -38,17 +38,18 @@ def plot_detection(
             (auroc, "auroc", narrow, ["auroc", *_INTERVAL]),
             (precision, "precision", whole, [f"average_precision{end}" for end in ("", "_low", "_high")]),
         ):
-            theme.forest(axes, rows.detector.map(theme.spoken), *(rows[name] for name in values))
+            theme.forest(axes, rows.detector.map(plain_name), *(rows[name] for name in values))
             figure.record(rows, ["detector", "region"], values, panel=panel)
         where = "over all" if region == "all" else f"in the {theme.spoken(region)},"
         auroc.set(xlabel=f"AUROC {where} 16\u00a0×\u00a016\u00a0patches", xlim=(0, 1.02))
         precision.set(xlabel="average precision, all patches", xlim=(-0.02, 1.02))
-        styles = _styles(list(froc.detector.unique()))
-        _draw_froc(figure, curve, froc, narrow.set_index("detector").cpm, styles)
+        styles = draw_froc(figure, curve, detection, froc, settings.curves if settings else ())
         curve.set_title(f"{first.n_nodules} {noun}s in {first.n_scans} whole images")
-        _draw_sizes(figure, by_size, sizes[sizes.false_positives == 1], styles)
+        _draw_sizes(
+            figure, by_size, sizes[(sizes.false_positives == 1) & sizes.detector.isin(list(styles))], styles
+        )
+        by_size.set(ylabel="share found", ylim=(-0.03, 1.03))
         for axes in (curve, by_size):
-            axes.set(ylabel="sensitivity", ylim=(-0.03, 1.03))
             if not first.n_nodules:
                 theme.say_empty(axes, f"no marked {noun} in a\nseries without gaps")
         theme.legend_below(figure)
@@ -59,12 +60,18 @@ def _styles(detectors: list[str]) -> Styles:
     names = ["implant" if name == DEFAULT else name for name in detectors]
     styles = theme.method_styles(names)
     return {
-        own: styles[name] | {"label": theme.spoken(own)} for own, name in zip(detectors, names, strict=True)
+        own: styles[name] | {"label": plain_name(own)} for own, name in zip(detectors, names, strict=True)
     }
 
 
-def _draw_froc(figure: Page, axes: Axes, froc: pd.DataFrame, cpm: pd.Series, styles: Styles) -> None:
-    for name, rows in froc.groupby("detector", sort=False):
+def draw_froc(
+    figure: Page, axes: Axes, detection: pd.DataFrame, froc: pd.DataFrame, curves: Sequence[str]
+) -> Styles:
+    """The detector, with any of the `curves`, or else its strongest control. Gives the looks."""
+    cpm, names = detection.drop_duplicates("detector").set_index("detector").cpm, list(froc.detector.unique())
+    others = [name for name in curves if name in names] or cpm[detector_controls(names)].nlargest(1).index
+    styles = _styles(list(dict.fromkeys([DEFAULT, *others])))
+    for name, rows in froc[froc.detector.isin(list(styles))].groupby("detector", sort=False):
         style, places = dict(styles[name]), np.log2(rows.false_positives)
         style["label"] += f", CPM {cpm[name]:.2f}" if np.isfinite(cpm[name]) else ""
         axes.plot(places, rows.sensitivity, zorder=3 if name == DEFAULT else 2, **style)
@@ -75,7 +82,8 @@ def _draw_froc(figure: Page, axes: Axes, froc: pd.DataFrame, cpm: pd.Series, sty
         figure.record(points, ["detector", "false_positives"], ["sensitivity", *band, "cpm"], panel="froc")
     rates = [f"1/{1 / rate:g}" if rate < 1 else f"{rate:g}" for rate in rows.false_positives]
     theme.name_ticks(axes.xaxis, rates, places)
-    axes.set_xlabel("false positives a scan")
+    axes.set(xlabel="false alarms an image", ylabel="share found", ylim=(-0.03, 1.03))
+    return styles
 
 
 def _draw_sizes(figure: Page, axes: Axes, sizes: pd.DataFrame, styles: Styles) -> None:
@@ -92,4 +100,4 @@ def _draw_sizes(figure: Page, axes: Axes, sizes: pd.DataFrame, styles: Styles) -
     figure.record(sizes, ["detector", "false_positives", "size"], values, panel="size")
     names = [f"{size.replace(' or more', '+')}\nn = {count}" for size, count in counts.items()]
     theme.name_ticks(axes.xaxis, names)
-    axes.set(title="at one false positive a scan", xlim=(-0.5, max(len(counts), 1) - 0.5))
+    axes.set(title="at one false alarm an image", xlim=(-0.5, max(len(counts), 1) - 0.5))

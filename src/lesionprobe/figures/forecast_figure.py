@@ -21,7 +21,7 @@ def plot_contrasts(
         f"P³ contrasts on the {first.partition} patients ({first.encoder}): the rise in the latent's mean "
         "absolute error. Bars: 95% interval over patients."
     )
-    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+    with theme.themed(outputs, title, first.cohort, settings) as figure:
         grid = figure.grid(regions, len(models), (22, 20), sharey=True)
         for row, region in zip(grid, regions, strict=True):
             for axes, model in zip(row, models, strict=True):

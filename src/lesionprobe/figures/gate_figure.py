@@ -8,6 +8,7 @@ import pandas as pd
 
 from lesionprobe.figures import theme
 from lesionprobe.figures.settings import FigureSettings
+from lesionprobe.scoring.scorer_names import region_title
 
 _CHOICES = {"last": "last", "label_free": "label-free"}
 
@@ -17,17 +18,15 @@ def plot_gate(
 ) -> None:
     """From `roc.tsv`: a panel for each backbone, region and choice of block."""
     roc = theme.first_split(roc)
-    backbones, cases = roc.backbone.unique(), list(product(theme.widest_and_narrowest(roc), _CHOICES))
+    backbones, cases = roc.backbone.unique(), list(product(theme.shown_regions(roc, settings), _CHOICES))
     title = f"Gate 1: ROC curves ({roc.split.iloc[0]}, first seed). Attention is always the last block's."
-    with theme.themed(outputs, None, title, roc.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, roc.cohort.iloc[0], settings) as figure:
         styles = theme.scorer_styles(roc)
         grid = figure.grid(backbones, len(cases), (28, 34), sharex=True, sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, (region, choice) in zip(row, cases, strict=True):
                 own = roc[(roc.backbone == backbone) & (roc.region == region) & (roc.block_choice == choice)]
-                axes.set_title(
-                    f"{_CHOICES[choice]} block\u00a0{own.block.iloc[0]},\n{theme.region_title(region)}"
-                )
+                axes.set_title(f"{_CHOICES[choice]} block\u00a0{own.block.iloc[0]},\n{region_title(region)}")
                 axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
                 axes.set(xlabel="false positive rate", ylabel="true positive rate")
                 axes.xaxis.set_major_formatter("{x:g}")

@@ -43,7 +43,8 @@ def plot_heat_maps(
     spread = {max(round(share * max(maps)), 1) for share in _SHOWN_DEPTHS}
     shown = [None, *sorted(spread | ({best} if best else set()))]
     title = f"{scorer} of {backbone} by block. The outline is the lesion, where each patient's is largest."
-    with theme.themed(outputs, None, title, cohort, settings) as figure:
+    with theme.themed(outputs, title, cohort, settings) as figure:
+        figure.lettered = False  # Its rows and columns have names.
         wide = figure.fitting(_SIZE_MM[0]) >= len(shown)  # A patient has a row, or else a column.
         shape = len(examples), len(shown)
         grid = figure.grid(*shape, _SIZE_MM) if wide else figure.grid(*shape[::-1], _SIZE_MM).T

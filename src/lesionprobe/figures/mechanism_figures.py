@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from lesionprobe.figures import theme
 from lesionprobe.figures.page import Page
 from lesionprobe.figures.settings import FigureSettings
+from lesionprobe.scoring.scorer_names import region_title
 
 _MEASURES = {
     "flip_invariance": "flip invariance",
@@ -37,13 +38,13 @@ def plot_mechanism(
     depth = theme.first_split(depth)
     lead = theme.first_scorer(depth)
     points = depth[depth.scorer == lead].merge(mechanism, on=["backbone", "block"])
-    backbones, regions = points.backbone.unique(), theme.widest_and_narrowest(depth)
+    backbones, regions = points.backbone.unique(), theme.shown_regions(depth, settings)
     pixels = mechanism[mechanism.block == 0].head(1).rename(columns={"position_accuracy": "value"})
     title = (
         f"AUROC of {lead} against each measure ({depth.split.iloc[0]}). "
         "A point is a block; the star is block 1."
     )
-    with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, depth.cohort.iloc[0], settings) as figure:
         grid = figure.grid(backbones, len(_MEASURES), (28, 32), sharex=True, sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, (measure, label) in zip(row, _MEASURES.items(), strict=True):
@@ -76,42 +77,51 @@ def plot_cross_objective(
     outputs: Iterable[str | Path],
     settings: FigureSettings | None = None,
 ) -> None:
-    """A panel for each backbone with its AUROC and invariance by block, and below how the two correlate."""
+    """All backbones together: their AUROC by block, their invariance, and below how the two correlate."""
     depth = theme.first_split(depth)
     coupling = theme.first_split(coupling).query("measure == 'flip_invariance'")
-    regions, lead = theme.widest_and_narrowest(depth), theme.first_scorer(depth)
+    regions, lead = theme.shown_regions(depth, settings), theme.first_scorer(depth)
     backbones = coupling.drop_duplicates("backbone")
     title = (
         f"AUROC of {lead} and flip invariance by block ({depth.split.iloc[0]}). "
         "Bands and bars: 95% interval over patients."
     )
-    with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
-        (row,) = figure.grid(1, len(backbones), (23, 28), sharey=True)
-        for axes, entry in zip(row, backbones.itertuples(), strict=True):
-            panel = {"panel": "curves", "backbone": entry.backbone}
+    with theme.themed(outputs, title, depth.cohort.iloc[0], settings) as figure:
+        (*by_region, invariance), black = figure.grid(1, len(regions) + 1, (35, 36))[0], theme.colour("black")
+        for number, entry in enumerate(backbones.itertuples()):
+            style = theme.numbered_style(number, f"{theme.spoken(entry.backbone)} ({entry.objective})") | {
+                "markersize": 2
+            }
             curves = depth[(depth.backbone == entry.backbone) & (depth.scorer == lead)]
-            for region, style, _ in theme.region_styles(regions):
+            for axes, region in zip(by_region, regions, strict=True):
                 own = curves[curves.region == region]
-                axes.plot(own.block, own.auroc, markersize=2, **style)
+                axes.plot(own.block, own.auroc, **style)
                 axes.fill_between(own.block, own.ci_low, own.ci_high, color=style["color"], alpha=0.12, lw=0)
-                figure.record(own, ["region", "scorer", "block"], ["auroc", "ci_low", "ci_high"], **panel)
                 figure.record(
-                    _draw_control(axes, depth, region, style), ["region", "scorer"], ["auroc"], **panel
+                    own,
+                    ["backbone", "region", "scorer", "block"],
+                    ["auroc", "ci_low", "ci_high"],
+                    panel="curves",
                 )
             own = mechanism[(mechanism.backbone == entry.backbone) & (mechanism.block > 0)]
-            axes.plot(own.block, own.flip_invariance, color=theme.colour("black"), label="flip invariance")
-            figure.record(own, ["block"], ["flip_invariance"], **panel)
-            theme.block_axis(axes, curves.block.max())
-            axes.set(
-                title=f"{entry.backbone}\n({entry.objective})", xlabel="block", ylabel="AUROC, invariance"
-            )
+            invariance.plot(own.block, own.flip_invariance, **style)
+            figure.record(own, ["backbone", "block"], ["flip_invariance"], panel="invariance")
+        for axes, region in zip(by_region, regions, strict=True):
+            control = _draw_control(axes, depth, region, {"color": black, "label": region_title(region)})
+            figure.record(control, ["region", "scorer"], ["auroc"], panel="curves")
+            limits = theme.auroc_limits(depth[depth.scorer == lead])
+            axes.set(title=region_title(region), xlabel="block", ylabel="AUROC", ylim=limits)
+        invariance.set(xlabel="block", ylabel="flip invariance")
+        for axes in (*by_region, invariance):
+            theme.block_axis(axes, depth.block.max())
         ((axes,),) = figure.grid(1, 1, (40, 4 + 4.5 * len(backbones)))
         _draw_correlations(figure, axes, coupling, regions)
         theme.legend_below(figure, 3)
 
 
 def _draw_correlations(figure: Page, axes: Axes, coupling: pd.DataFrame, regions: list[str]) -> None:
-    for region, style, shift in theme.region_styles(regions):
+    for number, (region, style, shift) in enumerate(theme.region_styles(regions)):
+        style["color"] = theme.colour("0.55" if number % 2 else "black")  # Colours stand for backbones here.
         rows = coupling[coupling.region == region]
         theme.forest(axes, rows.backbone, rows.rho, rows.ci_low, rows.ci_high, style, shift)
         places, label = np.arange(len(rows)) + shift, "partial ρ given depth"
@@ -136,10 +146,10 @@ def plot_cause(
     cause: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
 ) -> None:
     """From `cause.tsv`: for each backbone, what an edit does to invariance, and to AUROC in two regions."""
-    edited, regions = cause.drop_duplicates("backbone"), theme.widest_and_narrowest(cause)
+    edited, regions = cause.drop_duplicates("backbone"), theme.shown_regions(cause, settings)
     counts, keys = sorted(set(cause.components)), ["backbone", "block", "removed", "components"]
     title = "knn after an edit to the tokens of one block. Bars: 95% interval over patients."
-    with theme.themed(outputs, None, title, cause.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, cause.cohort.iloc[0], settings) as figure:
         headings = [f"{entry.backbone}, block {entry.block}" for entry in edited.itertuples()]
         grid = figure.grid(headings, 1 + len(regions), (23, 30), sharex=True)
         for (left, *others), backbone in zip(grid, edited.backbone, strict=True):
@@ -165,7 +175,7 @@ def plot_cause(
                 axes.sharey(others[0])
             for axes, region in zip(others, regions, strict=True):
                 axes.axhline(0, **theme.ZERO_LINE)
-                axes.set(title=theme.region_title(region), ylabel="change in AUROC")
+                axes.set(title=region_title(region), ylabel="change in AUROC")
                 axes.autoscale(axis="y")
                 if own.auroc.isna().all():
                     theme.say_empty(axes)
@@ -179,9 +189,9 @@ def plot_globalization(
     edits: pd.DataFrame, outputs: Iterable[str | Path], settings: FigureSettings | None = None
 ) -> None:
     """From `globalization.tsv`: for each backbone, what each edit gives back to the last block."""
-    backbones, regions = edits.backbone.unique(), theme.widest_and_narrowest(edits)
+    backbones, regions = edits.backbone.unique(), theme.shown_regions(edits, settings)
     title = "knn at the last block after an edit. Bars: 95% interval over patients."
-    with theme.themed(outputs, None, title, edits.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, edits.cohort.iloc[0], settings) as figure:
         grid = figure.grid(backbones, 1, (60, 40), sharex=True)
         for (axes,), backbone in zip(grid, backbones, strict=True):
             own = edits[edits.backbone == backbone]

@@ -10,11 +10,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from lesionprobe.base.colours import ORGAN_OUTLINE, TRUE_OUTLINE
+
 SIZE = 640
-_OUTLINE, _ORGAN = (0, 229, 255), (255, 176, 0)
 _LINE_PIXELS, _LETTER_PIXELS = 20, 8
 _WHITE = 253  # The palette of a grey picture ends with the two colours.
-_PALETTE = [*np.linspace(0, 255, _WHITE + 1).round().astype(int).repeat(3).tolist(), *_ORGAN, *_OUTLINE]
+_PALETTE = [
+    *np.linspace(0, 255, _WHITE + 1).round().astype(int).repeat(3).tolist(),
+    *ORGAN_OUTLINE,
+    *TRUE_OUTLINE,
+]
 
 
 def draw_overlay(
@@ -26,7 +31,7 @@ def draw_overlay(
     """
     height, width = lesion.shape
     grey = picture.size == lesion.size
-    white, colours = (_WHITE, (_WHITE + 1, _WHITE + 2)) if grey else (255, (_ORGAN, _OUTLINE))
+    white, colours = (_WHITE, (_WHITE + 1, _WHITE + 2)) if grey else (255, (ORGAN_OUTLINE, TRUE_OUTLINE))
     pixels = (
         np.rint(white * picture.clip(0, 1)).astype(np.uint8).reshape(lesion.shape if grey else picture.shape)
     )

@@ -1,10 +1,13 @@
 """A figure of a given width, whose panels wrap to fit it and whose height follows from them."""
 
-from collections.abc import Sequence
+import re
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib as mpl
@@ -14,7 +17,9 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.text import Text
+from matplotlib.gridspec import SubplotSpec
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FixedFormatter
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.figures import text_fit
@@ -40,25 +45,34 @@ class _Line:
 
     panels: list[Axes]
     height: float | None
-    heading: list[Text]
+    heading: str
 
 
 class Page(Figure):
     """Holds the panels, and the table of what they show. `theme.themed` makes and saves one."""
 
-    def __init__(self, width_mm: float, height: float | None = None) -> None:
-        """`height` is in inches, for a caller who places axes with matplotlib's own layout."""
+    def __init__(self, width_mm: float, names: Mapping[str, str] | None = None) -> None:
+        """`names` has what is to be written in place of a word or a phrase."""
         inches = width_mm / MM_PER_INCH
         # A whole number of pixels, so that a PNG has the width too. Agg rounds down.
         dpi = (ceil(inches * _DPI) + 1e-6) / inches
-        layout: Any = "constrained" if height else "none"
-        super().__init__((inches, height or 1), dpi, layout=layout)
+        super().__init__((inches, 1), dpi)
+        self.set_layout_engine("none")  # `arrange` runs one itself, and saving must not run it again.
         self.ruler: RendererBase = FigureCanvasAgg(self).get_renderer()
         self._scale = mpl.rcParams["font.size"] / FONT_SIZE
         self._width_mm, self._mm = width_mm, self._scale * dpi / MM_PER_INCH
         self.room = self.bbox.width - 2 * _EDGE_MM * self._mm  # in pixels
         self._grids: list[list[_Line]] = []
         self._points: list[pd.DataFrame] = []
+        self._names, self.lettered = dict(names or {}), True
+
+    def renamed(self, text: str) -> str:
+        phrases = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        return (
+            re.sub(rf"(?<![\w-])({phrases})(?![\w-])", lambda one: self._names[one[0]], text)
+            if phrases
+            else text
+        )
 
     def fitting(self, panel_mm: float) -> int:
         """How many panels of this width fit side by side."""
@@ -92,23 +106,17 @@ class Page(Figure):
         grid, lines = np.empty((len(headings), columns), object), []
         for row, heading in enumerate(headings):
             for column in range(columns):
-                grid[row, column] = self.add_axes(
-                    (0, 0, 1 / across, 1),
+                grid[row, column] = self.add_subplot(
+                    1,
+                    across,
+                    1,
                     sharex=grid[0, column] if sharex else None,
                     sharey=grid[0, 0] if sharey else None,
                 )
             for start in range(0, columns, across):
-                texts = self._heading(heading) if heading and not start else []
-                lines.append(_Line(list(grid[row, start : start + across]), height, texts))
+                lines.append(_Line(list(grid[row, start : start + across]), height, heading * (not start)))
         self._grids.append(lines)
         return grid
-
-    def _heading(self, heading: str) -> list[Text]:
-        """Its first line is bold, and any others are a note in small type."""
-        name, *notes = heading.split("\n")
-        left, small = _EDGE_MM * self._mm / self.bbox.width, mpl.rcParams["legend.fontsize"]
-        texts = [self.text(left, 0, name, va="top", weight="bold")]
-        return texts + [self.text(left, 0, note, va="top", size=small) for note in notes]
 
     def _wrapping(self, rows: int, columns: int, size_mm: tuple[float, float | None]) -> tuple[int, float]:
         """The number of panels in a line, and their height in mm."""
@@ -141,85 +149,93 @@ class Page(Figure):
         else:
             raise InputError(f"{path} does not end in the format of a picture, such as .png, .pdf or .svg.")
 
-    def arrange(self, title: Text) -> None:
-        """Fits the text and stacks `title`, the grids and the legend. Call it once, when all is drawn."""
-        text_fit.wrap(title, self.room, self.ruler)
-        if not self._grids:
-            return
-        for lines in self._grids:
+    def arrange(self) -> None:
+        """Fits the text, and makes the figure as tall as its panels need. Call it once, when all is drawn.
+
+        Matplotlib's constrained layout places the panels. It neither wraps text nor chooses a height.
+        """
+        for text in self.texts:
+            text.set_text(self.renamed(text.get_text()))
+            text_fit.wrap(text, self.room, self.ruler)
+        cells = self.add_gridspec(len(self._grids), 1)
+        for number, lines in enumerate(self._grids):
             _drop_repeats(lines)
-            self._fit(lines)
-        gap, edge = _GAP_MM * self._mm, _EDGE_MM * self._mm
-        depth = edge + title.get_window_extent(self.ruler).height + gap
-        texts = [(title, edge)]
-        tops: list[tuple[Axes, float, float]] = []
-        for number, line in (one for lines in self._grids for one in enumerate(lines)):
-            depth += gap if number or not tops else 2 * gap
-            for text in line.heading:
-                text_fit.wrap(text, self.room, self.ruler)
-                texts.append((text, depth))
-                depth += text.get_window_extent(self.ruler).height + gap / 2
-            _, below, _, above = np.max([self._overhang(axes) for axes in line.panels], axis=0)
-            tops += [(axes, depth + above, axes.bbox.height) for axes in line.panels]
-            depth += above + line.panels[0].bbox.height + below
-        total = depth + edge + sum(own.get_window_extent(self.ruler).height + gap for own in self.legends)
-        self.set_figheight(total / self.dpi)
-        for text, top in texts:
-            text.set_y(1 - top / total)
-        for axes, top, height in tops:
-            box = axes.get_position(original=True)
-            axes.set_position((box.x0, 1 - (top + height) / total, box.width, height / total))
-
-    def _fit(self, lines: list[_Line]) -> None:
-        """Gives each panel its size. Widths and labels depend on each other, so it takes two rounds."""
-        gap = _GAP_MM * self._mm
-        for line in lines:
-            for axes in line.panels:
-                if text_fit.has_names(axes.yaxis) and line.height and (labels := axes.get_yticklabels()):
-                    text_fit.wrap_names(axes.yaxis, 0.36 * self.room, self.ruler)
-                    tallest = max(own.get_window_extent(self.ruler).height for own in axes.get_yticklabels())
-                    line.height = max(line.height, len(labels) * (tallest + gap / 3))
-        width = self.room / len(lines[0].panels) - 2 * gap
-        self._place(lines, [0] * len(lines[0].panels), width)
-        for last in (False, True):
-            for axes in (axes for line in lines for axes in line.panels):
-                text_fit.wrap(axes.yaxis.label, axes.bbox.height + gap / 2, self.ruler)
-                if last:
-                    text_fit.space_x_ticks(axes, self.ruler)
-            self._spread(lines)
-        for axes in (axes for line in lines for axes in line.panels):
-            for text in axes.get_children():
-                if isinstance(text, Text):
-                    text_fit.wrap(text, axes.bbox.width + gap / 2, self.ruler)
-            text_fit.wrap(axes.xaxis.label, axes.bbox.width + gap / 2, self.ruler)
-
-    def _spread(self, lines: list[_Line]) -> None:
-        """Shares out the width that the labels beside each column leave."""
-        across, gap = len(lines[0].panels), _GAP_MM * self._mm
-        sides = np.zeros((across, 2))
-        for line in lines:
-            for column, axes in enumerate(line.panels):
-                sides[column] = np.maximum(sides[column], self._overhang(axes)[::2])
-        width = (self.room - sides.sum() - gap * (across - 1)) / across
-        if width < 6 * self._mm:
+            self._place(lines, cells[number])
+        panels = [axes for lines in self._grids for line in lines for axes in line.panels]
+        if self.lettered and 1 < len(panels) <= len(ascii_lowercase):
+            for letter, axes in zip(ascii_lowercase, panels, strict=False):
+                axes.title.set(text=f"({letter}) {axes.get_title()}".strip(), x=0, ha="left")
+        edge, gap = (mm * self._mm / self.dpi for mm in (_EDGE_MM, _GAP_MM))
+        engine = ConstrainedLayoutEngine(w_pad=(edge + gap) / 3, h_pad=(edge + gap) / 3, wspace=0, hspace=0)
+        around = sum(
+            own.get_window_extent(self.ruler).height + 2 * gap * self.dpi
+            for own in (*self.texts, *self.legends)
+        )
+        # Labels and widths depend on each other, so it takes a few rounds, from a height that leaves room.
+        heights = np.array(
+            [
+                sum((line.height or self.room / len(line.panels)) + 45 * self._mm for line in lines)
+                for lines in self._grids
+            ]
+        )
+        for turn in range(3):
+            cells.set_height_ratios(heights)
+            self.set_figheight((around + heights.sum()) / self.dpi)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # It warns of panels without room, which is an error here.
+                engine.execute(self)
+            for number, lines in enumerate(self._grids):
+                heights[number] += sum(
+                    (line.height or line.panels[0].bbox.width) - line.panels[0].bbox.height for line in lines
+                )
+                for line in lines if turn < 2 else ():
+                    self._fit(line, last=turn == 1)
+        if any(axes.bbox.width < 6 * self._mm or _is_cut_off(axes) for axes in panels):
             raise InputError(
                 f"The labels leave no room for the panels in {self._width_mm:g} mm. Raise figures.width_mm, "
                 "or lower figures.font_size."
             )
-        taken = np.cumsum([_EDGE_MM * self._mm, *(sides.sum(axis=1) + width + gap)])
-        self._place(lines, taken[:-1] + sides[:, 0], width)
 
-    def _place(self, lines: list[_Line], lefts: Sequence[float] | np.ndarray, width: float) -> None:
+    def _place(self, lines: list[_Line], cell: SubplotSpec) -> None:
         for line in lines:
-            for axes, left in zip(line.panels, lefts, strict=False):
-                box = np.array([left, 0, width, line.height or width]) / np.tile(self.bbox.size, 2)
-                axes.set_position(tuple(box))
+            for axes in line.panels:
+                for text in (axes.title, axes.xaxis.label, axes.yaxis.label):
+                    text.set_text(self.renamed(text.get_text()))
+                for formatter in (axis.get_major_formatter() for axis in (axes.xaxis, axes.yaxis)):
+                    if isinstance(formatter, FixedFormatter):
+                        formatter.seq = list(map(self.renamed, formatter.seq))
+                if text_fit.has_names(axes.yaxis) and line.height and (labels := axes.get_yticklabels()):
+                    text_fit.wrap_names(axes.yaxis, 0.36 * self.room, self.ruler)
+                    tallest = max(own.get_window_extent(self.ruler).height for own in axes.get_yticklabels())
+                    line.height = max(line.height, len(labels) * (tallest + _GAP_MM * self._mm / 3))
+        ratios = [ratio for line in lines for ratio in [1e-3] * bool(line.heading) + [line.height or 1]]
+        cells, row = cell.subgridspec(len(ratios), len(lines[0].panels), height_ratios=ratios), 0
+        for line in lines:
+            if line.heading:
+                band = self.add_subplot(cells[row, :], frameon=False, xticks=[], yticks=[])
+                text_fit.wrap(
+                    band.set_title(self.renamed(line.heading), loc="left", weight="bold"),
+                    0.6 * self.room,
+                    self.ruler,
+                )
+                row += 1
+            for column, axes in enumerate(line.panels):
+                axes.set_subplotspec(cells[row, column])
+            row += 1
 
-    def _overhang(self, axes: Axes) -> np.ndarray:
-        """How many pixels the labels reach to the left, below, to the right and above."""
-        box = axes.get_tightbbox(self.ruler, bbox_extra_artists=[], for_layout_only=True)
-        assert box is not None
-        return np.subtract(box.extents, axes.bbox.extents) * [-1, -1, 1, 1]
+    def _fit(self, line: _Line, last: bool) -> None:
+        gap = _GAP_MM * self._mm / 2
+        for axes in line.panels:
+            text_fit.wrap(axes.yaxis.label, (line.height or axes.bbox.width) + gap, self.ruler)
+            for text in (axes.title, axes.xaxis.label, *axes.texts):
+                text_fit.wrap(text, axes.bbox.width + gap, self.ruler)
+            if last:
+                text_fit.space_x_ticks(axes, self.ruler)
+
+
+def _is_cut_off(axes: Axes) -> bool:
+    box = axes.get_tightbbox(for_layout_only=True)
+    return box is not None and box.x0 < 0
 
 
 def _drop_repeats(lines: list[_Line]) -> None:

@@ -27,7 +27,7 @@ def plot_paper_depth(
     curves, control = _curves(depth)
     styles = _styles(curves, paper)
     title = f"The paper's Figure 1: AUROC of knn by block, over all patches. {_KEY}"
-    with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, depth.cohort.iloc[0], settings) as figure:
         (row,) = figure.grid(1, len(styles), (28, 42), sharey=True)
         for axes, (backbone, style) in zip(row, styles.items(), strict=True):
             _draw_curves(figure, axes, curves, paper, {backbone: style | {"label": ""}}, control)
@@ -47,7 +47,7 @@ def plot_paper_objectives(
     rhos = theme.first_split(coupling).query("measure == 'flip_invariance' & region == 'all'")
     styles = {name: own for name, own in _styles(curves, paper).items() if name in set(rhos.backbone)}
     title = f"The paper's Figure 6: the training objectives side by side. {_KEY}"
-    with theme.themed(outputs, None, title, depth.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, depth.cohort.iloc[0], settings) as figure:
         left, right = figure.pair(55)
         _draw_curves(figure, left, curves, paper, styles, control)
         for place, (backbone, style) in enumerate(styles.items()):

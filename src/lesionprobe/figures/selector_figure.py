@@ -22,12 +22,12 @@ def plot_selectors(
     """From `selector_values.tsv` and `selectors.tsv`, for the first scorer and split."""
     lead = theme.first_scorer(values)
     values, selectors = (theme.first_split(table[table.scorer == lead]) for table in (values, selectors))
-    backbones, regions = values.backbone.unique(), theme.widest_and_narrowest(selectors)
+    backbones, regions = values.backbone.unique(), theme.shown_regions(selectors, settings)
     title = (
         f"Label-free choice of the block for {lead} ({values.split.iloc[0]}). "
         "Bars: 95% interval over patients."
     )
-    with theme.themed(outputs, None, title, values.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, values.cohort.iloc[0], settings) as figure:
         grid = figure.grid(backbones, 2, (34, 36), sharex=True)
         for (left, right), backbone in zip(grid, backbones, strict=True):
             _draw_statistics(

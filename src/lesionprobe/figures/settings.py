@@ -1,8 +1,8 @@
 """What a journal may ask of a figure. The Snakefile reads this, so matplotlib loads only when needed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from math import isfinite
 from pathlib import Path
@@ -23,6 +23,10 @@ class FigureSettings:
         font: A family, or None for the style's.
         font_size: In points, or None for the style's.
         style: A matplotlib style's name, or the path of a .mplstyle file.
+        title: Whether the title and the cohort are written above a figure.
+        curves: The scorers and controls of the depth figure and of the FROC curve, or none for the usual.
+        regions: Those that the depth study's figures show, or none for the widest and the narrowest.
+        names: What to write in place of a backbone's, a scorer's or a region's name.
 
     Example:
         >>> FigureSettings(width_mm=85, font="DejaVu Serif").font
@@ -33,6 +37,10 @@ class FigureSettings:
     font: str | None = None
     font_size: float | None = None
     style: str | None = None
+    title: bool = True
+    curves: Sequence[str] = ()
+    regions: Sequence[str] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for key, least in (("width_mm", _LEAST_WIDTH_MM), ("font_size", _LEAST_FONT_SIZE)):

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from lesionprobe.figures import theme
 from lesionprobe.figures.settings import FigureSettings
+from lesionprobe.scoring.scorer_names import region_title
 
 _AXES = {"size": "diameter in patches", "contrast": "contrast, from 0 to 1"}
 _LESIONS = {"implanted": "implanted blobs", "real": "real lesions"}
@@ -22,10 +23,10 @@ def plot_sweep(
     sweep = sweep[sweep.region == sweep.region.iloc[-1]]
     first, backbones = sweep.iloc[0], sweep.backbone.unique()
     title = (
-        f"The best block of {first.scorer} by kind of lesion, {theme.region_title(first.region)}. Pale marks "
+        f"The best block of {first.scorer} by kind of lesion, {region_title(first.region)}. Pale marks "
         "are blocks that cannot be told from the best. Bars: 95% interval over patients."
     )
-    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+    with theme.themed(outputs, title, first.cohort, settings) as figure:
         grid = figure.grid(backbones, 3, (23, 28), sharex=True)
         for row, backbone in zip(grid, backbones, strict=True):
             own = sweep[sweep.backbone == backbone]

@@ -13,21 +13,21 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedFormatter
 
 from lesionprobe.base.cohort_label import cohort_words
+from lesionprobe.base.colours import TRUE_OUTLINE
+from lesionprobe.base.errors import InputError
 from lesionprobe.figures.page import FONT_SIZE, Page
 from lesionprobe.figures.settings import FigureSettings, require_font
 from lesionprobe.figures.text_fit import wrapped
-from lesionprobe.scoring.scorer_names import MIRRORED_SUFFIX
+from lesionprobe.scoring.scorer_names import MIRRORED_SUFFIX, plain_name, region_title
 
 PALETTE = sns.color_palette("colorblind", 10)
 MARKERS = "osD^vP*X"
 ZERO_LINE: dict[str, Any] = {"color": "0.5", "linewidth": 0.6, "zorder": 0}
-REGION_TITLES = {"all": "all patches", "body": "in the body", "lung": "in the lung", "organ": "in the organ"}
 
 # Colour, line and marker each tell scorers apart, so that a print in grey can be read too.
 SCORER_STYLES = {
@@ -88,29 +88,30 @@ _FIXED_RC = {
 
 @contextmanager
 def themed(
-    outputs: Iterable[str | Path],
-    height: float | None,
-    title: str,
-    cohort: str,
-    settings: FigureSettings | None = None,
+    outputs: Iterable[str | Path], title: str, cohort: str, settings: FigureSettings | None = None
 ) -> Iterator[Page]:
     """An empty figure that is saved to each of `outputs` when the block ends. A `.tsv` gets its points.
 
-    With `height` None, add panels with `Page.grid`, and the figure is as tall as they need. With a `height`
-    in inches, add them with `panels`.
+    Add panels with `Page.grid`, and the figure is as tall as they need.
 
     Example:
-        >>> with themed([], None, "A title", "a cohort", FigureSettings(width_mm=127)) as figure:
+        >>> with themed([], "A title", "a cohort", FigureSettings(width_mm=127)) as figure:
         ...     figure.grid(["a heading"], 3, (30, 20)).shape, float(figure.get_figwidth())
         ((1, 3), 5.0)
     """
     settings = settings or FigureSettings()
+    names = {
+        form(old): new
+        for form in (region_title, plain_name, spoken, str)
+        for old, new in settings.names.items()
+    }
     with mpl.style.context([_RC, _text_sizes(FONT_SIZE)], after_reset=True):
         _apply(settings)
-        figure = Page(settings.width_mm, height)
-        heading = figure.suptitle(f"{title}\nCohort: {cohort_words(cohort)}")
+        figure = Page(settings.width_mm, names)
+        if settings.title:
+            figure.suptitle(f"{title}\nCohort: {cohort_words(cohort)}")
         yield figure
-        figure.arrange(heading)
+        figure.arrange()
         for path in map(Path, outputs):
             figure.save(path)
 
@@ -144,11 +145,6 @@ def colour(own: Any) -> Any:
     if own in PALETTE[: len(cycled)]:
         return cycled[PALETTE.index(own)]
     return mpl.rcParams["text.color"] if own == "black" else own
-
-
-def panels(figure: Figure, rows: int, columns: int, **options: Any) -> np.ndarray:
-    """Axes (rows, columns)."""
-    return figure.subplots(rows, columns, squeeze=False, **options)
 
 
 def scorer_style(scorer: str) -> dict[str, Any]:
@@ -205,16 +201,12 @@ def strongest_control(depth: pd.DataFrame, region: str) -> pd.DataFrame:
     return depth[(depth.block == 0) & (depth.region == region)].dropna(subset="auroc").nlargest(1, "auroc")
 
 
-def region_title(region: str) -> str:
-    return REGION_TITLES.get(region, f"in the {region.replace('_', ' ')}")
-
-
 def numbered_style(number: int, label: str) -> dict[str, Any]:
     hue = colour(PALETTE[number % len(PALETTE)])
     return {"color": hue, "marker": MARKERS[number % len(MARKERS)], "label": label}
 
 
-def legend_below(figure: Figure, columns: int = 4) -> None:
+def legend_below(figure: Page, columns: int = 4) -> None:
     """One legend for all panels, in as many of `columns` as fit."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
@@ -222,10 +214,8 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
         entries.update(zip(labels, handles, strict=True))
     if not entries:
         return
-    labels = list(entries)
-    if isinstance(figure, Page):
-        font = FontProperties(size=mpl.rcParams["legend.fontsize"])
-        labels = [wrapped(label, font, 0.8 * figure.room, figure.ruler) for label in labels]
+    font = FontProperties(size=mpl.rcParams["legend.fontsize"])
+    labels = [wrapped(figure.renamed(label), font, 0.8 * figure.room, figure.ruler) for label in entries]
     for count in range(min(columns, len(labels)), 0, -1):
         legend = figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=count)
         if count == 1 or legend.get_window_extent().width <= figure.bbox.width:
@@ -258,10 +248,19 @@ def first_split(table: pd.DataFrame) -> pd.DataFrame:
     return table[table.split == table.split.iloc[0]]
 
 
-def widest_and_narrowest(table: pd.DataFrame) -> list[str]:
-    """The region `all`, and the last one of the config if there is another."""
-    regions = table.region.unique()
+def shown_regions(table: pd.DataFrame, settings: FigureSettings | None = None) -> list[str]:
+    """Those that the `settings` name, or else `all` and the last one of the config."""
+    regions = list(table.region.unique())
+    if settings and settings.regions:
+        return among(settings.regions, regions, "regions")
     return list(dict.fromkeys([regions[0], regions[-1]]))
+
+
+def among(wanted: Sequence[str], present: Sequence[str], key: str) -> list[str]:
+    """Those of the `wanted` that a figure has. For none, InputError names `figures.<key>`."""
+    if not (found := [name for name in wanted if name in present]):
+        raise InputError(f"figures.{key} names nothing that this figure has. It has {', '.join(present)}.")
+    return found
 
 
 def forest(
@@ -296,7 +295,14 @@ def draw_outline(axes: Axes, mask: np.ndarray, extent: tuple[float, float, float
     """The edge of a mask that lies as `imshow` would lay it over `extent`."""
     if mask.any():
         level = [float(mask.max()) / 2]
-        axes.contour(mask[::-1], level, colors="#00e5ff", linewidths=0.6, extent=extent, origin="lower")
+        axes.contour(
+            mask[::-1],
+            level,
+            colors=[np.divide(TRUE_OUTLINE, 255)],
+            linewidths=0.6,
+            extent=extent,
+            origin="lower",
+        )
         axes.set(xlim=extent[:2], ylim=extent[2:])
 
 

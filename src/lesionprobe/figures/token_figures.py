@@ -35,7 +35,7 @@ def plot_pruning(
     backbones, shares = pruning.backbone.unique(), pruning.kept.unique()
     lesions = f"{pruning.n.iloc[0]} lesions{' of 1 to 3 patches' * (size == 'small')}"
     title = f"The share of {lesions} that lose every token. Bands: 95% interval over patients."
-    with theme.themed(outputs, None, title, pruning.cohort.iloc[0], settings) as figure:
+    with theme.themed(outputs, title, pruning.cohort.iloc[0], settings) as figure:
         grid = figure.grid(backbones, len(shares), (23, 28), sharey=True)
         for row, backbone in zip(grid, backbones, strict=True):
             for axes, kept in zip(row, shares, strict=True):
@@ -62,7 +62,7 @@ def plot_rarest(
     rarest = theme.first_split(rarest)
     first, backbones = rarest.iloc[0], rarest.backbone.unique()
     title = f"What the 1% of patches with the highest {first.scorer} score are, beside all patches."
-    with theme.themed(outputs, None, title, first.cohort, settings) as figure:
+    with theme.themed(outputs, title, first.cohort, settings) as figure:
         (row,) = figure.grid(1, len(backbones), (36, 30), sharey=True)
         for axes, backbone in zip(row, backbones, strict=True):
             own = rarest[rarest.backbone == backbone]

@@ -1,9 +1,40 @@
-"""Pieces of the Markdown pages that a run writes."""
+"""The pages that a run writes as Markdown and shows in its report, and the numbers in them."""
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Heading(NamedTuple):
+    heading: str
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+Part = str | Heading | Table
+
+
+class Document(NamedTuple):
+    """A part that is text is a paragraph, in which backticks mark names from the tables."""
+
+    title: str
+    parts: Sequence[Part]
+
+    def markdown(self) -> str:
+        blocks = (
+            part
+            if isinstance(part, str)
+            else f"## {part.heading}"
+            if isinstance(part, Heading)
+            else markdown_table(*part)
+            for part in self.parts
+        )
+        return "\n\n".join([f"# {self.title}", *blocks]) + "\n"
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,5 +1,6 @@
 """What earlier releases stored, brought to today's form as it is opened. No file is changed."""
 
+import json
 from typing import Any
 
 # The first release knew no other anatomy.
@@ -65,6 +66,11 @@ def upgraded_detector(metadata: dict[str, Any]) -> dict[str, Any]:
         scaling = {"method": "auto", "window": _CHEST["window"]}
         implied |= {"anatomy": "chest", "scaling": scaling, "traits": _CHEST, "modalities": ["CT"]}
     return implied | metadata
+
+
+def upgraded_networks(metadata: dict[str, str] | None) -> dict[str, Any]:
+    """What a file of 3D networks says about them."""
+    return json.loads(metadata["about"]) if metadata else {"ceiling": 1.6, "passes": 3}
 
 
 def upgraded_heads(about: dict[str, Any]) -> dict[str, Any]:

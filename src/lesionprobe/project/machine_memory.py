@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+import psutil
+
 from lesionprobe.project.sizes import MB
 
 
 def machine_mb(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
     """The least of the machine's memory, its container's limit and its Slurm allocation."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    installed = psutil.virtual_memory().total
     return int(min(installed, _allocated(environment) or installed, *_group_limits(root)) / MB)
 
 

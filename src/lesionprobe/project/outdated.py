@@ -23,7 +23,7 @@ _SEEN = "manifests/seen.json"
 _KEY = re.compile("[0-9a-f]{16}")
 _FOR_PEOPLE = re.compile(
     r"(tables|figures|reports|patches|explorer|heat_maps)/.*|provenance/[^/]*|report(\.html|_key\.tsv|_files)"
-    r"|outlines|candidates|overlays|forecast/pictures(_test)?"
+    r"|outlines|candidates|examples|overlays|forecast/pictures(_test)?"
 )
 # A fitted detector is a model in its own right, and holds no patient's pixels or id.
 _LEFT_ALONE = ("detector", "downloads", "logs", OUTDATED, "review", "weights")

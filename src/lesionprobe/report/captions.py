@@ -5,9 +5,39 @@ from collections.abc import Callable
 import pandas as pd
 
 from lesionprobe.report.phrases import Tables, listed, only_pictures, used_images
-from lesionprobe.scoring.scorer_names import ATTENTION, MIRRORED_SUFFIX, POSITION, SUPERVISED
+from lesionprobe.scoring.scorer_names import ATTENTION, POSITION, SUPERVISED
 
 _EMPTY = "Panels that need outlined lesions are empty, because the cohort has none."
+
+
+_TITLES = {
+    "fig1": "Where in the encoder lesions stand out",
+    "fig2": "The papers' first gate: rarity against attention",
+    "fig3": "Choosing a block without labels",
+    "fig4": "What else changes with depth",
+    "fig5": "Scores over the images",
+    "fig6": "The encoders side by side",
+    "fig7": "Editing the tokens",
+    "fig8": "What the forecast uses",
+    "fig9": "The detector beside its controls",
+    "fig10": "The best block for each kind of lesion",
+    "fig11": "Lesions lost by pruning",
+    "fig12": "What the rarest patches are",
+    "fig13": "What more labels give",
+    "fig14": "Why the last block does worse",
+}
+# Those that a reader wants first. The others follow in the order of their numbers.
+_FIRST = ("fig13", "fig9", "fig1", "fig6", "fig5", "fig8")
+
+
+def title_of(name: str) -> str:
+    return _TITLES[name.partition("_")[0]] + ", in the test patients" * name.endswith("_test")
+
+
+def place_of(name: str) -> int:
+    """Figures are shown in ascending order of this."""
+    figure = name.partition("_")[0]
+    return _FIRST.index(figure) - len(_FIRST) if figure in _FIRST else int(figure.removeprefix("fig"))
 
 
 def caption(name: str, tables: Tables | None = None) -> str:
@@ -46,15 +76,12 @@ def _unit(tables: Tables) -> str:
 
 
 def _depth(tables: Tables) -> str:
-    scorers = _drawn(tables, "depth", "scorer")
-    text = "Patch AUROC of each scorer by block."
-    if scorers:
-        text += " Horizontal lines are controls without a model. One far below chance is off the scale."
-    if any(name.endswith(MIRRORED_SUFFIX) for name in scorers):
-        text += " The curve with mirrored masks shows what the same scores earn in the wrong place."
+    text = "AUROC is the chance that a lesion's patch scores higher than a healthy one, here at each block."
+    if scorers := _drawn(tables, "depth", "scorer"):
+        text += " A level line is a control, which needs no encoder."
     if taught := [name for name in (SUPERVISED, POSITION) if name in scorers]:
-        text += f" Only {listed(taught)} learnt from masks, which were other patients'."
-    return text
+        text += f" Of all scores only {listed(taught)} learnt from masks, which were other patients'."
+    return text + " So supervised is the ceiling." * (SUPERVISED in scorers)
 
 
 def _gate(tables: Tables) -> str:
@@ -86,17 +113,18 @@ def _cause(tables: Tables) -> str:
             " One edit removes what a flip changes, and its controls remove as much variance in other "
             "directions. If flip invariance harmed the score, AUROC would drop further than under those."
         )
-    positive = {"implant": "removing what implants change", "shuffled": "shuffling half of the tokens"}
-    if shown := [words for name, words in positive.items() if name in edits]:
-        text += f" To show what harm the test can see, it also tries {listed(shown)}."
+    if "implant" in edits:
+        text += " Another edit removes what synthetic lesions change."
+    if "shuffled" in edits:
+        text += " To show what harm the test can see, it also tries shuffling half of the tokens."
     return text
 
 
 def _detection(tables: Tables) -> str:
     text = "The detector beside its controls: patch AUROC and average precision"
     if _drawn(tables, "detection", "detector", "cpm"):
-        text += ", the FROC curve, and sensitivity by lesion size"
-    return f"{text}. No patient is scored by a probe that saw their outline."
+        text += ", and the share of lesions found, by the false alarms allowed and by their size"
+    return f"{text}. No patient is scored by a model that saw their outline."
 
 
 def _sweep(tables: Tables) -> str:
@@ -127,7 +155,7 @@ def _label_curve(tables: Tables) -> str:
     text = "Dice of the outlines by the number of patients whose outlines the detector learns from."
     text += " Every point is judged on the same patients."
     if len(_drawn(tables, "detection", "detector", "dice")) > 1:
-        text += " The controls get the threshold that suits them best."
+        text += " The level line is the strongest control, at the threshold that suits it best."
     return text
 
 

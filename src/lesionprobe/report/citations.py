@@ -1,7 +1,7 @@
 """The citations that the public data and the models ask for."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 _DINOV2 = (
@@ -10,7 +10,14 @@ _DINOV2 = (
 
 SAM2 = "Ravi N et al. SAM 2: Segment Anything in Images and Videos. 2024. arXiv:2408.00714."
 
+_RESNET = (
+    "He K et al. Deep Residual Learning for Image Recognition. 2015. arXiv:1512.03385. Weights: Wightman R "
+    "et al. ResNet strikes back: An improved training procedure in timm. 2021. arXiv:2110.00476."
+)
+
 MODELS = {
+    "resnet18": _RESNET,
+    "resnet50": _RESNET,
     "dinov2-small": _DINOV2,
     "dinov2-base": _DINOV2,
     "vit-base": (
@@ -53,6 +60,25 @@ ARCHIVE = (
     "Fedorov A et al. National Cancer Institute Imaging Data Commons: Toward Transparency, Reproducibility, "
     "and Scalability in Imaging Artificial Intelligence. RadioGraphics, 2023. doi:10.1148/rg.230180."
 )
+
+
+class References:
+    """Numbers each reference at its first use, and keeps what only the author can add."""
+
+    def __init__(self) -> None:
+        self.listed: list[str] = []
+        self.missing: list[str] = []
+
+    def cite(self, references: Iterable[str]) -> str:
+        references = list(references)
+        self.listed = list(dict.fromkeys([*self.listed, *references]))
+        numbers = ", ".join(str(self.listed.index(one) + 1) for one in references)
+        return f" [{numbers}]" if numbers else ""
+
+    def lacking(self, text: str, missing: str) -> str:
+        """The `text`, about which the author has to add what is `missing`."""
+        self.missing = list(dict.fromkeys([*self.missing, missing]))
+        return text
 
 
 def preset_collection(cohort: Mapping[str, Any], patients: Collection[str]) -> str | None:

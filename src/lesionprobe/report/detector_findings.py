@@ -16,7 +16,7 @@ from lesionprobe.report.phrases import (
     only_pictures,
     within,
 )
-from lesionprobe.scoring.scorer_names import DEFAULT, NETWORK, TOKEN_PROBE
+from lesionprobe.scoring.scorer_names import DEFAULT, NETWORK, TOKEN_PROBE, detector_controls
 
 _PARTS = {TOKEN_PROBE: "The probe on tokens", NETWORK: "The 3D networks"}  # of the detector, so no controls
 
@@ -57,7 +57,7 @@ def _ranked(tables: Tables) -> str:
 
 
 def _controls(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.drop([DEFAULT, *_PARTS], errors="ignore")
+    return rows.loc[detector_controls(rows.index)]
 
 
 def _best(values: pd.Series) -> str:

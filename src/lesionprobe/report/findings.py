@@ -1,4 +1,4 @@
-"""The findings that open the report, in sentences that say only what the intervals allow."""
+"""The findings in full, which the report folds away, in sentences that say only what the intervals allow."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,24 +12,17 @@ from lesionprobe.forecast.audit.contrasts import verdict as audit_verdict
 from lesionprobe.ingest.checks.guards import warnings_in
 from lesionprobe.report.depth_findings import by_backbone, depth_sentences
 from lesionprobe.report.detector_findings import detector_sentences, outline_sentences
-from lesionprobe.report.next_steps import next_steps
 from lesionprobe.report.phrases import Tables, counted, estimate, listed
 
-NEXT = "What to do next"
 _MOST_WARNINGS = 12
 
 
-def findings(tables: Tables, notes: Iterable[str] = (), explorer: bool = False) -> dict[str, list[str]]:
+def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
     """Sentences under their headings, for the studies whose tables are given by name.
 
-    `notes` are further sentences on how the run went about it. `explorer` says that the study has one.
+    `notes` are further sentences on how the run went about it.
     """
-    found = {}
-    if "series" in tables and (warnings := warnings_in(tables["series"])):
-        more = len(warnings) - _MOST_WARNINGS
-        found["Warnings about the data"] = warnings[:_MOST_WARNINGS] + [f"{more} more are in series.tsv."] * (
-            more > 0
-        )
+    found: dict[str, list[str]] = {}
     for backbone, own in by_backbone(tables).items():
         cohort = cohort_words(own["cross_objective"].cohort.iloc[0])
         found[f"Where lesions live in {backbone} ({cohort})"] = list(depth_sentences(own))
@@ -52,11 +45,15 @@ def findings(tables: Tables, notes: Iterable[str] = (), explorer: bool = False) 
         found[f"Is the forecast personal? (the {whose})"] = sentences
     if notes := [*notes, *_notes(tables)]:
         found["What the run chose, and what is missing"] = notes
-    if steps := list(next_steps(tables, explorer)):
-        found[NEXT] = steps
     if len(tables["claims"]):
         found["The papers' claims"] = list(_claims(tables["claims"]))
     return found
+
+
+def data_warnings(tables: Tables) -> list[str]:
+    warnings = warnings_in(tables["series"]) if "series" in tables else []
+    more = len(warnings) - _MOST_WARNINGS
+    return warnings[:_MOST_WARNINGS] + [f"{more} more are in series.tsv."] * (more > 0)
 
 
 def _notes(tables: Tables) -> Iterator[str]:

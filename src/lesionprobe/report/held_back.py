@@ -6,13 +6,12 @@ from pathlib import Path
 
 
 def current_test(results: Path, provenance: Iterable[str | Path]) -> dict[str, list[Path]]:
-    """Their `tables`, `pages`, `figures` and `provenance`, unless they are of other settings or patients.
+    """Their `tables`, `figures` and `provenance`, unless they are of other settings or patients.
 
     `provenance` has the files of the studies that are reported.
     """
     found = {
         "tables": [results / "tables/contrasts_test.tsv"],
-        "pages": [results / "reports/forecast_test.md"],
         "figures": [results / "figures/fig8_contrasts_test.png"],
         "provenance": [results / "provenance/forecast_test.json"],
     }

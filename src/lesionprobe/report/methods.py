@@ -2,10 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from math import floor
-from typing import Any
 
 from lesionprobe.base.cohort_label import (
     PLANTED_PREFIX,
@@ -16,16 +14,17 @@ from lesionprobe.base.cohort_label import (
 )
 from lesionprobe.base.plugins import is_reference
 from lesionprobe.report import citations
+from lesionprobe.report.citations import References
+from lesionprobe.report.detector_methods import detector_methods
 from lesionprobe.report.phrases import counted, listed
-from lesionprobe.report.provenance import Record
-from lesionprobe.scoring.scorer_names import DEFAULT_SCORERS, POSITION, SUPERVISED, scorer_name
+from lesionprobe.report.provenance_record import Record
+from lesionprobe.scoring.scorer_names import POSITION, SUPERVISED, scorer_name
 
 _SPLITS = {
     "crossfit": "each patient was scored against the other patients' tokens",
     "holdout": "bank and evaluation patients were kept apart",
 }
 
-_OWN = "our own [describe it]"
 _SCORES = {
     "knn": "a token's mean distance to the {k} nearest bank tokens, by {search}",
     "residual": "the length of a token outside up to {rank} leading principal components of the bank",
@@ -36,45 +35,32 @@ _TAUGHT = {
     SUPERVISED: "the scorer supervised (a linear discriminant on each block's tokens)",
     POSITION: "the control position (a mean mask)",
 }
-_CITE_DATA = "[describe and cite the source]"
-
-
-class _References:
-    """Numbers each reference at its first use."""
-
-    def __init__(self) -> None:
-        self.listed: list[str] = []
-
-    def cite(self, references: Iterable[str]) -> str:
-        references = list(references)
-        self.listed = list(dict.fromkeys([*self.listed, *references]))
-        numbers = ", ".join(str(self.listed.index(one) + 1) for one in references)
-        return f" [{numbers}]" if numbers else ""
+_SOURCE = "where the data come from, and their approval"
+_MODALITIES = {"US": "Ultrasound intensities", "OT": "Intensities"}
 
 
 def methods_text(record: Record) -> str:
-    """The paragraph, an empty line, and a line for each reference."""
-    references = _References()
+    """The paragraph, an empty line, and a line for each reference. A last line says what it cannot know."""
+    references = References()
     data = _data(record, references)
     models = listed(_model(name, checksum, references) for name, checksum in record["weights"].items())
-    describe: Any = {"depth": _depth, "detect": partial(_detect, references=references)}.get(
-        record["study"], _forecast
-    )
-    paragraph = " ".join(
-        [
-            data,
-            *_channels(record),
-            *_boxes(record),
-            *_anatomy(record),
-            *describe(record, models),
-            _software(record),
-        ]
-    )
+    if record["study"].startswith("forecast"):
+        sentences = [*_forecast(record, models)]
+    else:
+        describe = _depth if record["study"] == "depth" else detector_methods
+        sentences = [*_channels(record), *_masks(record), *_anatomy(record, references), *_scaling(record)]
+        sentences += describe(record, models, references)
     lines = [f"[{number}] {text}" for number, text in enumerate(references.listed, 1)]
-    return "\n".join([paragraph, "", *lines]).strip() + "\n"
+    lines += ["", f"For you to add: {'; '.join(references.missing)}."] * bool(references.missing)
+    return (
+        "\n".join([" ".join([data, *sentences, _software(record)]), "", *lines])
+        .strip()
+        .replace("\n\n\n", "\n\n")
+        + "\n"
+    )
 
 
-def _data(record: Record, references: _References) -> str:
+def _data(record: Record, references: References) -> str:
     patients, collection = len({one["patient"] for one in record["series"]}), record["collection"]
     if collection == SYNTHETIC:
         return f"The data were synthetic: {patients} phantom patients."
@@ -89,23 +75,27 @@ def _data(record: Record, references: _References) -> str:
         # A forecast has a cohort of its own, unless its visits were planted in this one.
         shared = record["study"] in ("depth", "detect") or record["collection"] == SEMI_SYNTHETIC
         if not (preset := shared and citations.preset_collection(record["config"]["cohort"], real)):
-            return f"We studied {patients} patients {_CITE_DATA}."
+            return references.lacking(f"We studied {counted(patients, 'patient')}.", _SOURCE)
         collection = preset
     sources = (
         name + references.cite(citations.COLLECTIONS[name])
         if name in citations.COLLECTIONS
-        else f"{'another source' if name == UNKNOWN_COLLECTION else name} {_CITE_DATA}"
+        else references.lacking("another source" if name == UNKNOWN_COLLECTION else name, _SOURCE)
         for name in collection.split(" and ")
     )
     return f"We studied {patients} patients from {listed(sources)}."
 
 
 def _unit(record: Record) -> str:
-    return "picture" if record.get("ran", {}).get("only_pictures") else "slice"
+    return "picture" if record["ran"]["only_pictures"] else "slice"
 
 
 def _channels(record: Record) -> Iterator[str]:
-    for names in record.get("ran", {}).get("channels", []):
+    chosen = record["config"]["cohort"].get("channel")
+    if not record["ran"]["channels"] and chosen is not None:
+        name = chosen[0] if isinstance(chosen, list) else chosen
+        yield "Colours were blended into grey." if name == "grey" else f"Only the channel {name} was read."
+    for names in record["ran"]["channels"]:
         first, *further = names
         if names == ["red", "green", "blue"]:
             yield "Colour pictures were encoded in colour, unless an encoder took only their brightness."
@@ -118,52 +108,61 @@ def _channels(record: Record) -> Iterator[str]:
             )
 
 
-def _boxes(record: Record) -> Iterator[str]:
-    if count := record.get("ran", {}).get("boxed"):
+def _masks(record: Record) -> Iterator[str]:
+    if (merged := record["ran"]["merged"]) > 1:
+        yield f"Where an image had several lesion segments (up to {merged}), their union was the lesion."
+    if count := record["ran"]["boxed"]:
         yield (
             f"In {count} series the lesions were marked by boxes. All of a box counted as lesion, and those "
             "patients have no Dice."
         )
 
 
-def _anatomy(record: Record) -> Iterator[str]:
-    if "anatomy" in record:
-        name = record["anatomy"]["name"]
-        own = " [describe it and its intensity scaling]" if is_reference(name) else ""
-        yield f"Regions, controls and synthetic lesions were those of the anatomy {name}{own}."
+def _anatomy(record: Record, references: References) -> Iterator[str]:
+    name = record["anatomy"]["name"]
+    if is_reference(name):
+        references.lacking(name, "what your anatomy does, with its intensity scaling")
+    yield f"Regions, controls and synthetic lesions were those of lesionprobe's anatomy “{name}”."
 
 
-def _model(name: str, checksum: str, references: _References) -> str:
+def _model(name: str, checksum: str, references: References) -> str:
     if checksum == "untrained":
         return f"{name} (seeded random weights)"
-    return name + (references.cite([citations.MODELS[name]]) if name in citations.MODELS else " [cite it]")
+    if name in citations.MODELS:
+        return name + references.cite([citations.MODELS[name]])
+    return references.lacking(name, f"the source of {name}")
 
 
-def _depth(record: Record, models: str) -> Iterator[str]:
-    depth, given = record["config"]["depth"], record["config"]["input"]
+def _scaling(record: Record) -> Iterator[str]:
+    given = record["config"]["input"]
     window = "clipped at {:g} and {:g}".format(*given["window"] or record["anatomy"]["window"])
-    unit = _unit(record)
-    each = "picture's" if unit == "picture" else "series'"
-    percentile = f"scaled from each {each} 0.5th to its 99.5th percentile"
+    each = "picture" if _unit(record) == "picture" else "scan"
+    percentile = f"scaled from each {each}'s 0.5th to its 99.5th percentile"
     modalities = {one["modality"] for one in record["series"]} - {"SEG"}
     windowed = modalities & {"CT"} if given["scaling"] == "auto" else modalities
     windowed = set() if given["scaling"] == "percentile" else windowed
-    for names, scaling in ((windowed, window), (modalities - windowed, percentile)):
-        if names:
-            yield f"{listed(sorted(names))} intensities were {scaling}."
+    for name in sorted(modalities):
+        scaling = window + " HU" * (name == "CT") if name in windowed else percentile
+        yield f"{_MODALITIES.get(name, f'{name} intensities')} were {scaling}."
     if windowed and "meddinov3" in record["weights"]:
         yield "For meddinov3 the window was its own, -1000 to 1000 HU."
+
+
+def _depth(record: Record, models: str, references: References) -> Iterator[str]:
+    depth, grid = record["config"]["depth"], record["ran"]["grid"]
     yield (
-        f"{unit.capitalize()}s were resized to {given['size']} pixels for the largest patch size, and patch "
-        f"tokens were taken after every block of the frozen {models}."
+        f"Each {_unit(record)} was padded to a square and divided into {grid} × {grid} patches. After every "
+        f"block of the frozen {models}, each patch was described by a feature vector, its token. That is a "
+        "transformer's own patch token, or a convolutional stage's feature map brought to the same grid."
     )
     yield (
         f"A bank of at most {depth['bank_tokens']:,} tokens was drawn blind to masks, and "
         f"{', and in a second analysis '.join(_SPLITS[split] for split in depth['splits'])}."
     )
-    for entry in depth.get("scorers", DEFAULT_SCORERS):
-        definition = _SCORES.get(entry, _OWN).format(**depth | {"search": _search(record)})
-        yield f"The score {scorer_name(entry)} was {definition}."
+    for entry in depth["scorers"]:
+        name = scorer_name(entry)
+        definition = _SCORES.get(entry) or references.lacking("our own", f"how {name} scores")
+        yield f"The score {name} was {definition.format(**depth | {'search': _search(record)})}."
     yield "Patches that held only padding, to a square or stored in the file, were left out."
     if any(one["n_positive"] for one in record["judged"]):
         yield from _judging(record)
@@ -173,7 +172,7 @@ def _depth(record: Record, models: str) -> Iterator[str]:
 
 def _search(record: Record) -> str:
     """A small bank is searched exactly whatever the config asks for, and so is any bank on a GPU."""
-    ran = record.get("ran", {})
+    ran = record["ran"]
     if record["config"]["depth"]["search"] == "exact" or ran.get("search_methods") == ["exact"]:
         return "exact search"
     recall = ran.get("search_recall")
@@ -197,83 +196,12 @@ def _judging(record: Record) -> Iterator[str]:
     yield (
         f"AUROC was computed over {judged}, from {_unit(record)}s with a lesion and at most as many without, "
         "beside scorers without a model. Its 95% intervals, where two or more patients had a lesion, came "
-        "from a jackknife over patients. They allow for the choice of the best block and control."
+        "from a jackknife over patients. Those of a best block, and of its lead over the strongest control "
+        "or another encoder, allow for that choice. Those of single blocks do not."
     )
-    scored = record.get("ran", {}).get("scored", ())
+    scored = record["ran"]["scored"]
     if taught := [words for name, words in _TAUGHT.items() if name in scored]:
         yield f"Only {listed(taught)} learned from outlines, and never from the scored patient's."
-
-
-def _detect(record: Record, models: str, references: _References) -> Iterator[str]:
-    detect = record["config"]["detect"]
-    fitted = record["detector"]
-    chosen = fitted.get("blocks", detect["blocks"])
-    blocks = f"block{'s' * (len(chosen) > 1)} {listed(chosen)}" if chosen else "blocks chosen on implants"
-    traits, patients = fitted["traits"], fitted.get("fitted_on", "the cohort").rpartition(", ")[2]
-    side, probe, head = (
-        fitted.get("side_px") or traits["canvas_px"],
-        fitted.get("probe", {}),
-        fitted.get("head", {}),
-    )
-    seen = (
-        f"whole {_unit(record)}s at about {side} pixels"
-        if side
-        else f"{listed(fitted['views'])} planes at {detect['pixel_mm']:g} mm a pixel"
-    )
-    if probe is None:
-        yield f"The detector read {blocks} of the frozen {models}, in {seen}."
-    else:
-        yield (
-            f"A probe on the frozen {models} was fitted to find a synthetic {traits['noun']} wherever one "
-            f"was implanted in the images of {patients}, in {seen}. It read {blocks}, and no real outline "
-            "entered that fit."
-        )
-    if tried := len(fitted.get("dice_by_features", ())):
-        yield f"Those were chosen among {tried} by the Dice of labelled patients, each left out in turn."
-    if probe is not None and (probe.get("hidden") or not detect.get("rounds")):
-        yield f"Each patient was scored by such a probe fitted on others (at most {detect['folds']} folds)."
-    elif detect.get("rounds"):
-        yield (
-            "In self-training, a logistic regression on the tokens was fitted again and again on its own "
-            "surest outlines in any images that were not labelled."
-        )
-    if head.get("kind"):
-        kind = "a logistic regression" if head["kind"] == "linear" else "a small convolutional network"
-        yield f"The segmentation head was {kind}."
-    if head.get("refined"):
-        refiner = f"SAM 2.1{references.cite([citations.SAM2])}" if fitted["refiner"] == "sam2" else _OWN
-        yield f"Its map prompted a segmenter, {refiner}, whose outlines were averaged by their fit to it."
-    if fitted.get("networks"):
-        yield (
-            "In scans without gaps, its scores were joined with those of small 3D convolutional networks, "
-            "which were trained on synthetic lesions in the same folds."
-        )
-    if taught := fitted.get("labelled"):
-        yield (
-            f"The real outlines of {counted(taught, 'patient')} were learnt from. Each such patient "
-            f"was judged by a head that had not seen their outline (at most {detect['folds']} folds)."
-        )
-    yield from _detector_judging(record)
-
-
-def _detector_judging(record: Record) -> Iterator[str]:
-    if "ran" not in record:
-        yield "Where there were outlines, it was judged by Dice, AUROC, average precision and FROC."
-        return
-    measures, pictures = record["ran"]["measures"], record["ran"]["only_pictures"]
-    if "dice" in measures:
-        yield (
-            f"Dice was computed for each patient over all their {'pixels' if pictures else 'voxels'}, at a "
-            "threshold that the detector set without their masks."
-        )
-    if "auroc" in measures:
-        yield f"AUROC and average precision were computed on a 16 × 16 grid of every {_unit(record)}."
-    if "cpm" in measures:
-        yield (
-            f"FROC was computed on {'pictures' if pictures else 'scans without gaps'}, with at most "
-            f"{record['config']['detect']['candidates']} candidates each."
-        )
-    yield "Intervals are 95%, over patients." if measures else "No lesion was outlined, so it was not judged."
 
 
 def _forecast(record: Record, models: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lesionprobe.base.plugins import is_reference
-from lesionprobe.report.provenance import Record
+from lesionprobe.report.provenance_record import Record
 
 WITHHELD = "[withheld]"
 
@@ -26,16 +26,15 @@ _OPEN = {"exclude", "model_args", "columns"}
 
 def without_modules(record: Record) -> Record:
     """The module of `my_module:name` is the name of a user's file, so only the name stays."""
-    shown = record | {
-        "user_code": {_named(name): code for name, code in record.get("user_code", {}).items()},
-    }
+    shown = record.copy()
+    shown["user_code"] = {_named(name): code for name, code in record.get("user_code", {}).items()}
     if anatomy := record.get("anatomy"):
         name = anatomy["name"]
         shown["anatomy"] = anatomy | {"name": _named(name), "why": anatomy["why"].replace(name, _named(name))}
     return shown
 
 
-def numbered_record(record: Record, numbers: Mapping[str, str]) -> Record:
+def numbered_record(record: Record, numbers: Mapping[str, str]) -> dict[str, Any]:
     """`numbers` are by patient id, in their order."""
     record, places = without_modules(record), {patient: at for at, patient in enumerate(numbers)}
     series = (
@@ -43,7 +42,7 @@ def numbered_record(record: Record, numbers: Mapping[str, str]) -> Record:
         | {name: one[name] for name in ("modality", "partition", "visit") if name in one}
         for one in sorted(record["series"], key=lambda one: (places[one["patient"]], one.get("modality", "")))
     )
-    kept = {name: record[name] for name in (*_KEPT, "user_code") if name in record}
+    kept = {name: value for name, value in record.items() if name in (*_KEPT, "user_code")}
     return kept | {"config": _settings(record["config"]), "series": list(series)}
 
 

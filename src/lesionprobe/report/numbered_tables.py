@@ -13,7 +13,7 @@ from lesionprobe.report.redaction import GAP, redact
 _POOLED = {
     *("auroc", "depth", "curves", "strata", "subgroups", "sweep", "notes", "selection", "selectors", "gate1"),
     *("dice", "variants", "rarest", "pruning", "search_error", "mechanism", "cross_objective", "cause"),
-    *("recommendation", "globalization", "pruned_passes"),
+    *("recommendation", "backbones", "globalization", "pruned_passes"),
     *("detection", "froc", "detection_sizes", "detection_textures", "label_curve", "claims"),
     *("contrasts", "forecast_errors", "forecast_kept", "forecast_power"),
     *("contrasts_test", "forecast_strata", "forecast_sizes"),

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from lesionprobe.figures.theme import region_title
 from lesionprobe.files.markdown import number, with_interval
+from lesionprobe.scoring.scorer_names import region_title
 from lesionprobe.statistics.intervals import Estimate
 
 Tables = Mapping[str, pd.DataFrame]

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,20 @@ from safetensors import safe_open
 
 from lesionprobe.base.cohort_label import collection_of
 from lesionprobe.base.hashing import checksum
+from lesionprobe.detection.metadata import HEAD, NETWORKS, head_summary, read_metadata
+from lesionprobe.imaging.masks import MaskSettings
+from lesionprobe.ingest.checks.cohort_tables import SEPARATOR
 from lesionprobe.report.phrases import only_pictures
+from lesionprobe.report.provenance_record import FittedDetector, Ran, Record
 
 FORMAT_VERSION = 1
-Record = dict[str, Any]
+Row = dict[str, Any]
 
 
 def provenance(
     study: str,
-    config: Mapping[str, Any],
-    series: Sequence[Record],
+    config: dict[str, Any],
+    series: list[Row],
     weights: Mapping[str, str | Path],
     computes: Iterable[str | Path],
     terms: str = "",
@@ -47,31 +51,41 @@ def provenance(
     }
 
 
-def cohort_series(table: pd.DataFrame) -> list[Record]:
+def cohort_series(table: pd.DataFrame) -> list[Row]:
     """The images and SEGs of `series.tsv` that were used. A sheet's image has its path for a UID."""
     return table.loc[table.status == "ok", ["patient", "modality", "series_uid", "file"]].to_dict("records")
 
 
-def judged_counts(auroc: pd.DataFrame) -> list[Record]:
+def judged_counts(auroc: pd.DataFrame) -> list[Row]:
     """The patients and patches behind each split's AUROC over all patches, under the first seed."""
     rows = auroc[(auroc.region == "all") & (auroc.block > 0)].drop_duplicates("split")
     return rows[["split", "n_patients", "n_positive", "n_negative"]].to_dict("records")
 
 
-def what_ran(series: pd.DataFrame, result: pd.DataFrame, search_error: pd.DataFrame | None = None) -> Record:
-    """What the config alone does not tell. `result` is `auroc.tsv` or `detection.tsv`.
-
-    `scored` are the scorers or detectors with an AUROC, and `measures` the columns with a value.
-    `search_recall` is the lowest share of exact neighbours that a checked search found, and
-    `search_methods` the searches that ran where an approximate one was asked for.
-    """
+def what_ran(
+    series: pd.DataFrame,
+    result: pd.DataFrame,
+    cohort: Mapping[str, Any],
+    search_error: pd.DataFrame | None = None,
+) -> Ran:
+    """`result` is `auroc.tsv` or `detection.tsv`, and `cohort` that section of the config."""
+    roles = MaskSettings(
+        **{key: cohort[key] for key in ("lesion_segments", "organ_segments", "ignore_segments")}
+    ).roles
+    segments = series.segments[(series.status == "ok") & (series.modality != "SEG")]
     names = result.dropna(subset="auroc")["scorer" if "scorer" in result else "detector"]
-    ran = {
+    ran: Ran = {
         "only_pictures": only_pictures(series),
         "channels": [
             names.split(" | ") for names in sorted(set(series.channels[series.status == "ok"]) - {""})
         ],
         "boxed": int(series.boxed.sum()),
+        "merged": max(
+            (sum("lesion" in roles(one) for one in own.split(SEPARATOR) if one) for own in segments),
+            default=0,
+        ),
+        "dice_patients": int(result.n_dice.iloc[0]) if "n_dice" in result else 0,
+        "grid": int(result.grid.iloc[0]),
         "scored": list(names.unique()),
         "measures": list(result.filter(["dice", "auroc", "cpm"]).dropna(axis=1, how="all")),
     }
@@ -82,7 +96,26 @@ def what_ran(series: pd.DataFrame, result: pd.DataFrame, search_error: pd.DataFr
     return ran
 
 
-def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
+def fitted_detector(folder: str | Path) -> FittedDetector:
+    metadata = read_metadata(folder)
+    settings = metadata["settings"]
+    return FittedDetector(
+        views=settings["views"],
+        blocks=settings["blocks"],
+        probe=settings["probe"],
+        traits=metadata["traits"],
+        side_px=settings["cut"]["side_px"],
+        dice_by_features=metadata["dice_by_features"],
+        head=head_summary(Path(folder, HEAD)),
+        refiner=metadata["refiner"],
+        fitted_on=metadata["fitted_on"],
+        labelled=metadata["labelled"],
+        threshold=metadata["threshold"],
+        networks=NETWORKS in metadata["sha256"],
+    )
+
+
+def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Row]:
     """The same for `forecast_patients.tsv`, from the folder of the patients' manifests."""
     return [
         {"patient": row.patient, "partition": row.partition, **one}
@@ -91,7 +124,7 @@ def visit_series(patients: pd.DataFrame, manifests: str | Path) -> list[Record]:
     ]
 
 
-def _manifest_series(manifest: Record) -> list[Record]:
+def _manifest_series(manifest: Row) -> list[Row]:
     if planted := manifest.get("planted"):
         return [
             {

@@ -29,6 +29,21 @@ TOKEN_PROBE, NETWORK = "token_probe", "network"
 DEFAULT, TAIL_GAP, TWO_THIRDS = "default", "tail_gap", "two_thirds"
 # Rules that choose a block by the masks of all patients, and of ten.
 MASKS, TEN_MASKS = "masks", "ten_masks"
+_PLAIN_NAMES = {
+    DEFAULT: "the detector",
+    RANDOM: "chance",
+    PIXELS: "the rarity of raw pixels",
+    CENTRE: "closeness to the centre",
+    BRIGHT: "brightness alone",
+    DARK: "darkness alone",
+    POSITION: "the usual place of lesions",
+    "blob": "a blob filter",
+    "hessian": "a 3D blob filter",
+    "lung_fraction": "the share of lung",
+    "knn": "the rarity of a patch",
+    "pixels": "a probe on raw pixels",
+    "untrained": "an untrained encoder",
+}
 
 
 def bar_of(controls: Iterable[str]) -> str:
@@ -73,3 +88,21 @@ def check_name(name: str, entry: object) -> None:
         check_reference(entry)
     if name in _TAKEN or name.endswith(MIRRORED_SUFFIX):
         raise InputError(f"Tables keep the name {name!r} for a built-in score. Give your scorer another.")
+
+
+def detector_controls(names: Iterable[str]) -> list[str]:
+    """Those of the rows of `detection.tsv` that are neither the detector nor a part of it."""
+    return [name for name in names if name not in (DEFAULT, TOKEN_PROBE, NETWORK)]
+
+
+def plain_name(control: str) -> str:
+    """For a reader who has not seen the manual. A user's own control keeps its name."""
+    return _PLAIN_NAMES.get(control, control.replace("_", " ").strip())
+
+
+def region_title(region: str) -> str:
+    """
+    >>> region_title("all"), region_title("left_lung")
+    ('all patches', 'in the left lung')
+    """
+    return "all patches" if region == "all" else f"in the {region.replace('_', ' ')}"

@@ -18,6 +18,7 @@ from lesionprobe.files.storage import Source, open_store
 from lesionprobe.imaging.images import KIND, Image
 from lesionprobe.supervision.feature_choice import Candidate, choose_features
 from lesionprobe.supervision.known_masks import KnownMasks
+from lesionprobe.supervision.real_lesions import teaches_as_crop
 
 AUTO = "auto"
 
@@ -32,6 +33,7 @@ class Plan:
         features: what the encoder is to compute.
         refiner: as `detect.refiner`, or `none` if nothing needs one.
         dice_by_features: the held-out Dice of each backbone and set of blocks that was tried.
+        teaches_networks: whether the `labelled` patients' masks enter the first stage.
         chose: the patients whose masks moved the `features` from their default. No figure counts them.
     """
 
@@ -41,6 +43,7 @@ class Plan:
     refiner: str
     dice_by_features: dict[str, float]
     chose: list[str]
+    teaches_networks: bool = False
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -70,13 +73,20 @@ def make_plan(
     loaded, setting = load_anatomy(anatomy.name), detect["labelled"]
     stores = {series: open_store(source, KIND) for series, source in images.items()} if masks else {}
     opened = {series: Image(store) for series, store in stores.items() if store.attrs["status"] == "ok"}
-    opened = {series: image for series, image in opened.items() if not refusal_of(loaded, image)}
+    recipe, refused = (
+        recipe_of(loaded.traits),
+        {series for series in opened if refusal_of(loaded, opened[series])},
+    )
+    crops = {series for series in refused if series in masks and teaches_as_crop(loaded, opened[series])}
+    opened = {series: image for series, image in opened.items() if series not in refused - crops}
     patients = {series: image.patient for series, image in opened.items()}
     known = KnownMasks(patients, masks, boxes=detect["refiner"] != NONE)
     unknown = anatomy.auto and anatomy.name == "generic"
     # With a mask for every image, nothing is left to outline, so the run can only be an evaluation.
     evaluates = (
-        bool(known) and len(known) == len(opened) and not (known.having("corrected") or known.having("boxed"))
+        bool(known)
+        and len(known) == len(opened)
+        and not (crops or known.having("corrected") or known.having("boxed"))
     )
     if setting == AUTO:
         chosen = known.having("patient") if known.having("drawn") and (unknown or not evaluates) else set()
@@ -90,7 +100,6 @@ def make_plan(
             "better for five, in labels/. Or name the anatomy in cohort.anatomy: chest, brain, ultrasound or "
             "your own. The anatomy generic outlines any blob, which is seldom the lesion."
         )
-    recipe = recipe_of(loaded.traits)
     default = FeatureChoice(
         candidates[0].backbone.name, detect["blocks"], None, needs_probe(loaded, len(ill))
     )
@@ -105,4 +114,5 @@ def make_plan(
         else (default, {}, [])
     )
     refines = may_refine(loaded.traits) or bool(chosen & known.having("boxed"))
-    return Plan(sorted(chosen), delivered, features, detect["refiner"] if refines else NONE, dice, chose)
+    refiner = detect["refiner"] if refines else NONE
+    return Plan(sorted(chosen), delivered, features, refiner, dice, chose, recipe.networks and bool(chosen))

@@ -1,6 +1,8 @@
 """Fit heads on chosen patients' outlines, so that nobody is scored by one that has seen their own."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,10 +66,13 @@ class Trainer:
         With neither a lesion to learn from nor a probe, the head outlines nothing.
         """
         model, both = self.model, {*patients, *held_out}
+        if model.by_networks_alone:
+            return self._at_operating_point
         outlined = self.labels.of(patients, len(both))
         ill = len(self.labels.known.having("ill") & set(patients))
         probe = model.probe if needs_probe(model.scaling.anatomy, ill) else None
         settings = HeadSettings.of(self.detect, model.recipe, corrects=bool(probe and probe.hidden))
+        settings = replace(settings, device=model.device)
         pool = self.pool.unlabelled(both) if settings.rounds else {}
         unlabelled = [Unlabelled(features, self._squares_of(series)) for series, features in pool.items()]
         refiner = (
@@ -82,6 +87,10 @@ class Trainer:
             head = with_operating_point(head, self.pool.whole(), settings.alarms)
         log.info("%d labelled patients and %d other series: %s", len(patients), len(pool), head.thresholds)
         return head
+
+    @cached_property
+    def _at_operating_point(self) -> Head:
+        return with_operating_point(self._first, self.pool.whole(), self.detect["alarms"])
 
     def folds(self, patients: Sequence[str]) -> dict[str, int]:
         """Those with a lesion are dealt out apart, so that every fold's head has some to learn from."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from lesionprobe.anatomy.chest.lungs import body_and_lung
 from lesionprobe.anatomy.chest.mass_implants import implant_masses
 from lesionprobe.anatomy.chest.nodule_implants import ImplantSettings, implant
 from lesionprobe.anatomy.protocol import Traits
-from lesionprobe.anatomy.scans import Scan
+from lesionprobe.anatomy.scans import Scan, is_crop
 from lesionprobe.anatomy.slices import Limits, Series, Slice
 from lesionprobe.imaging.view import square_coverage
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from lesionprobe.anatomy.crops import Crops, Draws
+
+A_CROP = "it is a crop, so no lung can be found in it. With a mask, it can only teach the detector"
 NO_LUNG = "no lung was found in it"
 # For a lone slice of 1 mm. It makes about eight implants on a slice through the middle of the lungs.
 _PER_LITRE = 300
@@ -39,6 +46,7 @@ class Chest:
         window=LUNG_WINDOW,
     )
     textures: Sequence[str] = ("solid", "part-solid", "ground glass")
+    ceiling = 1300 / 1400  # 300 HU, at which crops of nodules are commonly cut off
 
     def __init__(self, implants: ImplantSettings | None = None) -> None:
         self.implants = implants or ImplantSettings()
@@ -63,6 +71,8 @@ class Chest:
     def refusal(self, image: Series) -> str | None:
         if not is_axial_ct(image):
             return NOT_AXIAL_CT
+        if is_crop(image):
+            return A_CROP
         return None if any(shows_lung(image)) else NO_LUNG
 
     def scan(self, image: Series, limits: Limits, indices: Sequence[int] | None = None) -> Scan:
@@ -72,6 +82,11 @@ class Chest:
         assert isinstance(scan, ChestScan), "an anatomy that overrides `scan` must override `implant` too"
         lone = replace(self.implants, per_litre=_PER_LITRE / scan.thickness_mm, varied=False)
         return implant(scan, rng, lone if len(scan.hu) == 1 else self.implants)
+
+    def implant_crops(self, crops: "Crops", draws: "Draws") -> tuple["Tensor", "Tensor"]:
+        from lesionprobe.anatomy.chest.crop_nodules import implant_crops  # It needs torch.
+
+        return implant_crops(crops, draws)
 
     def implant_masses(
         self, values: np.ndarray, organ: np.ndarray, voxel_mm: float, rng: np.random.Generator

@@ -7,6 +7,7 @@ from PIL import Image as Pictures
 from PIL import ImageDraw, ImageFont
 from scipy import ndimage
 
+from lesionprobe.base.colours import FOUND_OUTLINE
 from lesionprobe.detection.prediction import Prediction
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.pictures import shown_picture
@@ -15,7 +16,6 @@ from lesionprobe.imaging.view import View
 _COLUMNS, _MOST = 4, 12
 _TILE, _CLOSE_UP_MM = 256, 80
 _CAPTION, _HEAD = 44, 72
-_OUTLINE = (0, 229, 255)
 
 
 def draw_contact_sheet(prediction: Prediction, path: Path) -> None:
@@ -57,7 +57,7 @@ def _tile(image: Image, square: np.ndarray, marked: np.ndarray) -> Pictures.Imag
     inside = share >= share.max() / 2
     pixels = np.rint(255 * np.atleast_3d(square) * np.ones(3)).astype(np.uint8)
     pixels[ndimage.binary_dilation(inside, iterations=3) ^ ndimage.binary_dilation(inside, iterations=2)] = (
-        _OUTLINE
+        FOUND_OUTLINE
     )
     top, left = np.argwhere(inside).mean(axis=0).astype(int) - _TILE // 2 if len(square) > _TILE else (0, 0)
     return Pictures.fromarray(pixels).crop((left, top, left + _TILE - 3, top + _TILE - 3))

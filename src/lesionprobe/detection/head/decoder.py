@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from lesionprobe.base.hardware import has_bfloat16
+from lesionprobe.base.hardware import has_bfloat16, pick_device
 from lesionprobe.base.jobs import progress
 from lesionprobe.base.spans import spans
 from lesionprobe.detection.features import Features, Labelled, enlarged, in_cells
@@ -64,7 +64,7 @@ class Decoder(nn.Module):
         """Logits (n, cells, cells) from n slices of the arrays of `Features`. `noise` is for training."""
         start = first.float()[:, None] * self.adds
         hidden = (tokens.float() if noise is None else self._disturbed(tokens, noise)).permute(0, 3, 1, 2)
-        with torch.autocast("cpu", torch.bfloat16, has_bfloat16(tokens.device)):
+        with torch.autocast(tokens.device.type, torch.bfloat16, has_bfloat16(tokens.device)):
             hidden = functional.gelu(self.entry(hidden)) * seen[:, None]
             for layer in self.context:
                 hidden = hidden + functional.gelu(layer(hidden))
@@ -79,8 +79,8 @@ class Decoder(nn.Module):
         features, shape = tokens.to(torch.float32, copy=True), (len(tokens), 1, 1, tokens.shape[-1])
         shifts, kept, rows = torch.randn(shape, generator=noise), 1 - _DROPPED, features.flatten(0, 2)
         variance = (rows - rows.mean(0)).square_().sum(0) / (len(rows) - 1)  # `std` takes far longer.
-        features += variance.sqrt() * _SHIFT * shifts
-        return features.mul_(torch.empty(shape).bernoulli_(kept, generator=noise) / kept)
+        features += variance.sqrt() * _SHIFT * shifts.to(tokens.device)
+        return features.mul_(torch.empty(shape).bernoulli_(kept, generator=noise).to(tokens.device) / kept)
 
     @torch.no_grad()
     def logits(self, features: Features) -> torch.Tensor:
@@ -88,13 +88,14 @@ class Decoder(nn.Module):
         found = features.first.float() if self.adds else torch.full(features.first.shape, FLOOR)
         rows = features.seen.any(dim=(1, 2)).nonzero()[:, 0]
         for part in (rows[span] for span in spans(len(rows), 16)):
-            own = self(*(getattr(features, name)[part] for name in _INPUTS)).clamp(min=FLOOR)
+            given = (getattr(features, name)[part].to(self.adds.device) for name in _INPUTS)
+            own = self(*given).clamp(min=FLOOR).cpu()
             found[part] = torch.where(in_cells(features.seen[part]), own, found[part])
         return found
 
 
 def fit_decoder(
-    groups: Sequence[tuple[Sequence[Labelled], float]], adds: bool, steps: int, seed: int
+    groups: Sequence[tuple[Sequence[Labelled], float]], adds: bool, steps: int, seed: int, device: str = "cpu"
 ) -> Decoder:
     """Each group of series fills its share of the batches. At least one slice must show the organ.
 
@@ -106,6 +107,7 @@ def fit_decoder(
         torch.manual_seed(seed)
         decoder = Decoder(slices[0][0].features.tokens.shape[-1], adds)
         noise.set_state(torch.get_rng_state())
+    decoder.to(chosen := pick_device(device))
     optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=0.05, fused=True)
     for step in progress(range(steps), "fitting a head"):
         rate = 5e-3 * min((step + 1) / 10, 1 - step / steps)
@@ -114,7 +116,7 @@ def fit_decoder(
         arrays = [torch.stack([getattr(one.features, name)[at] for one, at in drawn]) for name in _INPUTS]
         arrays.append(torch.stack([one.target[at] for one, at in drawn]).float())
         # Mirroring the tokens' places teaches as much as encoding mirrored pictures, at no cost.
-        *given, target = (array.flip(2) for array in arrays) if step % 2 else arrays
+        *given, target = ((array.flip(2) if step % 2 else array).to(chosen) for array in arrays)
         optimiser.zero_grad()
         _loss(decoder(*given, noise), target, in_cells(given[1])).backward()
         optimiser.step()

@@ -97,7 +97,7 @@ def fit_head(
         return head if head.decoder else linear_head(start, [], labelled, settings)
     steps = round(settings.steps * min(1 + len(labelled) / 40, 5))
     with one_thread():
-        decoder = fit_decoder(_mixed(pseudo, labelled), settings.adds, steps, settings.seed)
+        decoder = fit_decoder(_mixed(pseudo, labelled), settings.adds, steps, settings.seed, settings.device)
     head = Head(decoder, Thresholds(), settings.blend, _width(outlined), len(lesions) < len(labelled))
     keeps = (0,) if are_many(labelled) else settings.keeps
     return replace(_with_best_thresholds(head, outlined, keeps), width=head.width * bool(refiner))

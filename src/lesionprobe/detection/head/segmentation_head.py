@@ -60,7 +60,7 @@ class Head:
 def save_heads(path: str | Path, heads: Mapping[str, Head], fold_of: Mapping[str, int]) -> None:
     """`fold_of` names, for each patient, the head that has not seen their outline."""
     state = {
-        f"{name}/{key}": value.contiguous()
+        f"{name}/{key}": value.cpu().contiguous()
         for name, head in heads.items()
         for key, value in (head.decoder.state_dict() if head.decoder else {}).items()
     }

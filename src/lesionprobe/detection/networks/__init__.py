@@ -1,1 +1,1 @@
-"""The small 3D networks that check the probe in a whole scan."""
+"""The small 3D networks that find lesions in a whole scan."""

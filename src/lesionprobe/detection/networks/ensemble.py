@@ -1,116 +1,186 @@
-"""A detector's 3D networks: for each fold of the patients a fine one and, for masses, a coarse one."""
+"""A detector's 3D networks: for each fold of the patients, one at each scale."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from lesionprobe.anatomy.checks import scan_of
-from lesionprobe.anatomy.protocol import WithMasses
+from lesionprobe.anatomy.protocol import WithCropImplants, WithMasses
 from lesionprobe.anatomy.scans import Scan
+from lesionprobe.base.hardware import pick_device
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.workers import workers
 from lesionprobe.detection.networks.unet import Network
 from lesionprobe.detection.networks.unet_fit import fit_network
-from lesionprobe.detection.networks.volume_samples import VolumeSample, coarse_samples, fine_sample
-from lesionprobe.detection.networks.voxels import COARSE, FINE, Box, Scale, windowed
-from lesionprobe.detection.probe.planes import FLOOR
+from lesionprobe.detection.networks.volume_samples import (
+    VolumeSample,
+    ceiling_of,
+    coarse_samples,
+    lesion_samples,
+    scan_samples,
+)
+from lesionprobe.detection.networks.voxels import COARSE, FINE, MIDDLE, Box, Scale, windowed, without_gaps
+from lesionprobe.detection.probe.planes import FLOOR, MAP_SIZE
 from lesionprobe.detection.probe.samples import by_image, generator_of
 from lesionprobe.detection.settings import FitSettings
+from lesionprobe.files.upgrades import upgraded_networks
 from lesionprobe.imaging.images import Image
+from lesionprobe.imaging.view import View
 
-_MIRRORS = ((), (0, 2), (1, 2))  # the axes that each pass flips
-_COARSE_SHARE = 0.2  # of the crops
+_SCALES = {"fine": FINE, "middle": MIDDLE, "coarse": COARSE}
+_MIRRORS = ((), (0, 2), (1, 2), (0, 1), (0,), (1,), (2,), (0, 1, 2))  # the axes that each pass flips
 _CROPS_A_COPY = 32
+_FINE_SHARE = 0.7
+_DOUBT = 2.0  # in logits: how far a fine network, which sees only part of a large lesion, can pull it down
 _RARER = 1.0  # in logits: masses are rarer than nodules, but as common in training
+
+
+class Outlined(NamedTuple):
+    """An image whose lesions are known. `outline` reads them, as bool (slices, rows, columns)."""
+
+    image: Image
+    outline: Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Networks:
-    """Each of `fine` has not seen the fold of its number. `coarse` is the same, or empty."""
+    """At each scale, a network has not seen the fold of its number. Only `fine` is never empty.
+
+    They see `windowed` values up to the `ceiling`, and a scan is mirrored in at least that many `passes`.
+    """
 
     fine: Sequence[Network]
+    middle: Sequence[Network]
     coarse: Sequence[Network]
+    ceiling: float
+    passes: int = 6
 
     def without(self, fold: int) -> Self:
         """Only those that have not seen that fold."""
-        return replace(self, fine=self.fine[fold : fold + 1], coarse=self.coarse[fold : fold + 1])
+        return replace(self, **{name: getattr(self, name)[fold : fold + 1] for name in _SCALES})
 
-    def logits(self, scan: Scan) -> tuple[np.ndarray, np.ndarray | None]:
-        """float32 (slices, 256, 256) for a whole scan: the mean of the fine ones, and of any coarse ones."""
-        masses = np.maximum(_mean(self.coarse, COARSE, scan) - _RARER, FLOOR) if self.coarse else None
-        return _mean(self.fine, FINE, scan), masses
+    def by_scale(self, scan: Scan, device: str = "auto") -> dict[str, np.ndarray]:
+        """The mean logits of each scale, as float32 (slices, 256, 256)."""
+        (filled, rows), chosen = without_gaps(scan), pick_device(device)
+        return {
+            name: self._mean(networks, scale, filled, chosen)[rows]
+            for name, scale in _SCALES.items()
+            if (networks := getattr(self, name))
+        }
 
     def save(self, path: str | Path) -> None:
         state = {
-            f"{name}/{fold}/{key}": value.contiguous()
-            for name, networks in vars(self).items()
-            for fold, network in enumerate(networks)
+            f"{name}/{fold}/{key}": value.cpu().contiguous()
+            for name in _SCALES
+            for fold, network in enumerate(getattr(self, name))
             for key, value in network.state_dict().items()
         }
-        save_file(state, path)
+        save_file(state, path, {"about": json.dumps({"ceiling": self.ceiling, "passes": self.passes})})
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
-        states: dict[str, dict[int, dict[str, torch.Tensor]]] = {"fine": {}, "coarse": {}}
+        states: dict[str, dict[int, dict[str, torch.Tensor]]] = {name: {} for name in _SCALES}
         for name, value in load_file(path).items():
             kind, fold, key = name.split("/")
             states[kind].setdefault(int(fold), {})[key] = value
-        return cls(*([Network.of(own[fold]) for fold in sorted(own)] for own in states.values()))
+        with safe_open(path, "pt") as file:
+            about = upgraded_networks(file.metadata())
+        by_scale = {name: [Network.of(own[fold]) for fold in sorted(own)] for name, own in states.items()}
+        return cls(by_scale["fine"], by_scale["middle"], by_scale["coarse"], **about)
+
+    def _mean(
+        self, networks: Sequence[Network], scale: Scale, scan: Scan, device: torch.device
+    ) -> np.ndarray:
+        box = Box.around(scan, scale)
+        voxels = windowed(scan.window, box.voxels_of(scan, scan.values), self.ceiling).to(device)
+        near, mirrors = box.near(scan).to(device), _MIRRORS[: self.passes if scale.mirrored else 1]
+        passes = zip(range(max(len(networks), len(mirrors))), cycle(networks), cycle(mirrors))
+        logits = [
+            one.to(device).logits(voxels.flip(axes), near.flip(axes)).flip(axes) for _, one, axes in passes
+        ]
+        return box.to_maps(scan, torch.stack(logits).mean(dim=0).cpu())
+
+
+def joined(logits: Mapping[str, np.ndarray], probe: np.ndarray) -> np.ndarray:
+    """One score from `Networks.by_scale`. The `probe`'s logits serve only where there is no middle scale."""
+    fine, second = logits["fine"], logits.get("middle", probe)
+    if "middle" in logits:
+        fine = np.maximum(fine, second - _DOUBT)
+    score = (1 - _FINE_SHARE) * second + _FINE_SHARE * fine
+    return np.maximum(score, np.maximum(logits["coarse"] - _RARER, FLOOR)) if "coarse" in logits else score
 
 
 def fit_networks(
-    images: Sequence[Image], fold_of: Mapping[str, int], settings: FitSettings
+    images: Sequence[Image],
+    outlined: Sequence[Outlined],
+    fold_of: Mapping[str, int],
+    settings: FitSettings,
+    device: str = "auto",
 ) -> Networks | None:
-    """On those of the `images` that have no gaps. None if those are not of two folds or more."""
-    anatomy, coarse_crops = settings.scaling.anatomy, round(_COARSE_SHARE * settings.crops)
+    """On implants in the `images`, which have no gaps, and on the real lesions of the `outlined` ones.
+
+    A patient without a fold teaches every network. None if fewer than two folds can take an implant.
+    """
+    anatomy, ceiling = settings.scaling.anatomy, ceiling_of(settings.scaling.anatomy)
+    outline_of = {one.image.checksum: one.outline for one in outlined}
 
     def samples_of(image: Image) -> Iterator[tuple[Scale, VolumeSample]]:
-        scan = scan_of(anatomy, image, settings.scaling.limits(image))
-        if not scan.whole:
-            return
+        scan, lesions = scan_of(anatomy, image, settings.scaling.limits(image)), None
+        if image.checksum in outline_of:
+            view = View.of(image.grid)
+            lesions = np.stack([view.coverage(own, MAP_SIZE) > 0 for own in outline_of[image.checksum]()])
         rng = generator_of(image, settings.seed + 1)
-        yield FINE, fine_sample(image.patient, scan, anatomy, rng)
+        yield from scan_samples(image.patient, scan, anatomy, rng, lesions)
         if isinstance(anatomy, WithMasses):
-            copies = max(min(coarse_crops // _CROPS_A_COPY, 160) // len(images), 2)
-            yield from ((COARSE, one) for one in coarse_samples(image.patient, scan, anatomy, copies, rng))
+            copies = max(min(round(COARSE.share * settings.crops) // _CROPS_A_COPY, 160) // len(images), 2)
+            yield from (
+                (COARSE, one) for one in coarse_samples(image.patient, scan, anatomy, ceiling, copies, rng)
+            )
 
-    samples = by_image(samples_of, [one for one in images if one.patient in fold_of], "implanting in 3D")
-    fine, coarse = ([one for own, one in samples if own == scale] for scale in (FINE, COARSE))
-    networks = Networks(
-        _by_fold(fine, fold_of, FINE, settings.crops, settings.seed),
-        _by_fold(coarse, fold_of, COARSE, coarse_crops, settings.seed) if coarse else [],
-    )
-    return networks if networks.fine else None
-
-
-def _by_fold(
-    samples: Sequence[VolumeSample], fold_of: Mapping[str, int], scale: Scale, crops: int, seed: int
-) -> list[Network]:
-    name, folds = f"network at {scale.voxel_mm:g} mm", max(fold_of.values()) + 1
-    if len({fold_of[one.patient] for one in samples if len(one.centres)}) < 2:
-        log.warning("no %s: it needs implants in scans without gaps, in two folds or more", name)
-        return []
-    return [
-        fit_network(
-            [one for one in samples if fold_of[one.patient] != fold],
-            scale,
-            crops,
-            seed + fold,
-            name,
+    def lesions_of(image: Image) -> Iterator[tuple[Scale, VolumeSample]]:
+        limits = (
+            anatomy.traits.window if isinstance(anatomy, WithCropImplants) else settings.scaling.limits(image)
         )
-        for fold in progress(range(folds), "folds")
+        return lesion_samples(image, outline_of[image.checksum](), limits, ceiling)
+
+    chosen = pick_device(device)
+    scans = [(scale, one.to(chosen)) for scale, one in by_image(samples_of, images, "preparing scans")]
+    real = by_image(lesions_of, [one.image for one in outlined], "cutting out lesions")
+    real = [(scale, one.to(chosen)) for scale, one in real]
+    log.info("%d real lesions teach the networks", sum(scale == FINE for scale, _ in real))
+    scales = [
+        scale
+        for scale in _SCALES.values()
+        if len(
+            {fold_of[one.patient] for own, one in scans if own == scale and len(one.lesions) + len(one.sites)}
+        )
+        > 1
     ]
+    if FINE not in scales:
+        return None
 
+    def fit(scale: Scale, fold: int) -> Network:
+        own_scans, own_real = (
+            [one for own, one in samples if own == scale and fold_of.get(one.patient) != fold]
+            for samples in (scans, real)
+        )
+        paint = anatomy.implant_crops if isinstance(anatomy, WithCropImplants) else None
+        crops = max(round(scale.share * settings.crops), 1)
+        return fit_network(own_scans, own_real, scale, crops, settings.seed + fold, paint, ceiling)
 
-def _mean(networks: Sequence[Network], scale: Scale, scan: Scan) -> np.ndarray:
-    box = Box.around(scan, scale)
-    voxels, near = windowed(scan, box.voxels_of(scan, scan.values)), box.near(scan)
-    mirrors = _MIRRORS if scale.mirrored else _MIRRORS[:1]
-    passes = zip(range(max(len(networks), len(mirrors))), cycle(networks), cycle(mirrors))
-    logits = [one.logits(voxels.flip(axes), near.flip(axes)).flip(axes) for _, one, axes in passes]
-    return box.to_maps(scan, torch.stack(logits).mean(dim=0))
+    jobs = [(scale, fold) for scale in scales for fold in range(max(fold_of.values()) + 1)]
+    with workers() as pool:
+        fitted = list(progress(pool.map(fit, *zip(*jobs, strict=True)), "networks", len(jobs)))
+    fine, middle, coarse = (
+        [one for (own, _), one in zip(jobs, fitted, strict=True) if own == scale]
+        for scale in _SCALES.values()
+    )
+    return Networks(fine, middle, coarse, ceiling)

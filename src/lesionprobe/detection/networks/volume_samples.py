@@ -1,8 +1,11 @@
-"""What a 3D network learns from: implanted scans on cubic voxels, and crops of them."""
+"""What a 3D network learns from: scans and outlined lesions on cubic voxels.
+
+A *place* is (3,) along z, y and x, in voxels from a sample's corner.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,98 +14,77 @@ from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
 from lesionprobe.anatomy.checks import implant_in, masses_in
-from lesionprobe.anatomy.protocol import Anatomy, WithMasses
+from lesionprobe.anatomy.protocol import Anatomy, WithCropImplants, WithMasses
 from lesionprobe.anatomy.scans import Scan
-from lesionprobe.detection.networks.voxels import COARSE, FINE, Box, Scale, windowed
+from lesionprobe.anatomy.slices import Limits
+from lesionprobe.detection.networks.voxels import COARSE, NODULE_SCALES, Box, Scale, resampled, windowed
+from lesionprobe.imaging.images import Image
 
 _AROUND = np.ones((3, 3, 3), bool)
-_PLAIN = 2.5  # An implant that changes its voxels by this much, in quadrature, counts in full.
+_PLAIN = 1.6  # An implant that changes its voxels by this much, in quadrature, counts in full.
 _DECOYS = 1 / 700  # for each cell of the box
-
-
-class Crop(NamedTuple):
-    """Of the arrays of a `VolumeSample`, as float32. `own` marks the implant that it is cut for, if any."""
-
-    voxels: torch.Tensor
-    target: torch.Tensor
-    weights: torch.Tensor
-    free: torch.Tensor
-    own: torch.Tensor
+_SITES = (2720, 960, 320)  # in the open organ, on its wall and on something bright in it
+_NONE = np.empty((0, 3))
+T = TypeVar("T", np.ndarray, torch.Tensor)
 
 
 @dataclass(frozen=True)
 class VolumeSample:
-    """An implanted scan. Its `voxels` are float16, `windowed`, and the other tensors are on its cells.
+    """Its `voxels` (1, z, y, x) are float16 and `windowed`.
 
     Attributes:
-        target, weights: what each cell should score, and how much that counts.
-        free: whether a cell is near the organ and clear of implants.
-        numbers: each implant's number, from 1, in the cells that it fills best.
-        centres: int (implants, 3), each one's middle cell.
-        plainness: (implants,), from 0 for one that cannot be seen to 1.
-        decoys: int (n, 3), the free cells that look most like blobs, such as the scan's own vessels.
+        cells: float16 (2, z/2, y/2, x/2): the lesions' share of each, and whether it counts.
+        lesions: the places (n, 3) of the lesions that it holds.
+        plainness: (n,), from 0 for one that cannot be seen to 1.
+        decoys: the healthy places that look most like blobs, such as the scan's own vessels.
+        sites: places at which a fresh implant may be painted.
+        known: whether its real lesions are known, and so count as no false alarm.
     """
 
     patient: str
     voxels: torch.Tensor
-    target: torch.Tensor
-    weights: torch.Tensor
-    free: torch.Tensor
-    numbers: torch.Tensor
-    centres: np.ndarray
-    plainness: np.ndarray
-    decoys: np.ndarray
+    cells: torch.Tensor
+    thickness_mm: float
+    lesions: np.ndarray = field(default_factory=_NONE.copy)
+    plainness: np.ndarray = field(default_factory=lambda: np.empty(0))
+    decoys: np.ndarray = field(default_factory=_NONE.copy)
+    sites: np.ndarray = field(default_factory=_NONE.copy)
+    known: bool = False
 
     @classmethod
     def of(
         cls,
         patient: str,
+        thickness_mm: float,
         before: torch.Tensor,
         after: torch.Tensor,
         shares: torch.Tensor,
         near: torch.Tensor,
-        least_weight: float = 0,
     ) -> Self:
         """From the voxels `before` and `after` implanting, and the implants' `shares` of the cells."""
         numbers, count = ndimage.label(shares > 0.15)
-        inside = numbers > 0
-
-        def by_implant(cells: torch.Tensor) -> np.ndarray:
-            return np.bincount(numbers[inside], cells.numpy()[inside], count + 1)
-
-        # An implant that hardly shows would teach it to call anything a lesion.
-        plainness = np.minimum(8 * by_implant(_cells(after - before) ** 2) / _PLAIN**2, 1)
-        # A small implant counts more than its few cells would, but a large one must be outlined whole.
-        weights = np.maximum(4 * (by_implant(shares).clip(1) / 8) ** -0.67, least_weight) * plainness
-        weights = weights.astype(np.float32)[numbers]
-        free = near & ~torch.from_numpy(ndimage.binary_dilation(inside, _AROUND))
-        values = _cells(after).numpy()
+        change = np.bincount(numbers.ravel(), 8 * _cells(after - before).numpy().ravel() ** 2, count + 1)
+        middles = [[side.start + side.stop for side in box] for box in ndimage.find_objects(numbers)]
+        values, cells = _cells(after).numpy(), torch.stack([shares, near]).half()
         blobs = np.abs(ndimage.gaussian_filter(values, 0.8) - ndimage.gaussian_filter(values, 2))
-        centres = [[(side.start + side.stop) // 2 for side in box] for box in ndimage.find_objects(numbers)]
+        decoys = highest(blobs * free_cells(cells[None])[0, 0].numpy(), 0, 3)[: round(_DECOYS * blobs.size)]
+        lesions = np.reshape(middles, (-1, 3))
         return cls(
-            patient,
-            after.half(),
-            ((1.5 * shares).clamp(max=1) * torch.from_numpy(inside)).half(),
-            torch.where(torch.from_numpy(inside), torch.from_numpy(weights), near / 4 + 0.75 * free).half(),
-            free,
-            torch.from_numpy(numbers).short() * (shares > 0.2),
-            np.array(centres, int).reshape(-1, 3),
-            plainness[1:],
-            highest(np.where(free, blobs, 0), 0, 3)[: round(_DECOYS * blobs.size)],
+            patient, after.half()[None], cells, thickness_mm, lesions, plainness(change[1:]), 2 * decoys + 1
         )
 
-    def crop(self, centre: np.ndarray, number: int, scale: Scale, rng: np.random.Generator) -> Crop:
-        """About the cell `centre`, for the implant of that `number`, or for none with 0."""
-        side = scale.crop // 2
-        corner = centre - side // 2 + rng.integers(-(side // 4), side // 4 + 1, 3)
-        corner = corner.clip(0, np.array(self.target.shape) - side)
-        cells, voxels = (tuple(np.s_[k * at : k * (at + side)] for at in corner) for k in (1, 2))
-        own = (self.numbers[cells] == number) & (number > 0)
-        arrays = [self.voxels[voxels], self.target[cells], self.weights[cells], self.free[cells], own]
-        if scale.mirrored:
-            flips, swap = [axis for axis in range(3) if rng.random() < 0.5], int(rng.integers(1, 3))
-            arrays = [array.transpose(1, swap).flip(flips) for array in arrays]
-        return Crop(*(array.float()[None] for array in arrays))
+    def to(self, device: torch.device) -> Self:
+        return replace(self, voxels=self.voxels.to(device), cells=self.cells.to(device))
+
+
+def plainness(squared_change: T) -> T:
+    """An implant that hardly shows would teach a network to call anything a lesion."""
+    return (squared_change / _PLAIN**2).clip(max=1)
+
+
+def free_cells(cells: torch.Tensor) -> torch.Tensor:
+    """bool (n, 1, z, y, x) from `VolumeSample.cells` (n, 2, z, y, x): those that count, clear of lesions."""
+    return (cells[:, 1:] > 0.5) & (_dilated(cells[:, :1].float(), 3) <= 0.15)
 
 
 def highest(values: np.ndarray, least: float, apart: int) -> np.ndarray:
@@ -111,15 +93,80 @@ def highest(values: np.ndarray, least: float, apart: int) -> np.ndarray:
     return places[np.argsort(-values[*places.T], kind="stable")]
 
 
-def fine_sample(patient: str, scan: Scan, anatomy: Anatomy, rng: np.random.Generator) -> VolumeSample:
-    """With the anatomy's usual implants."""
-    box, (implanted, voxels) = Box.around(scan, FINE), implant_in(anatomy, scan, rng)
-    before, after = (windowed(scan, box.voxels_of(scan, own.values)) for own in (scan, implanted))
-    return VolumeSample.of(patient, before, after, box.cells_of(scan, voxels), box.near(scan))
+def ceiling_of(anatomy: Anatomy) -> float:
+    """The highest `windowed` value that its networks see."""
+    return anatomy.ceiling if isinstance(anatomy, WithCropImplants) else 1.6
+
+
+def scan_samples(
+    patient: str, scan: Scan, anatomy: Anatomy, rng: np.random.Generator, lesions: np.ndarray | None = None
+) -> Iterator[tuple[Scale, VolumeSample]]:
+    """At each of the `NODULE_SCALES`: with sites for fresh implants, or else with the anatomy's usual ones.
+
+    `lesions` are the real ones, if they are known, as bool upright squares. They do not count here.
+    """
+    implanted, voxels = (
+        (scan, None) if isinstance(anatomy, WithCropImplants) else implant_in(anatomy, scan, rng)
+    )
+    for scale in NODULE_SCALES:
+        box = Box.around(scan, scale)
+        near, before = (
+            box.near(scan),
+            windowed(scan.window, box.voxels_of(scan, scan.values), ceiling_of(anatomy)),
+        )
+        if lesions is not None:
+            near &= _dilated(box.cells_of(scan, lesions)[None], 5)[0] < 0.01
+        after, shares, sites = before, torch.zeros(near.shape), _NONE
+        if voxels is None:
+            sites = _sites(
+                _cells(before).numpy(), box.cells_of(scan, scan.organ).numpy() > 0.5, near.numpy(), rng
+            )
+        else:
+            after = windowed(scan.window, box.voxels_of(scan, implanted.values), ceiling_of(anatomy))
+            shares = box.cells_of(scan, voxels)
+        sample = VolumeSample.of(patient, scan.thickness_mm, before, after, shares, near)
+        yield scale, replace(sample, sites=sites, known=lesions is not None)
+
+
+def lesion_samples(
+    image: Image, outline: np.ndarray, window: Limits, ceiling: float
+) -> Iterator[tuple[Scale, VolumeSample]]:
+    """A box about each part of a bool `outline` (slices, rows, columns), at each of the `NODULE_SCALES`.
+
+    It needs no organ, so the `image` may be a crop. A box ends where the image does.
+    """
+    grid = image.grid
+    axes = [
+        grid.positions,
+        *(np.arange(count) * step for count, step in zip(grid.shape[1:], grid.spacing, strict=True)),
+    ]
+    for part in ndimage.find_objects(ndimage.label(outline, _AROUND)[0]):
+        middle = np.array([axis[side][[0, -1]].mean() for axis, side in zip(axes, part, strict=True)])
+        for scale in NODULE_SCALES:
+            steps = (np.arange(2 * scale.crop) + 0.5 - scale.crop) * scale.voxel_mm
+            new = [at + steps for at in middle]
+            new = [own[(own >= axis[0]) & (own <= axis[-1])] for own, axis in zip(new, axes, strict=True)]
+            new = [own[: len(own) // 2 * 2] for own in new]
+            if min(map(len, new)) < 2:
+                continue
+            rows = np.flatnonzero(np.abs(axes[0] - middle[0]) <= steps[-1] + 2 * image.thickness_mm)
+            old = [axes[0][rows], *axes[1:]]
+            voxels = windowed(
+                window, resampled(np.stack([image.read(row) for row in rows.tolist()]), old, new), ceiling
+            )
+            shares = _cells(resampled(outline[rows], old, new))
+            place = (middle - [own[0] for own in new]) / scale.voxel_mm + 0.5
+            cells = torch.stack([shares, torch.ones_like(shares)]).half()
+            yield (
+                scale,
+                VolumeSample(
+                    image.patient, voxels.half()[None], cells, image.thickness_mm, place[None], np.ones(1)
+                ),
+            )
 
 
 def coarse_samples(
-    patient: str, scan: Scan, anatomy: WithMasses, count: int, rng: np.random.Generator
+    patient: str, scan: Scan, anatomy: WithMasses, ceiling: float, count: int, rng: np.random.Generator
 ) -> Iterator[VolumeSample]:
     """With its masses. A scan has one heart and few hila, so each copy is bent into another body."""
     box = Box.around(scan, COARSE)
@@ -129,9 +176,23 @@ def coarse_samples(
     for _ in range(count):
         values, organ, around = _bent(stack, rng)
         implanted, shares = masses_in(anatomy, values.numpy(), organ.numpy() > 0.5, COARSE.voxel_mm, rng)
-        before, after = windowed(scan, values), windowed(scan, torch.from_numpy(implanted).float())
+        before, after = (
+            windowed(scan.window, own, ceiling) for own in (values, torch.from_numpy(implanted).float())
+        )
         cells = _cells(torch.from_numpy(shares).float())
-        yield VolumeSample.of(patient, before, after, cells, _cells(around) > 0.5, least_weight=2)
+        yield VolumeSample.of(patient, scan.thickness_mm, before, after, cells, _cells(around) > 0.5)
+
+
+def _sites(values: np.ndarray, organ: np.ndarray, near: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From arrays on the cells. An implant can be seen only where the organ is dark."""
+    by_wall = ndimage.maximum_filter(~organ & (values > 0.5), 3)
+    kinds = values < 0.4, by_wall & (values < 0.5), ~by_wall & (values > 0.3) & (values < 0.65)
+    found = (np.argwhere(kind & organ & near) for kind in kinds)
+    drawn = [
+        own[rng.integers(len(own), size=count)] for own, count in zip(found, _SITES, strict=True) if len(own)
+    ]
+    cells = np.concatenate([_NONE, *drawn])
+    return 2 * (cells + rng.random(cells.shape))
 
 
 def _bent(stack: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
@@ -147,3 +208,12 @@ def _bent(stack: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
 
 def _cells(voxels: torch.Tensor) -> torch.Tensor:
     return functional.avg_pool3d(voxels[None], 2)[0]
+
+
+def _dilated(values: torch.Tensor, side: int) -> torch.Tensor:
+    """The maximum in a cube, over the last three axes of values that are not negative."""
+    values = functional.pad(values, [side // 2] * 6)
+    for axis in (-1, -2, -3):
+        count = values.shape[axis] - side + 1
+        values = torch.stack([values.narrow(axis, start, count) for start in range(side)]).amax(dim=0)
+    return values

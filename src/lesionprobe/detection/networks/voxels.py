@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from lesionprobe.anatomy.scans import Scan
+from lesionprobe.anatomy.scans import HeldScan, Scan
+from lesionprobe.anatomy.slices import Limits
 from lesionprobe.detection.probe.planes import FLOOR, MAP_SIZE
 
 _STRIDE = 8  # Every side is a multiple of this many voxels, which a network halves three times.
@@ -22,16 +23,26 @@ class Scale(NamedTuple):
     Attributes:
         margin_mm: how far beyond the organ it looks.
         crop: the side, in voxels, of the cubes that it is trained on.
-        mirrored: whether it is shown mirror images, which hide on which side an organ lies.
+        mirrored: whether it is shown mirror images and turned ones, which hide on which side an organ lies.
+        share: of `detect.crops`, on which it is trained.
+        alarms, spared: how many of a scan's false alarms it is shown again, and how many of the surest not.
+        least_weight: of a lesion's cell in the loss.
     """
 
     voxel_mm: float
     margin_mm: float
     crop: int
     mirrored: bool
+    share: float
+    alarms: int
+    spared: int
+    least_weight: float = 0
 
 
-FINE, COARSE = Scale(1, 6, 24, mirrored=True), Scale(4, 48, 32, mirrored=False)
+FINE = Scale(1, 6, 24, mirrored=True, share=1, alarms=400, spared=6)
+MIDDLE = Scale(2, 8, 24, mirrored=True, share=0.5, alarms=150, spared=5)
+COARSE = Scale(4, 48, 32, mirrored=False, share=0.2, alarms=8, spared=1, least_weight=2)
+NODULE_SCALES = (FINE, MIDDLE)
 
 
 class Box(NamedTuple):
@@ -57,11 +68,11 @@ class Box(NamedTuple):
 
     def voxels_of(self, scan: Scan, values: np.ndarray) -> torch.Tensor:
         """float32 on the voxels, from `values` (slices, side, side). Beyond the scan its rim goes on."""
-        return _resampled(values, _centres(scan, values.shape[1]), self.axes)
+        return resampled(values, _centres(scan, values.shape[1]), self.axes)
 
     def cells_of(self, scan: Scan, values: np.ndarray) -> torch.Tensor:
         """The same on the cells."""
-        return _resampled(values, _centres(scan, values.shape[1]), self.cells)
+        return resampled(values, _centres(scan, values.shape[1]), self.cells)
 
     def near(self, scan: Scan) -> torch.Tensor:
         """bool on the cells: whether each lies in the scan, and within the margin of the organ."""
@@ -76,20 +87,32 @@ class Box(NamedTuple):
         """float32 (slices, 256, 256) from logits on the cells, and `FLOOR` beyond the box."""
         cells = [np.r_[2 * own[0] - own[1], own, 2 * own[-1] - own[-2]] for own in self.cells]
         heights = np.pad((logits - FLOOR).clamp(min=0).numpy(), 1)
-        return (_resampled(heights, cells, _centres(scan, MAP_SIZE)) + FLOOR).numpy()
+        return (resampled(heights, cells, _centres(scan, MAP_SIZE)) + FLOOR).numpy()
 
 
-def windowed(scan: Scan, values: torch.Tensor) -> torch.Tensor:
-    """With the scan's window from 0 to 1. There is room above, which tells calcium from a filled vessel."""
-    low, high = scan.window
-    return ((values - low) / (high - low)).clamp_(0, 1.6)
+def windowed(window: Limits, values: torch.Tensor, ceiling: float) -> torch.Tensor:
+    """With the `window` from 0 to 1."""
+    low, high = window
+    return ((values - low) / (high - low)).clamp_(0, ceiling)
+
+
+def without_gaps(scan: Scan) -> tuple[Scan, np.ndarray | slice]:
+    """A whole scan in which the nearest slice stands in for a missing one, and the rows of the real ones."""
+    if scan.whole:
+        return scan, np.s_[:]
+    step = max(scan.thickness_mm, 1)
+    positions = np.arange(scan.positions[0] - 2 * step, scan.positions[-1] + 2.5 * step, step)
+    distances = np.abs(positions[:, None] - scan.positions)
+    nearest = distances.argmin(axis=1)
+    filled = HeldScan(scan.values[nearest], scan.window, scan.organ[nearest], positions, scan.side_mm, step)
+    return filled, distances.argmin(axis=0)
 
 
 def _centres(scan: Scan, size: int) -> list[np.ndarray]:
     return [scan.positions, *[(np.arange(size) + 0.5) * scan.side_mm / size] * 2]
 
 
-def _resampled(values: np.ndarray, old: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> torch.Tensor:
+def resampled(values: np.ndarray, old: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> torch.Tensor:
     """Linearly, with the mean over a new step where that is the wider."""
     matrices, box = [], []
     for before, after in zip(old, new, strict=True):

@@ -18,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 from lesionprobe.base.errors import InputError
-from lesionprobe.base.hardware import pick_device, pick_precision
+from lesionprobe.base.hardware import computing_in, pick_device, pick_precision
 from lesionprobe.base.jobs import log
 from lesionprobe.detection.refiner.protocol import Prompt
 
@@ -77,7 +77,7 @@ class Sam2:
 
     def __init__(self, weights: str | Path, device: str = "auto", precision: str = "auto") -> None:
         self._weights, self._device = weights, pick_device(device)
-        self._reduced = pick_precision(precision, self._device) == torch.bfloat16
+        self._dtype = pick_precision(precision, self._device)
         self._seen, self._lock = OrderedDict[bytes, _Seen](), threading.Lock()
 
     @torch.inference_mode()
@@ -85,7 +85,7 @@ class Sam2:
         key = hashlib.sha1(np.ascontiguousarray(picture).data, usedforsecurity=False).digest()
         with self._lock:
             model, seen = self._model, self._seen.pop(key, None)
-        with torch.autocast(self._device.type, torch.bfloat16, self._reduced):
+        with computing_in(self._dtype, self._device):
             maps, answers = seen or _Seen(self._encode(model, picture), {})
             new = sorted((prompt for prompt in dict.fromkeys(prompts) if prompt not in answers), key=_length)
             for alike in [list(group) for _, group in groupby(new, _length)]:

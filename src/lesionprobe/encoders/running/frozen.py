@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from lesionprobe.base.hardware import pick_device, pick_precision
+from lesionprobe.base.hardware import computing_in, pick_device, pick_precision
 from lesionprobe.base.spans import spans
 from lesionprobe.base.workers import worker_count, workers
 from lesionprobe.encoders.backends.alignment import to_grid
@@ -49,10 +49,11 @@ class FrozenEncoder:
         self.network = network = weights if isinstance(weights, Network) else open_network(backbone, weights)
         self._geometry = geometry = network.fit(grid, size)
         self.device = pick_device(device)
+        network.mean, network.std = backbone.mean or network.mean, backbone.std or network.std
         self.dtype = network.place(self.device, pick_precision(precision, self.device))
         self._mean, self._std = (
             torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1).expand(3, 1, 1)
-            for values in (backbone.mean or network.mean, backbone.std or network.std)
+            for values in (network.mean, network.std)
         )
         self.backbone, self.grid, self.size = backbone, grid, geometry.size
         self.strides, self.widths = geometry.strides[:blocks], geometry.widths[:blocks]
@@ -155,4 +156,4 @@ class FrozenEncoder:
         return to_grid(cells.to(self.device), self._geometry, layer, self.grid)
 
     def autocast(self) -> Any:
-        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+        return computing_in(self.dtype, self.device)

@@ -17,7 +17,10 @@ from lesionprobe.statistics.maxima import difference_of_highest, highest, larges
 
 
 class DepthCurve:
-    """`values` (seeds, blocks) are the AUROCs. Statistics are of their mean over seeds, unless they say."""
+    """`values` (seeds, blocks) are the AUROCs. Statistics are of their mean over seeds, unless they say.
+
+    `table` is that mean's jackknife table, (1 + patients, blocks).
+    """
 
     def __init__(self, study: Study, scorer: str, region: str) -> None:
         self.blocks = study.blocks(scorer)
@@ -25,7 +28,7 @@ class DepthCurve:
         self._known: dict[bytes, np.ndarray] = {}
         self.sizes = self.means[0].sizes
         self._by_seed = self(leave_one_out(len(self.sizes)))
-        self._table = self._by_seed.mean(axis=1)
+        self.table = self._by_seed.mean(axis=1)
         self.values = self._by_seed[0]
         self.defined = bool(np.isfinite(self.values).all())
 
@@ -41,14 +44,14 @@ class DepthCurve:
     def best(self, without: int | None = None) -> int:
         """The index of the block with the highest mean AUROC."""
         others = self._others(without)
-        return others[self._table[0, others].argmax()]
+        return others[self.table[0, others].argmax()]
 
     def peak(self) -> Estimate:
-        return highest(self._table, self.sizes)
+        return highest(self.table, self.sizes)
 
     def lead(self, index: int) -> Estimate:
         """How far the block at `index` is above the best of the others."""
-        return difference_of_highest(self._table[:, [index]], self._table[:, self._others(index)], self.sizes)
+        return difference_of_highest(self.table[:, [index]], self.table[:, self._others(index)], self.sizes)
 
     def fall(self) -> Estimate:
         """The best block before the last, less the last. It is below 0 where the last is best."""
@@ -61,16 +64,16 @@ class DepthCurve:
     @cached_property
     def contenders(self) -> list[int]:
         """The indices of the blocks that no other is shown to beat."""
-        return np.flatnonzero(unbeaten(self._table, self.sizes)).tolist()
+        return np.flatnonzero(unbeaten(self.table, self.sizes)).tolist()
 
     def over(self, rivals: np.ndarray) -> Estimate:
         """The peak less the best of `rivals`, a jackknife table (1 + patients, rivals) of AUROCs."""
-        return difference_of_highest(self._table, rivals, self.sizes)
+        return difference_of_highest(self.table, rivals, self.sizes)
 
     def range(self) -> Estimate:
         """The best block less the worst."""
         first, second = np.nonzero(~np.eye(len(self.blocks), dtype=bool) | (len(self.blocks) == 1))
-        return _at_least_0(largest_difference(self._table[:, first], self._table[:, second], self.sizes))
+        return _at_least_0(largest_difference(self.table[:, first], self.table[:, second], self.sizes))
 
     def largest_rise_after_peak(self) -> Estimate:
         """The largest step to the next block, from the peak on. NaN if the last block is the peak.
@@ -81,7 +84,7 @@ class DepthCurve:
         if self.best() not in starts:
             return Estimate(np.nan)
         own, latest, earliest = (
-            largest_difference(self._table[:, start + 1 :], self._table[:, start:-1], self.sizes)
+            largest_difference(self.table[:, start + 1 :], self.table[:, start:-1], self.sizes)
             for start in (self.best(), starts[-1], starts[0])
         )
         return Estimate(own.value, min(own.low, latest.low), max(own.high, earliest.high))
@@ -103,7 +106,7 @@ class DepthCurve:
         return _at_least_0(largest_difference(rivals, picked, self.sizes))
 
     def order(self) -> Order:
-        return Order.estimated(self._table, self.sizes)
+        return Order.estimated(self.table, self.sizes)
 
     def correlation(self, statistic: np.ndarray) -> Estimate:
         """The mean over seeds of Spearman's ρ with `statistic` (seeds, blocks), which is taken as exact."""

@@ -15,7 +15,7 @@ from lesionprobe.evaluation.supervised import position_scores
 from lesionprobe.evaluation.truth import Truth
 from lesionprobe.files.storage import Store
 from lesionprobe.scoring.scorer_names import BRIGHT, CENTRE, DARK, POSITION
-from lesionprobe.statistics.intervals import Estimate
+from lesionprobe.statistics.intervals import Estimate, mean_over_patients
 
 
 def detection_tables(
@@ -30,7 +30,8 @@ def detection_tables(
     has learnt from.
     """
     every = {series: Store(evaluated[series], "judged") for series in slices.series.unique()}
-    slices = slices[slices.lesion_voxels.notna()]
+    crops = [series for series, store in every.items() if store.attrs.get("crop")]  # They are never searched.
+    slices = slices[slices.lesion_voxels.notna() & ~slices.series.isin(crops)]
     stores = {
         series: every[series] for series in slices.series.unique() if every[series].attrs["status"] == "ok"
     }
@@ -38,10 +39,11 @@ def detection_tables(
     detectors = ["default", "knn", *sorted(controls)]
     # These controls have no peaks to speak of, and so no FROC.
     shared = [CENTRE, BRIGHT, DARK, POSITION] if any(CENTRE in store for store in stores.values()) else []
-    outlines = {
-        name: outline_columns(name, slices, stores, labelled)
-        for name in progress([*detectors, *shared], "outlines")
-    }
+    outlines, dice = {}, {}
+    for name in progress([*detectors, *shared], "outlines"):
+        outlines[name], dice[name] = outline_columns(name, slices, stores, labelled)
+        lead = (dice["default"] - dice[name]).dropna()
+        outlines[name] |= mean_over_patients(lead.to_numpy(), lead.index.to_numpy()).named("dice_lead")
     stores |= {series: every[series] for series in slices.series.unique() if "labels" in every[series]}
     slices = slices[slices.series.isin(list(stores))]
     scans = slices.drop_duplicates("series")[["patient", "series"]]

@@ -23,7 +23,10 @@ def hessian_map(scan: Scan, polarity: int) -> np.ndarray:
     found = []
     for cell_mm, sigmas in _SIGMAS_MM.items():
         box = Box.around(scan, FINE._replace(voxel_mm=cell_mm / 2, margin_mm=cell_mm))
-        values, near = windowed(scan, box.cells_of(scan, scan.values)).numpy(), box.near(scan).numpy()
+        values, near = (
+            windowed(scan.window, box.cells_of(scan, scan.values), 1.6).numpy(),
+            box.near(scan).numpy(),
+        )
         signs = (polarity,) if polarity else (1, -1)
         dots = [_dots(sign * values, near, sigma / cell_mm) for sign in signs for sigma in sigmas]
         found.append(box.to_maps(scan, torch.from_numpy(np.max(dots, axis=0)) + FLOOR) - FLOOR)

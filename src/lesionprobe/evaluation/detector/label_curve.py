@@ -116,7 +116,12 @@ def _dice(
 
 
 def _trials(trainer: Trainer, evaluated: list[str], draws: int) -> Iterator[Trial]:
-    """A draw's sizes are nested. There is no point for no labels unless the detector has a probe."""
+    """A draw's sizes are nested. There is no point for no labels unless the detector has a probe.
+
+    There is none at all where labels teach 3D networks, since each trial would take a whole fit.
+    """
+    if trainer.model.networks:
+        return
     known, fold_of = trainer.labels.known, assign_folds(evaluated, trainer.detect["folds"])
     folds = [[one for one in evaluated if fold_of[one] == fold] for fold in sorted(set(fold_of.values()))]
     if trainer.model.probe:

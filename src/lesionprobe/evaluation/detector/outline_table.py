@@ -20,10 +20,11 @@ from lesionprobe.statistics.intervals import mean_over_patients
 
 def outline_columns(
     name: str, slices: pd.DataFrame, stores: Mapping[str, Store], labelled: Collection[str]
-) -> dict[str, Any]:
-    """For the detector or one control. `stores` are those of `evaluate_series` for the accepted series.
+) -> tuple[dict[str, Any], pd.Series]:
+    """Those of the detector or one control, and its Dice by patient.
 
-    A control is cut at the threshold that gives it the best mean Dice on these very patients.
+    `stores` are those of `evaluate_series` for the accepted series. A control is cut at the threshold that
+    gives it the best mean Dice on these very patients.
     """
     if name == POSITION:
         counts, tops = _by_position(slices, stores)
@@ -52,7 +53,7 @@ def outline_columns(
         clean = rows[rows.lesion_voxels == 0] if name == DEFAULT or len(dice) else rows[:0]
         share = mean_over_patients(clean.marked.to_numpy(float), clean.patient.to_numpy(), share=True)
         columns |= share.named(f"clean_{unit}_outlined") | {f"n_clean_{unit}": len(clean)}
-    return columns
+    return columns, pd.Series(dice, sizes.index)
 
 
 def _by_position(

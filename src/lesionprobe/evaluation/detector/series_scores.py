@@ -31,6 +31,7 @@ from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.refusals import refusal
 from lesionprobe.imaging.view import View
 from lesionprobe.scoring.scorer_names import BRIGHT, CENTRE, DARK
+from lesionprobe.supervision.real_lesions import teaches_as_crop
 
 KIND = "judged"
 _PLACES = 64
@@ -67,6 +68,8 @@ def evaluate_series(
         # The names give a cohort without any mask the rows of its empty tables.
         regions, plain = controls.anatomy_maps(image, [image.grid.shape[0] // 2])
         return refusal(KIND, "it has no mask", regions=list(regions), controls=list(plain))
+    if reason and teaches_as_crop(controls.anatomy, image):
+        return refusal(KIND, reason, crop=True)
     mask, view, count = masks.Mask(marked, image), View.of(image.grid), image.grid.shape[0]
     anatomy = controls.anatomy
     textures, texture = (

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from lesionprobe.base.cohort_label import cohort_words
 from lesionprobe.evaluation.gates.gate import candidates, corrected_level, verdict
-from lesionprobe.files.markdown import limits, markdown_table, number, with_interval
+from lesionprobe.files.markdown import Document, Heading, Part, Table, limits, number, with_interval
 
 _CHOICES = {"last": "the last block", "label_free": "the label-free block"}
 
 
-def gate_page(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) -> str:
+def gate_page(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) -> Document:
     regions = list(gate.region.unique())
     cases = gate.groupby(["backbone", "split", "block_choice"], sort=False)
     overview = [
@@ -18,25 +19,26 @@ def gate_page(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) ->
         for (backbone, split, choice), rows in cases
     ]
     tries = candidates(gate)
-    parts = [
-        "# Gate 1",
-        f"Cohort: {gate.cohort.iloc[0]}.",
+    parts: list[Part] = [
+        f"Cohort: {cohort_words(gate.cohort.iloc[0])}.",
         f"A backbone passes when {' or '.join(f'`{name}`' for name in tries)} minus the last block's "
         f"`attention` has a {corrected_level(len(tries)):.1%} interval over patients above 0 under every "
         "seed. It fails when all those intervals are below 0, and is otherwise unresolved. That level is "
         "95%, corrected for the number of scorers that try. Region `all` decides, as in the paper; the "
         "others show how much of that is anatomy. There is no verdict without attention, or with lesions in "
         "fewer than two patients.",
-        markdown_table(["backbone", "split", "at", *regions], overview),
+        Table(["backbone", "split", "at", *regions], overview),
     ]
     for (backbone, split, choice), rows in cases:
         own = "backbone == @backbone & split == @split & block_choice == @choice"
-        parts.append(f"## {backbone}, {split}, {_CHOICES[choice]}: {verdict(rows[rows.region == 'all'])}")
+        parts.append(
+            Heading(f"{backbone}, {split}, {_CHOICES[choice]}: {verdict(rows[rows.region == 'all'])}")
+        )
         parts += _section(rows, dice.query(own), variants.query(own))
-    return "\n\n".join(parts) + "\n"
+    return Document("Gate 1", parts)
 
 
-def _section(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) -> Iterator[str]:
+def _section(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) -> Iterator[Part]:
     everywhere = gate[gate.region == "all"]
     yield " ".join(_finding(scorer, everywhere[everywhere.scorer == scorer]) for scorer in candidates(gate))
     first = gate[gate.seed == gate.seed.iloc[0]]
@@ -55,7 +57,7 @@ def _section(gate: pd.DataFrame, dice: pd.DataFrame, variants: pd.DataFrame) -> 
         "DeLong",
         f"AUROC in {first.region.iloc[-1]}",
     ]
-    yield markdown_table(
+    yield Table(
         [*header, "Dice, 1–3 patches", "Dice, more"],
         [
             [

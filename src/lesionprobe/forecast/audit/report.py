@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC
-from lesionprobe.files.markdown import markdown_table, number, with_interval
+from lesionprobe.base.cohort_label import PLANTED_NOTE, SEMI_SYNTHETIC, cohort_words
+from lesionprobe.files.markdown import Document, Heading, Part, Table, number, with_interval
 from lesionprobe.forecast.audit.by_patient import SIZE
 from lesionprobe.forecast.audit.contrasts import Audit, verdict
 from lesionprobe.forecast.audit.power import POWER
@@ -21,6 +21,8 @@ _FORECASTERS = {
     "baseline": ("baseline", "M"),
     "cancer_jepa": ("complete", "M"),
 }
+# The tables `forecast_<name>.tsv` that `forecast_page` takes after the contrasts.
+PAGE_TABLES = ("errors", "patients", "kept", "power", "strata", "sizes")
 _SIZE_COLUMNS = ["forecaster", "error", "ci_low", "ci_high", "median", "gain", "gain_low", "gain_high", "n"]
 _TITLES = {
     "correction": "The correction, on the patient's own baseline (the paper's audit)",
@@ -89,33 +91,32 @@ def forecast_page(
     power: pd.DataFrame | None = None,
     strata: pd.DataFrame | None = None,
     sizes: pd.DataFrame | None = None,
-) -> str:
-    """Markdown from `contrasts.tsv` and the tables `forecast_<name>.tsv`."""
+) -> Document:
+    """From `contrasts.tsv` and the tables `forecast_<name>.tsv`."""
     first = contrasts.iloc[0]
     gains = contrasts.query("model == 'correction' & contrast == 'anchor'").set_index("region")
     table = errors.pivot(index="region", columns="forecaster", values="mae").reindex(gains.index)[
         list(_FORECASTERS)
     ]
     core = contrasts[contrasts.region == "core"]
-    parts = [
-        "# Is the forecast personal?" + " The test patients" * (first.partition == "test"),
-        f"Cohort: {first.cohort}; {first.n} {first.partition} patients in the core. Encoder: "
+    parts: list[Part] = [
+        f"Cohort: {cohort_words(first.cohort)}; {first.n} {first.partition} patients in the core. Encoder: "
         f"{first.encoder}.",
         *([PLANTED_NOTE] if first.cohort.startswith(SEMI_SYNTHETIC) else []),
-        *(f"**{title}.** {verdict(core[core.model == model])}" for model, title in _TITLES.items()),
+        *(f"{title}. {verdict(core[core.model == model])}" for model, title in _TITLES.items()),
         "Only the last speaks for the forecast as a whole. The correction can gain from a patient's "
         "history just by undoing what the baseline copies from it.",
-        "## Table 1: mean absolute error of the latent",
+        Heading("Table 1: mean absolute error of the latent"),
         "The gain is the baseline's error less Cancer JEPA's, in thousandths, with its 95% interval over "
         "patients.",
-        markdown_table(
+        Table(
             ["region", "patients", *table.columns, "gain"],
             [
                 [region, gains.n[region], *(f"{value:.4f}" for value in row), _thousandths(gains.loc[region])]
                 for region, row in table.iterrows()
             ],
         ),
-        "## Table 2: contrasts in the core",
+        Heading("Table 2: contrasts in the core"),
         "In thousandths. Above 0, the patient's own input gives the lower error.",
         _contrast_table(core),
         "`change` is above 0 only if the forecast gains from carrying the patient's earlier change on. Its "
@@ -134,21 +135,21 @@ def forecast_page(
         parts += [*_registration(patients), *_coverage(patients, kept)]
     if power is not None:
         parts += _power(power.query("model == 'complete' & region == 'core'"))
-    return "\n\n".join(parts) + "\n"
+    return Document("Is the forecast personal?" + " The test patients" * (first.partition == "test"), parts)
 
 
-def _contrast_table(core: pd.DataFrame) -> str:
+def _contrast_table(core: pd.DataFrame) -> Table:
     cells = {(row.contrast, row.model): _thousandths(row) for _, row in core.iterrows()}
-    return markdown_table(
+    return Table(
         ["contrast", *_TITLES],
         [[name, *(cells.get((name, model), "–") for model in _TITLES)] for name in core.contrast.unique()],
     )
 
 
-def _strata(core: pd.DataFrame) -> Iterator[str]:
-    yield "## The complete forecast in each stratum"
+def _strata(core: pd.DataFrame) -> Iterator[Part]:
+    yield Heading("The complete forecast in each stratum")
     yield "In the core, in thousandths. Donors and Prior are of the patient's own stratum, here and above."
-    yield markdown_table(
+    yield Table(
         ["stratum", "patients", *core.contrast.unique()],
         [
             [name, own.n.iloc[0], *(_thousandths(row) for _, row in own.iterrows())]
@@ -157,15 +158,15 @@ def _strata(core: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _sizes(sizes: pd.DataFrame) -> Iterator[str]:
+def _sizes(sizes: pd.DataFrame) -> Iterator[Part]:
     beaten = sizes.forecaster[sizes.gain_low > 0]
-    yield "## Against plain forecasts of the size"
+    yield Heading("Against plain forecasts of the size")
     yield (
         f"The absolute error of the logarithm of the lesion's last size, in the {sizes.n.iloc[0]} "
         "patients with three masks. Cancer JEPA's size is read from its latent by a linear map. It beats "
         f"{', '.join(f'`{name}`' for name in beaten) or 'none of the plain forecasts'}."
     )
-    yield markdown_table(
+    yield Table(
         ["forecast", "mean error", "median", "gain of Cancer JEPA"],
         [
             [
@@ -179,25 +180,25 @@ def _sizes(sizes: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _registration(patients: pd.DataFrame) -> Iterator[str]:
+def _registration(patients: pd.DataFrame) -> Iterator[Part]:
     if "second_error_mm" in patients:
         mm, degrees = (
             patients[[f"second_error_{unit}", f"future_error_{unit}"]].dropna().to_numpy().ravel()
             for unit in ("mm", "degrees")
         )
-        yield "## Registration"
+        yield Heading("Registration")
         yield (
             f"The planted motion was recovered within 1 mm and 1° for {np.sum((mm <= 1) & (degrees <= 1))} "
             f"of {len(mm)} visits. The largest errors were {mm.max():.1f} mm and {degrees.max():.1f}°."
         )
 
 
-def _coverage(patients: pd.DataFrame, kept: pd.DataFrame) -> Iterator[str]:
+def _coverage(patients: pd.DataFrame, kept: pd.DataFrame) -> Iterator[Part]:
     partition, uncovered = kept.partition.iloc[0], patients[patients.reason.str.endswith(UNCOVERED)]
     audited, trained = (np.sum(uncovered.partition == name) for name in (partition, "train"))
     if partition == "cross-validated":
         audited, trained = trained, 0
-    yield "## Patients excluded by their future image"
+    yield Heading("Patients excluded by their future image")
     yield (
         "The paper's coverage rule excludes a patient whose later lesion leaves the cube around the first. "
         "Nobody knows that at the time of a forecast, and it removes lesions that grow or spread."
@@ -219,16 +220,16 @@ def _coverage(patients: pd.DataFrame, kept: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _power(power: pd.DataFrame) -> Iterator[str]:
+def _power(power: pd.DataFrame) -> Iterator[Part]:
     if len(power):
-        yield "## How many patients a new study needs"
+        yield Heading("How many patients a new study needs")
         yield (
             f"Audited patients for a chance of {POWER:.0%} that the complete forecast's interval in the "
             "core lies above 0. The effect is in thousandths, and its size in standard deviations between "
             "patients. The range allows for how roughly this audit knows that deviation. Training patients "
             "come on top."
         )
-        yield markdown_table(
+        yield Table(
             ["contrast", "effect", "size", "patients"],
             [
                 [

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from lesionprobe.base.errors import InputError
 from lesionprobe.imaging.images import COLOUR, Decoded, SeriesInfo
 from lesionprobe.ingest.channel_choice import joined
@@ -31,6 +33,9 @@ def _decoded(file: StoredVolume, manifest: VolumeManifest, names: list[str]) -> 
     for number in channel_numbers(file, channel):
         volume = image_of(file, number)
         (grid, values), notes = volume.sliced(), list(volume.notes)
+        if (window := manifest.get("window")) and values.dtype == np.uint8:
+            values, modality = np.interp(values, (0, 255), window).astype(np.float32), "CT"
+            notes.append(f"its grey levels are read as {window[0]:g} to {window[1]:g} HU")
         if modality == "auto":
             modality, note = modality_by_values(values)
             notes.append(note)
