@@ -57,7 +57,7 @@ def scored(
     model: Model, image: Image, maps: np.ndarray, nodules: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each nodule's best score, and those of the false alarms."""
-    found = find_candidates(image, maps, 50, model.traits, 1, least=1e-4).table[[*POSITION, "score"]]
+    found = find_candidates(image, maps, 50, model.traits, 1, least=0.02).table[[*POSITION, "score"]]
     return match(found.to_numpy(float), nodules[MEASURES["mm"]].to_numpy(), np.ones(len(nodules), bool))
 
 

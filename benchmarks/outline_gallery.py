@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lesionprobe import Results
+from lesionprobe.base.colours import FOUND_OUTLINE, TRUE_OUTLINE
 from lesionprobe.base.hashing import shuffled
 from lesionprobe.detection.prediction import open_prediction
 from lesionprobe.evaluation.detector.outline_dice import overlap
@@ -35,9 +36,12 @@ def main(results: Path, output: Path) -> None:
         found = open_prediction(study.store(series[patient], "probabilities"), image)
         outline, index = found.outline, int(truth.sum(axis=(1, 2)).argmax())
         axes.imshow(shown_picture(image, index, SIZE, found.limits), cmap="gray")
-        for voxels, colour in ((truth, "#ffd23f"), (outline, "#00e5ff")):
+        for voxels, colour in ((truth, TRUE_OUTLINE), (outline, FOUND_OUTLINE)):
             axes.contour(
-                View.of(image.grid).picture(voxels[index], SIZE), [0.5], colors=colour, linewidths=1.2
+                View.of(image.grid).picture(voxels[index], SIZE),
+                [0.5],
+                colors=[np.divide(colour, 255)],
+                linewidths=1.2,
             )
         common, size = overlap(outline, truth)
         axes.set(title=f"Dice {2 * common / np.maximum(size + truth.sum(), 1):.2f}", xticks=[], yticks=[])

@@ -166,7 +166,7 @@ properties:
     additionalProperties: false
     properties:
       title: {description: "The report's heading. Null names the cohort and what was studied.", type: [string, "null"], minLength: 1, default: null}
-      identify: {description: "True puts patient ids, file names, paths and all attributes into the report, and ids into Figure 5.", type: boolean, default: false}
+      identify: {description: "True puts patient ids, file names, paths and all attributes into the report, and ids into the figure of heat maps.", type: boolean, default: false}
   archive_endpoint:
     description: The S3 server that holds the archive's buckets.
     type: string
@@ -335,17 +335,17 @@ properties:
       draws: {description: "Draws at each point of the label curve. Each fits a head for every fold.", type: integer, minimum: 1, default: 2}
       scans: {description: "The most patients who get implants, or five times as many if each has a single picture.", type: integer, minimum: 2, default: 24}
       planes: {description: Implanted planes to fit on in each view., type: integer, minimum: 2, default: 240}
-      crops: {description: "Cubes that each fine 3D network is trained on, in the chest. With 0 a probe on tokens takes their place.", type: integer, minimum: 0, default: 30000}
+      crops: {description: "Cubes that each fine 3D network is trained on, in the chest. With 0 a probe on tokens takes their place.", type: integer, minimum: 0, default: 24000}
       alarms: {description: "The operating point in the chest: the false alarms a scan that may pass.", type: number, exclusiveMinimum: 0, maximum: 8, default: 1}
       controls:
-        description: In the chest, the controls for which the probe is fitted again. Each takes up to as long as the detector's own.
+        description: In the chest, the controls for which any probe is fitted again. Each takes up to as long as the detector's own.
         type: array
         items: {enum: [pixels, untrained]}
         uniqueItems: true
         default: [pixels, untrained]
       folds: {description: A patient who was fitted on is scored by a probe of the other folds., type: integer, minimum: 2, default: 3}
       views:
-        description: The planes through a chest scan whose scores are averaged.
+        description: Without 3D networks, the planes through a chest scan whose scores are averaged.
         enum: [[axial], [axial, coronal], [axial, sagittal], [axial, coronal, sagittal]]
         default: [axial, coronal, sagittal]
       blocks:

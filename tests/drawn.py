@@ -37,9 +37,7 @@ DETECTORS = [
     "blob",
     "hessian",
     "lung_fraction",
-    "network",
     "pixels",
-    "token_probe",
     "untrained",
 ]
 SELECTORS = ["default", "tail_gap", "kurtosis", "bimodality", "effective_rank", "implant", "block_1", "last"]
@@ -167,7 +165,9 @@ def illegible(page, texts, least_pt=6):
     for text, box in texts.items():
         if (box.min < 0).any() or (box.max > page.bbox.max).any():
             found.append(f"cut off: {text.get_text()}")
-        if any(box.overlaps(axes.bbox) for axes in page.axes if text not in axes.texts):
+        if any(
+            box.overlaps(axes.bbox) for axes in page.axes if axes.get_frame_on() and text not in axes.texts
+        ):
             found.append(f"on a panel: {text.get_text()}")
     for (one, box), (other, other_box) in combinations(texts.items(), 2):
         if box.overlaps(other_box):

@@ -25,6 +25,7 @@ def series_table(modality="US", slices=1, masks=True, reason=""):
             "labelled": masks,
             "channels": "",
             "boxed": False,
+            "segments": "",
         }
         | {"lesion_voxels": 9 if masks else np.nan, "image_checksum": [f"{name}c0ffee" for name in names]}
     )
@@ -51,7 +52,9 @@ def depth_tables(aurocs, control=0.5, error=0.05, region="field", control_name="
     points = [("knn", block, value) for block, value in enumerate(values, 1)]
     points.append((control_name, 0, control if masks else np.nan))
     depth = pd.DataFrame(
-        NAME | {"scorer": scorer, "block": block, "region": own} | around("auroc", value, error, "ci")
+        NAME
+        | {"scorer": scorer, "block": block, "region": own, "grid": 16}
+        | around("auroc", value, error, "ci")
         for scorer, block, value in points
         for own in regions
     )
@@ -75,8 +78,8 @@ def depth_tables(aurocs, control=0.5, error=0.05, region="field", control_name="
 
 
 def detector_tables(dice_by_labels=(0.5, 0.7)):
-    row = {"cohort": COHORT, "region": "all", "n_dice": 30, "n_nodules": 30, "n_scans": 30}
-    for name in ("dice", "average_precision", "cpm", "default_lead"):
+    row = {"cohort": COHORT, "region": "all", "n_dice": 30, "n_nodules": 30, "n_scans": 30, "grid": 16}
+    for name in ("dice", "average_precision", "cpm", "default_lead", "dice_lead"):
         row |= around(name, 0.5, 0.1)
     row |= around("auroc", 0.9, 0.05, "ci")
     return {

@@ -1,13 +1,19 @@
 """Each figure is drawn once at one column, with a user's awkward text among its names."""
 
+from itertools import product
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
 from drawn import DETECTORS, draw, figures, illegible
 from matplotlib.colors import to_hex
 
+from lesionprobe.base.errors import InputError
+from lesionprobe.figures.page import Page
 from lesionprobe.figures.settings import FigureSettings
 from lesionprobe.files.tables import read_table
+from lesionprobe.scoring.scorer_names import plain_name
 
 pytestmark = pytest.mark.xdist_group("figures")
 
@@ -88,10 +94,39 @@ def test_the_points_of_the_depth_figure_keep_their_names(drawing):
     (_, depth), points = FIGURES["fig1"], drawing("fig1")[2]
     keys = ["backbone", "region", "scorer", "block"]
     both = points.merge(depth, on=keys, suffixes=("", "_given"))
-    assert len(both) == 2 * 3 * 7 * 12 and np.allclose(both.auroc, both.auroc_given)
+    assert len(both) == 2 * 2 * 3 * 12 and np.allclose(both.auroc, both.auroc_given)
+    assert set(both.scorer) == {"knn", "MyScorer", "supervised"}
     assert set(points.scorer[points.ci_low.notna()]) == {"knn"}  # It alone has a band.
+    strongest = depth[(depth.block == 0) & (depth.region != "body")].groupby("region").auroc.max()
     levels = points[points.block.isna()]
-    assert len(levels) == 2 * 3 * 7 and "dark" not in set(levels.scorer)  # It is off the scale.
+    assert len(levels) == 2 * 2 and np.allclose(levels.auroc, levels.region.map(strongest))
+
+
+@pytest.mark.slow
+def test_a_paper_can_choose_and_rename_curves_and_regions_and_drop_the_title(tmp_path):
+    names = {"knn": "nearest $k$", "lung": "Lung", "dinov2-base": "DINOv2"}
+    settings = FigureSettings(85, title=False, curves=["knn", "dark"], regions=["body", "lung"], names=names)
+    page, texts = draw(FIGURES["fig1"], [tmp_path / "one.rgba", tmp_path / "one.tsv"], settings)
+    words, points = {text.get_text() for text in texts}, read_table(tmp_path / "one.tsv")
+    assert {"nearest $k$", "dark", "(a) in the body", "(b) Lung", "(d)", "DINOv2"} <= words
+    assert not any("Cohort" in one or "knn" in one for one in words) and illegible(page, texts) == []
+    assert set(zip(points.scorer, points.region, strict=True)) == set(
+        product(["knn", "dark"], ["body", "lung"])
+    )
+    assert page.axes[0].get_ylim()[0] < 0.1  # A control that is asked for is never off the scale.
+    with pytest.raises(InputError, match=r"figures\.regions names nothing .* all, body, lung"):
+        draw(FIGURES["fig1"], [], FigureSettings(regions=["lugn"]))
+
+
+def test_the_backbones_share_a_panel_and_invariance_has_its_own(drawing):
+    whole, _, invariance, _ = drawing("fig6")[0].axes
+    assert [len(axes.lines) for axes in (whole, invariance)] == [2 + 1, 2]
+    assert (whole.get_ylabel(), invariance.get_ylabel()) == ("AUROC", "flip invariance")
+
+
+def test_the_label_curve_has_only_the_strongest_control_and_never_the_detector_as_one(drawing):
+    rows = FIGURES["fig13"][2].query("region == 'all' & detector != 'default'")
+    assert drawing("fig13")[2].detector.dropna().tolist() == [rows.detector[rows.dice.idxmax()]]
 
 
 @pytest.mark.slow
@@ -104,9 +139,11 @@ def test_the_heat_maps_list_their_panels_and_hold_the_best_block(drawing):
     assert {"block 10 (best)", "$a_1$ <b>"} <= {text.get_text().replace("\n", " ") for text in texts}
 
 
-def test_each_detector_has_its_own_colour_and_marker(drawing):
-    lines = drawing("fig9")[0].axes[2].lines
-    assert [line.get_label().partition(",")[0] for line in lines] == [n.replace("_", " ") for n in DETECTORS]
+def test_each_detector_has_its_own_colour_and_marker():
+    with mock.patch.object(Page, "arrange", autospec=True) as arrange:
+        FIGURES["fig9"][0](*FIGURES["fig9"][1:], [], settings=FigureSettings(curves=DETECTORS))
+    lines = arrange.call_args.args[0].axes[2].lines
+    assert [line.get_label().partition(",")[0] for line in lines] == list(map(plain_name, DETECTORS))
     assert len({to_hex(line.get_color()) for line in lines}) == len(DETECTORS)
     assert len({line.get_marker() for line in lines}) == len(DETECTORS)
 

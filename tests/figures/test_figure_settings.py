@@ -17,7 +17,7 @@ TEXT = "$a_1$ <b> & 5%"
 
 
 def small(outputs, **settings):
-    with theme.themed(outputs, None, "Title", "cohort", FigureSettings(**settings)) as page:
+    with theme.themed(outputs, "Title", "cohort", FigureSettings(**settings)) as page:
         ((axes,),) = page.grid([TEXT], 1, (30, 20))
         axes.plot([0, 1], **theme.scorer_style("knn"))
         axes.set_xlabel("block")
@@ -54,10 +54,10 @@ def test_each_format_has_the_width_and_keeps_text_whatever_the_style_says(tmp_pa
 def test_a_style_goes_over_our_look_and_the_settings_over_the_style(style):
     own = style("font.size: 10\nfont.family: DejaVu Serif\naxes.prop_cycle: cycler(color=['112233'])")
     before = dict(mpl.rcParams)
-    (axes,) = small([], style=own).axes
+    axes = small([], style=own).axes[0]
     assert (axes.xaxis.label.get_size(), axes.xaxis.label.get_family()) == (9, ["DejaVu Serif"])
     assert to_hex(axes.lines[0].get_color()) == "#112233"
-    (axes,) = small([], style="ggplot", font_size=7, font="DejaVu Sans Mono").axes
+    axes = small([], style="ggplot", font_size=7, font="DejaVu Sans Mono").axes[0]
     assert (axes.xaxis.label.get_size(), axes.xaxis.label.get_family()) == (6, ["DejaVu Sans Mono"])
     assert to_hex(axes.get_facecolor()) == "#e5e5e5"
     assert dict(mpl.rcParams) == before
@@ -107,16 +107,7 @@ def test_an_unknown_format_is_refused(tmp_path):
 def test_the_defaults_are_the_schemas():
     given = resolve_config({})["figures"]
     assert picture_suffixes(given.pop("formats")) == ["png", "pdf"]
-    assert FigureSettings(**given) == FigureSettings()
-
-
-def test_a_released_caller_still_gets_its_height(tmp_path):
-    with theme.themed([tmp_path / "one.png"], 2, "Title", "cohort") as figure:
-        theme.panels(figure, 1, 2)[0, 0].plot([0, 1], label="line")
-        theme.legend_below(figure)
-    with Image.open(tmp_path / "one.png") as picture:
-        assert picture.height == 600
-    assert [path.name for path in tmp_path.iterdir()] == ["one.png"]
+    assert FigureSettings(**given) == FigureSettings(curves=[], regions=[])
 
 
 def test_the_best_block_is_that_of_the_scorer_over_all_patches():

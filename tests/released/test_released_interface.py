@@ -26,6 +26,7 @@ CHANGED = {
     "detect.labelled": "auto",
     "detect.backbone": "auto",
     "detect.draws": 2,
+    "detect.crops": 24000,
     "explorer.size": 4096,
 }
 # What the manual shows beside the package's own names.

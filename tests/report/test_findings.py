@@ -10,7 +10,8 @@ from reported_tables import depth_tables, detector_tables
 from workdir import ROOT
 
 from lesionprobe.project.config import resolve_config
-from lesionprobe.report.findings import NEXT, findings
+from lesionprobe.report.findings import findings
+from lesionprobe.report.next_steps import next_steps
 
 RISING = [0.6, 0.7, 0.8, 0.9]
 
@@ -19,8 +20,8 @@ def sentences(tables):
     return findings(tables)["Where lesions live in net (30 patients)"]
 
 
-def steps(tables, **options):
-    return " ".join(findings(tables, **options)[NEXT])
+def steps(tables, explorer=False):
+    return " ".join(next_steps(tables, explorer))
 
 
 @pytest.mark.parametrize(

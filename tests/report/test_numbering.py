@@ -52,7 +52,7 @@ def tables():
 def test_ids_paths_and_attributes_are_in_the_page_only_if_it_identifies(tmp_path, identify):
     for name, table in tables().items():
         write_table(table, tmp_path / f"{name}.tsv")
-    page = report_page(list(tmp_path.glob("*.tsv")), [], [], {}, [], identify=identify)
+    page = report_page(list(tmp_path.glob("*.tsv")), [], {}, [], identify=identify)
     text = " ".join(text for _, text in decoded(page.encode()))
     assert found({"quux", "19310203"}, page.encode()) == ({"quux", "19310203"} if identify else set())
     assert set(re.findall(r"(?<![\d.])0\d\d\b", text)) == (set(IDS) if identify else set())

@@ -18,6 +18,9 @@ from lesionprobe.report.provenance import provenance, what_ran
 
 FIGURES = [f"fig{number}_name" for number in range(1, 14) if number != 8]
 OF_THE_CHEST = ["lung", "nodule", "slice", "scan", "voxel", "clipped", "attention", "supervised", "Implanted"]
+DETECTOR = {"views": ["axial"], "blocks": [6], "probe": {"hidden": 0}, "dice_by_features": {}, "labelled": 0}
+DETECTOR |= {"head": {"kind": "linear", "refined": False, "thresholds": [0.3, 0.1, 0.2, 0.8, True]}}
+DETECTOR |= {"fitted_on": "own data, 30 patients", "networks": False}
 
 
 def words(tables, noun, canvas_px):
@@ -30,8 +33,8 @@ def words(tables, noun, canvas_px):
             "anatomy": {"name": "generic", "why": "", "window": [-160, 240]},
             "compute": [{"precision": "float32", "hardware": "a CPU", "torch": "2"}],
             "judged": [{"split": "crossfit", "n_patients": 30, "n_positive": positive, "n_negative": 99}],
-            "detector": {"traits": {"noun": noun, "canvas_px": canvas_px}, "views": ["axial"]},
-            "ran": what_ran(series, tables[result]),
+            "detector": DETECTOR | {"traits": {"noun": noun, "in_3d": not canvas_px}, "side_px": canvas_px},
+            "ran": what_ran(series, tables[result], resolve_config({})["cohort"]),
         }
         texts.append(methods_text(record))
     return " ".join(texts)
@@ -41,7 +44,8 @@ def test_a_cohort_of_pictures_gets_no_word_of_the_chest():
     text = words(depth_tables([0.6, 0.8]) | detector_tables(), "mass", 336)
     absent = [*OF_THE_CHEST, "approximate", "mirrored", "backbones", "own data", "series"]
     assert [word for word in absent if word in text] == []
-    assert "Pictures were resized" in text and "synthetic mass" in text
+    assert "Each picture was padded" in text and "synthetic mass" in text
+    assert "cut at 30% of its peak" in text and "each of 30 patients with a lesion" in text
 
 
 def test_a_chest_cohort_gets_them_all():
@@ -65,7 +69,7 @@ def test_without_masks_nothing_is_said_to_be_judged():
 @pytest.mark.parametrize(("edits", "named"), [(["shuffled"], False), (["implant", "shuffled"], True)])
 def test_the_test_of_cause_names_the_controls_that_it_had(edits, named):
     text = caption("fig7_cause", {"cause": pd.DataFrame({"removed": edits, "auroc": 0.7})})
-    assert "shuffling" in text and ("implants" in text) == named
+    assert text.endswith("it also tries shuffling half of the tokens.") and ("synthetic" in text) == named
 
 
 def test_used_images_are_not_left_out_and_reasons_are_grouped():
@@ -87,7 +91,7 @@ def test_used_images_are_not_left_out_and_reasons_are_grouped():
 def test_the_page_links_to_an_explorer_or_says_how_to_make_one(tmp_path):
     for name, table in (depth_tables([0.6, 0.8]) | {"series": series_table(reason="in colour")}).items():
         write_table(table, tmp_path / f"{name}.tsv")
-    given = list(tmp_path.glob("*.tsv")), [], [], {}, []
+    given = list(tmp_path.glob("*.tsv")), [], {}, []
     without, linked = (report_page(*given, link, identify=True) for link in ("", "explorer/index.html"))
     assert "<code>lesionprobe run explorer</code>" in without and "explorer/index.html" not in without
     assert 'href="explorer/index.html"' in linked and "run explorer" not in linked

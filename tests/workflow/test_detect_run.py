@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from workdir import TINY, Workdir
 
 from lesionprobe.cli import main
 from lesionprobe.detection.exports.export import FILES
+from lesionprobe.detection.model import HeldOut
 from lesionprobe.files.tables import read_table
 from lesionprobe.phantoms.phantom_dicom import write_phantom
 
@@ -20,7 +22,7 @@ DETECT = {"backbone": "tiny", "planes": 60, "pixel_mm": 1.0, "scans": 2, "views"
 DETECT |= {
     "draws": 1,
     "steps": 20,
-    "crops": 640,
+    "crops": 960,
 }
 CONFIG = {
     "cohort": {"source": "folder", "path": "ct"},
@@ -46,14 +48,11 @@ def detect(fitted, series, out, *more):
 
 def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     lung = fitted.table("detection").query("region == 'lung'").set_index("detector")
-    assert " ".join(lung.index) == (
-        "default knn blob hessian lung_fraction network pixels token_probe untrained "
-        "centre bright dark position"
-    )
+    assert " ".join(lung.index) == ("default knn blob hessian lung_fraction centre bright dark position")
     assert (lung.n_slices[:-1] == 36).all() and lung.n_healthy["default"] == 1
-    # The backbone is untrained, so the probe is weak. The nodules are spheres, which a blob filter must find.
+    # The nodules are spheres, which a blob filter must find.
     assert lung.auroc["default"] > 0.85 and lung.cpm["default"] > lung.cpm["lung_fraction"]
-    assert lung.cpm["blob"] > 0.9 and lung.cpm["hessian"] > 0.9 and lung.auroc["network"] > 0.85
+    assert lung.cpm["blob"] > 0.9 and lung.cpm["hessian"] > 0.9
     assert (
         lung.n_nodules["default"]
         == fitted.table("series")
@@ -67,6 +66,13 @@ def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     assert_released_columns(fitted.path / "results", "detect")
     report = (fitted.path / "results/report.html").read_text(encoding="utf-8")
     assert f"AUROC is {lung.auroc['default']:.3f}" in report
+
+
+def test_a_report_is_of_what_has_been_run_and_starts_no_other_study(fitted, tmp_path):
+    study = fitted.copy(tmp_path / "copy")
+    study.configure(CONFIG | {"studies": ["depth"]})
+    assert study.pending("report") <= {"write_provenance", "write_report", "report"}
+    assert "embed" in study.pending()
 
 
 def test_without_any_seg_the_detector_and_the_candidates_are_the_same(fitted, tmp_path):
@@ -89,6 +95,50 @@ def test_the_command_agrees_with_the_workflow_only_for_a_patient_who_was_not_fit
             "outcome.json",
         }
     assert sorted(same.values()) == [False, False, True]
+
+
+def test_crops_with_masks_teach_the_networks_and_are_not_missed_lesions(fitted, tmp_path):
+    rows, ball = ["patient,image,mask"], np.linalg.norm(np.indices((24, 24, 24)).T - 11.5, axis=-1) < 4
+    for folder in sorted((fitted.path / "ct").glob("SYN*")):
+        rows.append(f"{folder.name},{folder / 'ct'},{''.join(map(str, folder.glob('seg.dcm')))}")
+    for number in range(3):
+        grain = np.random.default_rng(number).integers(20, 45, ball.shape)
+        for name, values in (("cube", grain + 180 * ball), ("mask", ball)):
+            sitk.WriteImage(
+                sitk.GetImageFromArray(values.astype(np.uint8)), tmp_path / f"{name}{number}.nii.gz"
+            )
+        rows.append(f"crop{number},cube{number}.nii.gz,mask{number}.nii.gz")
+    (tmp_path / "sheet.csv").write_text("\n".join(rows))
+    cohort = {"source": "sheet", "path": "sheet.csv", "anatomy": "chest", "picture_window": [-1024, 300]}
+    cohort["missing_mask"] = "negative"
+    study = Workdir(tmp_path, CONFIG | {"cohort": cohort, "detect": DETECT | {"crops": 32, "formats": []}})
+    study.run("detect")
+    series, marked = study.table("series"), len(fitted.table("nodules"))
+    assert series.reason.str.contains("read as -1024 to 300 HU").sum() == 3
+    log = (tmp_path / "results/logs/fit_first_probe.log").read_text()
+    assert f" {marked + 3} real lesions teach" in log and len(study.table("taught")) == 6
+    own = study.table("detection").iloc[0]
+    assert (own.n_scans, own.n_refused, own.n_nodules) == (3, 0, fitted.table("detection").n_nodules[0])
+    fold_of = HeldOut.open(tmp_path / "results/detection/held_out.safetensors").fold_of
+    assert sorted(fold_of) == [f"SYNTHETIC-00{number}" for number in (1, 2, 3)]
+
+
+def test_a_cohort_with_gaps_also_gets_the_probe_and_its_controls(fitted, tmp_path):
+    study = Workdir(
+        tmp_path, CONFIG | {"detect": DETECT | {"crops": 32, "scans": 3, "planes": 30, "formats": []}}
+    )
+    shutil.copytree(fitted.path / "ct", tmp_path / "ct")
+    (healthy,) = (one for one in (tmp_path / "ct").glob("SYN*") if not (one / "seg.dcm").exists())
+    for path in sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(healthy / "ct"))[4:7]:
+        Path(path).unlink()
+    warned = tmp_path / "warned"
+    detect(fitted, healthy, warned)
+    assert "it has gaps" in json.loads((warned / "outcome.json").read_text())["warning"]
+    study.run("detect")
+    assert {"pixels", "untrained"} < set(study.table("detection").detector)
+    assert not study.table("candidate_series").warning.str.contains("gaps").any()
+    assert (tmp_path / "results/detector/probe.safetensors").exists()
+    assert not (fitted.path / "results/detector/probe.safetensors").exists()
 
 
 def test_a_folder_of_several_series_gives_each_its_result(fitted, tmp_path):

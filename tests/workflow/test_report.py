@@ -8,6 +8,8 @@ from importlib.metadata import version
 
 import pandas as pd
 import pydicom
+import pytest
+from decoded import CAN_PRINT, found, printed
 
 from lesionprobe.encoders.catalog import BUILT_IN
 from lesionprobe.files.storage import Store
@@ -34,16 +36,33 @@ class Page(HTMLParser):
 def test_the_report_is_whole_in_one_file(finished):
     results = finished.path / "results"
     page = Page((results / "report.html").read_text(encoding="utf-8"))
-    assert page.all("id", "h2") == ["findings", "figures", "tables", "pictures", "left-out", "methods"]
+    assert page.all("id", "h2") == [
+        "next",
+        "findings",
+        "figures",
+        "tables",
+        "pictures",
+        "left-out",
+        "methods",
+    ]
     assert all(link.startswith(("data:", "#")) for link in page.all("src") + page.all("href"))
     pictures = [*results.glob("figures/*.png"), *results.glob("overlays/*.png")]
-    assert len(page.all("src", "img")) == len(pictures) == 11 + 4
+    assert len(page.all("src", "img")) - 1 == len(pictures) == 11 + 4
     (saved,) = (attrs["href"] for _, attrs in page.tags if attrs.get("download") == "auroc.tsv")
     assert base64.b64decode(saved.partition(",")[2]) == (results / "tables/auroc.tsv").read_bytes()
     knn = finished.table("auroc").query("scorer == 'knn' & region == 'all'").groupby("block").auroc.mean()
     assert re.search(rf"{knn.max():.3f} \([^)]*\) at its best block \({knn.idxmax()}\)", page.text)
-    assert page.text.index("Synthetic data") < page.text.index("Findings")
+    assert page.text.index("Synthetic data") < page.text.index("Which encoder") < page.text.index("Gate 1")
+    assert f"dinov2-small at block {knn.idxmax()}, which scores" in page.text
+    assert "Encoders, from the CT of 4 patients" in page.text
+    assert re.findall(r"Figure (\d+)\. ", page.text) == [str(number) for number in range(1, 13)]
     assert "lesionprobe run explorer" in page.text
+
+
+@pytest.mark.skipif(not CAN_PRINT, reason="Chromium or pdftotext is not on the PATH")
+def test_closed_sections_are_printed(finished):
+    wanted = {"A backbone passes when", "jackknife", "Findings in full"}
+    assert found(wanted, printed(finished.path / "results/report.html")) == wanted
 
 
 def test_snakemakes_own_report_holds_ours(copy):
@@ -81,7 +100,7 @@ def test_a_series_without_a_mask_is_listed_as_not_judged(finished, tmp_path):
     series.loc[image, "labelled"] = False
     write_table(series, tmp_path / "series.tsv")
     given = [tmp_path / "series.tsv", finished.path / "results/tables/claims.tsv"]
-    text = Page(report_page(given, [], [], {}, [], identify=True)).text
+    text = Page(report_page(given, [], {}, [], identify=True)).text
     assert "Used without a mask: 1" in text and series.file[image] in text
 
 
@@ -90,10 +109,9 @@ def test_users_text_stays_text_and_a_large_gallery_is_cut(finished, tmp_path):
     series = pd.DataFrame({"series": [f"s{number}" for number in range(50)], "labelled": False})
     series = series.assign(patient=text, file=text, reason=text, modality="CT", image_checksum="")
     write_table(series.assign(status=["refused", *["listed"] * 49]), tmp_path / "series.tsv")
-    (tmp_path / "page.md").write_text(f"# {text}\n\n{text}")
     pictures = {"Many": dict.fromkeys(series.series, next(results.glob("overlays/*.png")))}
     given = [tmp_path / "series.tsv", results / "tables/claims.tsv"]
-    page = Page(report_page(given, [tmp_path / "page.md"], [], pictures, [], identify=True))
+    page = Page(report_page(given, [], pictures, [], identify=True, title=text))
     assert "script" not in dict(page.tags) and page.text.count(text) == 5 + 2 * len(page.all("src"))
     assert "Refused series: 1" in page.text
     assert 12 < len(page.all("src")) <= MOST_PICTURES and f"{len(page.all('src'))} of 50" in page.text

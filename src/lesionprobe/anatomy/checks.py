@@ -15,7 +15,7 @@ from lesionprobe.base.plugins import blamed_on
 _TAKEN = {
     *("all", "organ", "tokens", "labels", "surrounded"),
     *("random", "pixel_knn", "knn", "residual", "attention", "implant", "default"),
-    *("network", "token_probe", "hessian", "pixels", "untrained"),
+    *("hessian", "pixels", "untrained"),
     *("inside", "position", "supervised", *SHARED_CONTROLS),
 }
 

@@ -26,7 +26,6 @@ from lesionprobe.imaging import images
 from lesionprobe.imaging.channels import repainted
 from lesionprobe.imaging.images import Image
 from lesionprobe.imaging.refusals import refusal
-from lesionprobe.scoring.scorer_names import NETWORK, TOKEN_PROBE
 
 _SAMPLED_PLANES = 8  # They tell whether an image is unlike the fitting ones, where no score needs tokens.
 
@@ -151,11 +150,9 @@ def extract_features(
                 yield plane.at_mm, plane.places, probe(encoded)
 
     logits = reduce(np.add, (cuts[view].spread(scored(cuts[view], view)) for view in views))
-    logits, parts = logits / np.float32(len(views)), {}
+    logits /= np.float32(len(views))
     if networks and (scan.whole or not probe):
-        by_scale = networks.by_scale(scan, model.device)
-        parts = {TOKEN_PROBE: logits, NETWORK: joined(by_scale, by_scale["fine"])} if probe else {}
-        logits = joined(by_scale, logits)
+        logits = joined(networks.by_scale(scan, model.device), logits)
     features, alone = canvases.features(cuts["axial"].box, scan.gapless), not model.recipe.neighbours
     return replace(
         features,
@@ -164,7 +161,6 @@ def extract_features(
         if projection and features.seen.any()
         else 0,
         maps=probability_of(logits),
-        parts={name: part.astype(np.half) for name, part in parts.items()},
         positions=scan.positions,
         cell_mm=scan.side_mm / MAP_SIZE,
         surrounded=scan.surrounded | alone,

@@ -4,7 +4,7 @@ A *canvas* is the square that the backbone sees of a slice. A *cell* is one of t
 it. A *map* is an upright square that covers the whole slice.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -36,8 +36,7 @@ class Features:
         box: the canvas's top, left and side, as shares of a map's side.
         gapless: whether no slice is missing.
         ood_score: how far the image's mean token lies from that of the fitting images, in deviations.
-        maps: float32 (slices, 256, 256), that probe's probabilities.
-        parts: where those join the probe's and the networks' scores, the float16 logits of each alone.
+        maps: float32 (slices, 256, 256), that probe's probabilities, or those of the 3D networks.
         positions, cell_mm: of the slices (slices,), and the side of a map's pixel, in mm.
         surrounded: bool (slices,), the slices that had every neighbour that the detector reads.
         whole: whether it was read as its recipe wants, with no gap.
@@ -52,7 +51,6 @@ class Features:
     gapless: bool
     ood_score: float
     maps: np.ndarray = field(default_factory=lambda: np.empty(0))
-    parts: Mapping[str, np.ndarray] = field(default_factory=dict)
     positions: np.ndarray = field(default_factory=lambda: np.empty(0))
     cell_mm: float = 1
     surrounded: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -73,8 +71,8 @@ class Features:
     def store(self, patient: str, checksum: str) -> HeldStore:
         """With the `patient` and the `checksum` of its image."""
         attrs = {name: getattr(self, name) for name in ("box", "gapless", "cell_mm", "whole")}
-        attrs |= {"strangeness": self.ood_score, "parts": list(self.parts), "patient": patient}
-        arrays = {name: getattr(self, name).numpy() for name in ARRAYS} | dict(self.parts)
+        attrs |= {"strangeness": self.ood_score, "patient": patient}
+        arrays = {name: getattr(self, name).numpy() for name in ARRAYS}
         arrays |= {"values": self.maps, "positions": self.positions, "surrounded": self.surrounded}
         return HeldStore(KIND, attrs | {"status": "ok", "checksum": checksum}, arrays)
 
@@ -87,7 +85,6 @@ class Labelled(NamedTuple):
 
 
 def open_features(store: Store, for_training: bool = False) -> Features:
-    """Without their `parts`, which only an evaluation reads."""
     attrs = accepted(store).attrs
     arrays: dict[str, Any] = {name: torch.from_numpy(store.load(name)) for name in ARRAYS if name in store}
     arrays.setdefault("hues", torch.zeros_like(arrays["pixels"])[:, None].expand(-1, 2, -1, -1))

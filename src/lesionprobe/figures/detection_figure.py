@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from lesionprobe.figures import theme
 from lesionprobe.figures.page import Page
 from lesionprobe.figures.settings import FigureSettings
-from lesionprobe.scoring.scorer_names import DEFAULT, detector_controls, plain_name
+from lesionprobe.scoring.scorer_names import DEFAULT, plain_name
 
 Styles = dict[str, dict[str, Any]]
 _INTERVAL = ["ci_low", "ci_high"]
@@ -69,7 +69,7 @@ def draw_froc(
 ) -> Styles:
     """The detector, with any of the `curves`, or else its strongest control. Gives the looks."""
     cpm, names = detection.drop_duplicates("detector").set_index("detector").cpm, list(froc.detector.unique())
-    others = [name for name in curves if name in names] or cpm[detector_controls(names)].nlargest(1).index
+    others = [name for name in curves if name in names] or cpm[names].drop(DEFAULT).nlargest(1).index
     styles = _styles(list(dict.fromkeys([DEFAULT, *others])))
     for name, rows in froc[froc.detector.isin(list(styles))].groupby("detector", sort=False):
         style, places = dict(styles[name]), np.log2(rows.false_positives)

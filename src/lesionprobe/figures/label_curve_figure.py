@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from lesionprobe.figures import theme
 from lesionprobe.figures.page import Page
 from lesionprobe.figures.settings import FigureSettings
-from lesionprobe.scoring.scorer_names import DEFAULT, detector_controls, plain_name
+from lesionprobe.scoring.scorer_names import DEFAULT, plain_name
 
 _DICE = ["dice", "dice_low", "dice_high"]
 
@@ -42,7 +42,7 @@ def draw_dice(figure: Page, axes: Axes, curve: pd.DataFrame, detection: pd.DataF
     figure.record(
         draw_label_curve(axes, curve).reset_index(), ["labelled", "everyone"], ["dice"], panel="means"
     )
-    strongest = rows[rows.detector.isin(detector_controls(rows.detector))].nlargest(1, "dice")
+    strongest = rows[rows.detector != DEFAULT].nlargest(1, "dice")
     for control in strongest.itertuples():
         label = f"{plain_name(control.detector)}, at its best threshold"
         axes.axhline(control.dice, color=theme.colour("0.45"), ls="-.", lw=0.8, label=label)

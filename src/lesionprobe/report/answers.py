@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from lesionprobe.report.phrases import BEATS, IS_BELOW, Tables, counted, listed, only_pictures, relation
-from lesionprobe.scoring.scorer_names import DEFAULT, SUPERVISED, detector_controls, plain_name
+from lesionprobe.scoring.scorer_names import DEFAULT, SUPERVISED, plain_name
 from lesionprobe.statistics.intervals import Estimate, mean_over_patients
 
 _GRADES = ((0.75, "Good"), (0.5, "Rough"), (0.2, "Poor"), (0, "Useless"))  # by the least Dice of each
@@ -140,7 +140,7 @@ def _outlines(tables: Tables) -> Iterator[str]:
 
 
 def _beside_controls(rows: pd.DataFrame, pictures: bool) -> Iterator[str]:
-    if len(controls := rows.loc[detector_controls(rows.index)].dropna(subset="dice")):
+    if len(controls := rows.drop(DEFAULT).dropna(subset="dice")):
         control = controls.loc[controls.dice.idxmax()]
         words = {BEATS: "beats", IS_BELOW: "is worse than"}.get(
             relation(control, "dice_lead"), "cannot be told from"

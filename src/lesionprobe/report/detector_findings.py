@@ -16,15 +16,13 @@ from lesionprobe.report.phrases import (
     only_pictures,
     within,
 )
-from lesionprobe.scoring.scorer_names import DEFAULT, NETWORK, TOKEN_PROBE, detector_controls
-
-_PARTS = {TOKEN_PROBE: "The probe on tokens", NETWORK: "The 3D networks"}  # of the detector, so no controls
+from lesionprobe.scoring.scorer_names import DEFAULT
 
 
 def detector_sentences(tables: Tables) -> Iterator[str]:
     pictures = only_pictures(tables.get("series"))
     rows = tables["detection"].query("region == 'all'").set_index("detector")
-    own, controls = rows.loc[DEFAULT], _controls(rows)
+    own, controls = rows.loc[DEFAULT], rows.drop(DEFAULT)
     yield from _outlines(own, controls, "picture" if pictures else "slice")
     if len(curve := tables.get("label_curve", pd.DataFrame())):
         means = curve.groupby("labelled").dice.mean()
@@ -56,10 +54,6 @@ def _ranked(tables: Tables) -> str:
     )
 
 
-def _controls(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.loc[detector_controls(rows.index)]
-
-
 def _best(values: pd.Series) -> str:
     """A clause on the highest of the controls' `values`, which are by name."""
     if values.isna().all():
@@ -85,7 +79,7 @@ def _auroc(detection: pd.DataFrame) -> str:
     """In the narrowest region that holds a lesion."""
     region = detection.region.iloc[-1]
     rows = detection[detection.region == region].set_index("detector")
-    control = rows.loc[_controls(rows).auroc.idxmax()]
+    control = rows.loc[rows.drop(DEFAULT).auroc.idxmax()]
     return (
         f"{within(region)}, the detector's AUROC is {estimate(rows.loc[DEFAULT], 'auroc')}, which "
         f"{against_control(control, 'default_lead', control.name, control.auroc)}"
@@ -98,10 +92,8 @@ def _lesions(rows: pd.DataFrame, unit: str) -> Iterator[str]:
         yield (
             f"CPM, the mean share of lesions found at 1/8 to 8 false alarms a {unit}, is "
             f"{estimate(own, 'cpm')} on {counted(own.n_nodules, 'lesion')} in {counted(own.n_scans, unit)}"
-            f"{_best(_controls(rows).cpm)}."
+            f"{_best(rows.drop(DEFAULT).cpm)}."
         )
-        for name, cpm in rows.cpm.filter(list(_PARTS)).items():
-            yield f"{_PARTS[name]} alone: a CPM of {number(cpm)}."
         if pd.notna(own.get("passed_alarms")):
             yield (
                 f"The candidates that pass find a share of {estimate(own, 'passed_sensitivity')} of the "

@@ -23,8 +23,6 @@ RANDOM, PIXELS = "random", "pixel_knn"
 CENTRE, BRIGHT, DARK = "centre", "bright", "dark"
 _EVERY_COHORT = (RANDOM, PIXELS, CENTRE, BRIGHT, DARK, POSITION)
 _TAKEN = (*BUILT_IN_SCORERS, ATTENTION, IMPLANT, SUPERVISED, *_EVERY_COHORT)
-# The two halves of a 3D detector, each judged alone.
-TOKEN_PROBE, NETWORK = "token_probe", "network"
 # Selectors: the one that the product uses, the papers', and a fixed share of the depth.
 DEFAULT, TAIL_GAP, TWO_THIRDS = "default", "tail_gap", "two_thirds"
 # Rules that choose a block by the masks of all patients, and of ten.
@@ -88,11 +86,6 @@ def check_name(name: str, entry: object) -> None:
         check_reference(entry)
     if name in _TAKEN or name.endswith(MIRRORED_SUFFIX):
         raise InputError(f"Tables keep the name {name!r} for a built-in score. Give your scorer another.")
-
-
-def detector_controls(names: Iterable[str]) -> list[str]:
-    """Those of the rows of `detection.tsv` that are neither the detector nor a part of it."""
-    return [name for name in names if name not in (DEFAULT, TOKEN_PROBE, NETWORK)]
 
 
 def plain_name(control: str) -> str:

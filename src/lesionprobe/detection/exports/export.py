@@ -46,7 +46,7 @@ def export(
         files, note = {}, f"no outline could be written: {error}"
     notes, ranks = [note], candidates.ranks(image.grid.shape, outlined)
     if recipe_of(traits).neighbours and not prediction.whole:
-        notes.append("the series has gaps, so only axial slices were looked at")
+        notes.append("the series has gaps, so a lesion may lie where no slice was looked at")
 
     def dicom() -> None:
         writer = DicomExport(image, traits)

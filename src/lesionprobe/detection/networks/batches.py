@@ -122,9 +122,9 @@ class Batches:
         thicker, none = uniform(0.5, 1.3) * (uniform() < 0.25) / step, cubes.new_zeros(count, 1)
         cubes = blurred(cubes, thicker, none, none)
         detail = (cubes - blurred(cubes, none, none + 0.8, none + 0.8)).flatten(1)
-        values = (cubes.flatten(1) + uniform(-1.5, 1.5) / step * detail) * uniform(0.85, 1.15) + uniform(
-            -0.06, 0.06
-        )
+        # A coarse network sees little noise, and must still tell a mass from fat.
+        gain, offset = 1 + uniform(-0.15, 0.15) / step**1.5, uniform(-0.06, 0.06) / step**1.5
+        values = (cubes.flatten(1) + uniform(-1.5, 1.5) / step * detail) * gain + offset
         grain = unit_noise(
             self._draws, cubes, uniform(0.3, 1.2), *(0.3 + 2.5 * uniform() ** 3 for _ in range(2))
         )

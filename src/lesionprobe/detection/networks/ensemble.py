@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from scipy import ndimage
 
 from lesionprobe.anatomy.checks import scan_of
 from lesionprobe.anatomy.protocol import WithCropImplants, WithMasses
@@ -41,6 +42,7 @@ _CROPS_A_COPY = 32
 _FINE_SHARE = 0.7
 _DOUBT = 2.0  # in logits: how far a fine network, which sees only part of a large lesion, can pull it down
 _RARER = 1.0  # in logits: masses are rarer than nodules, but as common in training
+_ENCLOSED, _BEYOND = 1.5, -1.5  # in logits
 
 
 class Outlined(NamedTuple):
@@ -70,11 +72,14 @@ class Networks:
     def by_scale(self, scan: Scan, device: str = "auto") -> dict[str, np.ndarray]:
         """The mean logits of each scale, as float32 (slices, 256, 256)."""
         (filled, rows), chosen = without_gaps(scan), pick_device(device)
-        return {
-            name: self._mean(networks, scale, filled, chosen)[rows]
+        logits = {
+            name: self._mean(networks, scale, filled, chosen)
             for name, scale in _SCALES.items()
             if (networks := getattr(self, name))
         }
+        if self.middle and self.coarse:
+            logits["coarse"] += _by_place(logits["coarse"], filled.organ)
+        return {name: own[rows] for name, own in logits.items()}
 
     def save(self, path: str | Path) -> None:
         state = {
@@ -107,6 +112,19 @@ class Networks:
             one.to(device).logits(voxels.flip(axes), near.flip(axes)).flip(axes) for _, one, axes in passes
         ]
         return box.to_maps(scan, torch.stack(logits).mean(dim=0).cpu())
+
+
+def _by_place(masses: np.ndarray, organ: np.ndarray) -> np.ndarray:
+    """What is added to the logits of `masses`. One with the organ both above and below it is believed more.
+
+    Beyond that lie the diaphragm and the bowel, whose shapes differ too much for a few scans to teach them.
+    """
+    wide = ndimage.maximum_filter(organ, (1, 7, 7))
+    between = np.maximum.accumulate(wide) & np.maximum.accumulate(wide[::-1])[::-1]
+    parts, step = ndimage.label(masses > -1)[0], len(masses[0]) // len(organ[0])
+    inside = between.repeat(step, 1).repeat(step, 2)[parts > 0]
+    enclosed = 2 * np.bincount(parts[parts > 0], inside, 1) > np.bincount(parts[parts > 0], minlength=1)
+    return np.where(enclosed, np.float32(_ENCLOSED), np.float32(_BEYOND))[parts]
 
 
 def joined(logits: Mapping[str, np.ndarray], probe: np.ndarray) -> np.ndarray:

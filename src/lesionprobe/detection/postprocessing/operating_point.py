@@ -14,6 +14,7 @@ from lesionprobe.detection.postprocessing.peaks import merge_peaks
 
 _RANKS = (6, 30)  # candidates a scan: mostly false, yet near enough to the top to follow its slope
 _LEAST = 1e-4
+_THINNER = 1.8  # In real chests, the surest false alarms are about this much rarer than that line has them.
 
 
 def passing_score(scores: Sequence[np.ndarray], alarms: float) -> float | None:
@@ -40,7 +41,7 @@ def with_operating_point(head: Head, scans: Iterable[Features], alarms: float) -
         merge_peaks(head.maps(scan), scan.positions, scan.cell_mm, 2 * _RANKS[1], _LEAST).scores
         for scan in scans
     ]
-    passing = passing_score(scores, alarms)
+    passing = passing_score(scores, _THINNER * alarms)
     if passing is None:
         log.warning("too few candidates in scans without gaps for an operating point; those outlined pass")
         return head

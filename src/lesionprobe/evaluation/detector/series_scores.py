@@ -52,7 +52,7 @@ def held_out_prediction(model: Model, heads: Mapping[str, Head], paths: Mapping[
 def evaluate_series(
     controls: Controls, bank: Bank, paths: Mapping[str, Source], missing_mask: str
 ) -> HeldStore:
-    """`paths` name the stores `image`, `mask` and `prediction`. The parts of `features` are controls too.
+    """`paths` name the stores `image`, `mask` and `prediction`.
 
     Each array is (slices, 256), but for `surrounded`. The lesions, the candidates, their `unit` and the
     names of the anatomy's `regions` and `controls` are attributes. `_overlaps` are of the outlines.
@@ -86,7 +86,7 @@ def evaluate_series(
         return HeldStore(KIND, {"status": "refused", "reason": reason, **truth}, {"labels": missed})
     prediction = predictions.open_prediction(found, image)
     regions, plain = controls.anatomy_maps(image, range(count))
-    plain |= controls.baselines(image) | (_parts(paths["features"]) if "features" in paths else {})
+    plain |= controls.baselines(image)
     others, shared = {"knn": controls.knn(image, bank), **plain}, controls.shared_maps(image)
     candidates = _candidates(prediction, others, mask) if prediction.whole else {}
     attrs = {
@@ -112,13 +112,6 @@ def evaluate_series(
         for name, maps in {"default": prediction.maps, **regions, **others}.items()
     }
     return HeldStore(KIND, attrs, arrays)
-
-
-def _parts(path: Source) -> dict[str, np.ndarray]:
-    store = open_store(path, features.KIND)
-    return {
-        name: features.probability_of(store.load(name).astype(np.float32)) for name in store.attrs["parts"]
-    }
 
 
 def _candidates(

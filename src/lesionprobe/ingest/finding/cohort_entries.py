@@ -202,9 +202,9 @@ def image_manifest(
     if channel is not None:
         manifest["channel"] = channel
     problem = entry.problem
+    if window:
+        manifest["window"] = list(window)
     if files and files[0].path.lower().endswith(PICTURE_ENDINGS):
-        if window:
-            manifest["window"] = list(window)
         try:
             if pixel_mm := entry.pixel_mm or pixel_size_mm(entry.attributes):
                 manifest["pixel_mm"] = pixel_mm
