@@ -146,7 +146,7 @@ def write_sheet(study: Path, folder: Path, cubes: pd.DataFrame, path: Path) -> N
         series[series.modality == "SEG"], "left", "patient", suffixes=("", "_seg")
     )
     rows = [
-        (row.patient, root / row.file, root / row.file_seg if pd.notna(row.file_seg) else "")
+        (row.patient, (root / row.file).parent, root / row.file_seg if pd.notna(row.file_seg) else "")
         for row in scans.itertuples()
     ]
     rows += [

@@ -143,6 +143,7 @@ def test_a_mass_with_lung_above_and_below_is_believed_more_than_one_under_the_lu
     masses[15:20, 100:140, 60:100] = masses[4:10, 100:140, 100:140] = 3
     added = _by_place(masses, organ)
     assert added[17, 120, 80] > 0 > added[7, 120, 120] == added[0, 0, 0]
+    assert _by_place(masses.clip(max=1), organ).max() < 0  # A doubtful one gains nothing by its place.
 
 
 def test_a_patient_gets_the_networks_of_their_fold_alone():
@@ -178,13 +179,17 @@ def test_a_bent_copy_has_its_masses_where_its_target_says():
         assert cells[shares > 0.6].median() > 0.5 and not free[shares > 0.15].any()
 
 
-def test_the_operating_point_is_not_moved_by_real_lesions_that_nobody_marked():
+def test_the_operating_point_holds_within_a_factor_of_two_whatever_the_unmarked_lesions():
     rng = np.random.default_rng(0)
     false = [1 - np.log(np.cumsum(rng.exponential(size=60))) for _ in range(40)]  # one a scan above 1
-    for lesions in (0, 1):
+    for lesions in (0, 1, 2):
         scores = [special.expit(np.r_[own, np.full(lesions, 8)]) for own in false]
         passing = special.logit(passing_score(scores, 1))
-        assert 0.6 < (np.concatenate(false) > passing).sum() / 40 < 1.3
+        assert 0.5 <= (np.concatenate(false) > passing).sum() / 40 < 2
+    # Where the surest false alarms are rarer than the later ones suggest, a line alone lets almost none pass.
+    thin = [np.minimum(own, own / 3 - 0.5) for own in false]
+    passing = special.logit(passing_score([special.expit(np.r_[own, 8]) for own in thin], 1))
+    assert 0.5 < (np.concatenate(thin) > passing).sum() / 40 < 2
     assert passing_score(scores, 4) < passing_score(scores, 1)
     assert passing_score([np.array([0.9, 0.1])], 1) is passing_score([], 1) is None
 

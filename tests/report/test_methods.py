@@ -91,8 +91,9 @@ def test_a_search_that_ran_exactly_is_called_exact_whatever_was_asked_for():
 
 
 def test_it_gives_the_channel_and_the_merged_classes_and_claims_no_more_than_was_done():
-    given = {"cohort": {"source": "sheet", "path": "a.csv", "channel": "green", "organ_segments": ["liver"]}}
-    made = record(["A"], {"resnet18": "a"}, given, modality="OT")
+    given = {"cohort": {"channel": "green", "organ_segments": ["liver"]}}
+    made = record(["A"], {"resnet18": "a"}, modality="OT")
+    made["config"]["cohort"] |= given["cohort"]
     text = methods_text(made | {"ran": ran(made["config"], segments="core | oedema | liver")})
     for words in (
         "Only the channel green",

@@ -102,6 +102,7 @@ def test_a_reason_keeps_our_words_and_its_measures(message, shown):
 def test_no_setting_that_takes_free_text_keeps_it():
     """But for these, which name a part of the method."""
     named = {
+        "figures.regions",
         "cohort.idc.collection",
         "detect.backbone",
         "forecast.encoder",

@@ -2,10 +2,9 @@
 
 import argparse
 import io
-import os
 import re
 import sys
-from contextlib import redirect_stderr
+from contextlib import chdir, redirect_stderr
 from pathlib import Path
 
 from lesionprobe.base.errors import InputError
@@ -101,7 +100,8 @@ def run(options: argparse.Namespace) -> None:
     if runs and given.quiet is None:
         from lesionprobe.report.run_summary import run_summary
 
-        print(f"\n{run_summary(started_in / folder, given.targets)}".replace(f"{started_in}{os.sep}", ""))
+        with chdir(started_in):  # Snakemake may have moved into the study.
+            print(f"\n{run_summary(folder, given.targets)}")
 
 
 def _replaced(argument: str, old: Path, new: Path) -> str:

@@ -29,6 +29,8 @@ def plot_summary(tables: Mapping[str, pd.DataFrame], outputs: Iterable[str | Pat
         if detected and "hessian" in set(tables["detection"].detector):  # Small lesions are counted.
             draw_froc(figure, row[-1], tables["detection"], tables["froc"], ())
             row[-1].set(title="Lesions found")
+            for line in row[-1].lines:
+                line.set_label(line.get_label().partition(", CPM")[0])
         elif detected:
             draw_dice(figure, row[-1], tables["label_curve"], tables["detection"])
             row[-1].set(title="Outlines")

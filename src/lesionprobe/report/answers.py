@@ -110,6 +110,8 @@ def _lesions(tables: Tables) -> Iterator[str]:
             f"It finds {found} of {counted(own.n_nodules, 'lesion')} in {counted(own.n_scans, 'scan')}, with "
             f"{own.passed_alarms:.1f} false alarms a scan."
         )
+        if "nodules" in tables and (others := (~tables["nodules"].counted).sum()):
+            yield f"Another {others}, which are tiny or which too few readers marked, count neither way."
         if pd.notna(own.passed_sensitivity_low):
             _, low, high = Estimate.read(own, "passed_sensitivity")
             yield f"On other patients, it is likely to find {low:.0%} to {high:.0%}."

@@ -121,7 +121,7 @@ def _cause(tables: Tables) -> str:
 
 
 def _detection(tables: Tables) -> str:
-    text = "The detector beside its controls: patch AUROC and average precision"
+    text = "AUROC and average precision over patches"
     if _drawn(tables, "detection", "detector", "cpm"):
         text += ", and the share of lesions found, by the false alarms allowed and by their size"
     return f"{text}. No patient is scored by a model that saw their outline."

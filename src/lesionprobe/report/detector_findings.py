@@ -16,7 +16,7 @@ from lesionprobe.report.phrases import (
     only_pictures,
     within,
 )
-from lesionprobe.scoring.scorer_names import DEFAULT
+from lesionprobe.scoring.scorer_names import DEFAULT, plain_name
 
 
 def detector_sentences(tables: Tables) -> Iterator[str]:
@@ -58,7 +58,7 @@ def _best(values: pd.Series) -> str:
     """A clause on the highest of the controls' `values`, which are by name."""
     if values.isna().all():
         return ""
-    return f"; the best control, {values.idxmax()}, has {number(values.max())}"
+    return f"; the best control, {plain_name(str(values.idxmax()))}, has {number(values.max())}"
 
 
 def _outlines(own: Any, controls: pd.DataFrame, unit: str) -> Iterator[str]:
@@ -67,7 +67,8 @@ def _outlines(own: Any, controls: pd.DataFrame, unit: str) -> Iterator[str]:
         yield f"The outlines have a mean Dice of {estimate(own, 'dice')} over {patients}."
         if controls.dice.notna().any():
             best = controls.loc[controls.dice.idxmax()]
-            yield f"The best control, {best.name}, reaches {estimate(best, 'dice')} at its best threshold."
+            name = plain_name(str(best.name))
+            yield f"The best control, {name}, reaches {estimate(best, 'dice')} at its best threshold."
     if own.get("n_clean_slices", 0) > 0:
         yield (
             f"Of {counted(own.n_clean_slices, unit)} without a lesion, a share of "
@@ -82,7 +83,7 @@ def _auroc(detection: pd.DataFrame) -> str:
     control = rows.loc[rows.drop(DEFAULT).auroc.idxmax()]
     return (
         f"{within(region)}, the detector's AUROC is {estimate(rows.loc[DEFAULT], 'auroc')}, which "
-        f"{against_control(control, 'default_lead', control.name, control.auroc)}"
+        f"{against_control(control, 'default_lead', plain_name(str(control.name)), control.auroc)}"
     )
 
 

@@ -18,6 +18,7 @@ def detector_methods(record: Record, models: str, references: References) -> Ite
             f"into which a synthetic {noun} was painted. Each patient was scored by networks that were "
             f"trained on others (at most {detect['folds']} folds)."
         )
+        yield from ["They saw nothing above 300 HU."] * (record["anatomy"]["name"] == "chest")
     if fitted["probe"] or not fitted["networks"]:
         yield from _on_tokens(record, models, references)
     else:

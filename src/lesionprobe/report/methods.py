@@ -110,7 +110,7 @@ def _channels(record: Record) -> Iterator[str]:
 
 def _masks(record: Record) -> Iterator[str]:
     if (merged := record["ran"]["merged"]) > 1:
-        yield f"Where an image had several lesion segments (up to {merged}), their union was the lesion."
+        yield f"Where an image had several lesion segments (up to {merged}), their union counted as lesion."
     if count := record["ran"]["boxed"]:
         yield (
             f"In {count} series the lesions were marked by boxes. All of a box counted as lesion, and those "

@@ -21,7 +21,7 @@ _METHOD = {
 }
 _CODE = {"anatomy", "scorers", "factory"}
 # Their keys are the user's own.
-_OPEN = {"exclude", "model_args", "columns"}
+_OPEN = {"exclude", "model_args", "columns", "names"}
 
 
 def without_modules(record: Record) -> Record:

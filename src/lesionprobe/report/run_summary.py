@@ -11,7 +11,7 @@ from lesionprobe.report.left_out import left_out
 
 _DEPTH = ("series", "curves", "selectors", "backbones")
 _OUTLINE = ("series", "candidate_series", "measurements", "taught")
-_DETECT = (*_OUTLINE, "detection", "label_curve")
+_DETECT = (*_OUTLINE, "detection", "label_curve", "nodules")
 _FORECAST = ("contrasts", "contrasts_test", "forecast_patients")
 _ALL = (*_DEPTH, *_DETECT, *_FORECAST)
 # For each target, the tables that tell of it, and what to open under results/.

@@ -42,7 +42,7 @@ _CROPS_A_COPY = 32
 _FINE_SHARE = 0.7
 _DOUBT = 2.0  # in logits: how far a fine network, which sees only part of a large lesion, can pull it down
 _RARER = 1.0  # in logits: masses are rarer than nodules, but as common in training
-_ENCLOSED, _BEYOND = 1.5, -1.5  # in logits
+_SURE, _BY_PLACE = 2.0, (-1.5, 2.5)  # the logit from which a mass gains, and the most that it loses and gains
 
 
 class Outlined(NamedTuple):
@@ -115,7 +115,7 @@ class Networks:
 
 
 def _by_place(masses: np.ndarray, organ: np.ndarray) -> np.ndarray:
-    """What is added to the logits of `masses`. One with the organ both above and below it is believed more.
+    """What is added to the logits of `masses`. A sure one with the organ above and below it goes to the top.
 
     Beyond that lie the diaphragm and the bowel, whose shapes differ too much for a few scans to teach them.
     """
@@ -124,7 +124,9 @@ def _by_place(masses: np.ndarray, organ: np.ndarray) -> np.ndarray:
     parts, step = ndimage.label(masses > -1)[0], len(masses[0]) // len(organ[0])
     inside = between.repeat(step, 1).repeat(step, 2)[parts > 0]
     enclosed = 2 * np.bincount(parts[parts > 0], inside, 1) > np.bincount(parts[parts > 0], minlength=1)
-    return np.where(enclosed, np.float32(_ENCLOSED), np.float32(_BEYOND))[parts]
+    peaks = np.zeros(len(enclosed), np.float32)
+    np.maximum.at(peaks, parts[parts > 0], masses[parts > 0])
+    return (1.5 * (enclosed * peaks - _SURE)).clip(*_BY_PLACE)[parts]
 
 
 def joined(logits: Mapping[str, np.ndarray], probe: np.ndarray) -> np.ndarray:
