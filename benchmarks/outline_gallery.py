@@ -35,7 +35,7 @@ def main(results: Path, output: Path) -> None:
         truth = open_mask(study.store(series[patient], "mask"), image).lesion_voxels()
         found = open_prediction(study.store(series[patient], "probabilities"), image)
         outline, index = found.outline, int(truth.sum(axis=(1, 2)).argmax())
-        axes.imshow(shown_picture(image, index, SIZE, found.limits), cmap="gray")
+        axes.imshow(shown_picture(image, index, SIZE, found.limits).clip(0, 1), cmap="gray")
         for voxels, colour in ((truth, TRUE_OUTLINE), (outline, FOUND_OUTLINE)):
             axes.contour(
                 View.of(image.grid).picture(voxels[index], SIZE),

@@ -16,6 +16,7 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.detection.features import Features, Labelled, to_cells
 from lesionprobe.detection.head import fitting
 from lesionprobe.detection.head.decoder import Decoder, fit_decoder
+from lesionprobe.detection.head.fitting import linear_head
 from lesionprobe.detection.head.linear import Linear
 from lesionprobe.detection.head.projection import Projection
 from lesionprobe.detection.head.segmentation_head import Head, open_heads, save_heads
@@ -176,6 +177,16 @@ def test_one_huge_lesion_among_the_examples_does_not_widen_every_outline():
     head = fitting.linear_head(UNTRAINED, [], examples, SETTINGS)
     by_area = UNTRAINED.refitted([UNTRAINED.draw(one, 400, 0) for one in examples])
     assert dice(head) > 0.85 and dice(replace(head, decoder=by_area)) < 0.75
+
+
+@pytest.mark.slow
+def test_one_healthy_example_that_looks_ill_does_not_hide_half_of_the_lesions():
+    examples = [series(seed) for seed in range(15)]
+    twin = series(99)
+    twin = Labelled(replace(twin.features, tokens=1.5 * twin.features.tokens), torch.zeros_like(twin.target))
+    head = linear_head(UNTRAINED, [], [*examples, twin], SETTINGS)
+    found = [head.thresholds(head.cells(series(seed).features)).any() for seed in range(100, 130)]
+    assert head.knows_healthy and np.mean(found) > 0.8
 
 
 def test_a_confluent_lesion_does_not_hide_the_small_ones_of_a_volume():

@@ -61,7 +61,7 @@ def test_the_report_leads_with_the_test_patients_while_they_are_of_its_settings(
 
     assert "the test patients of" not in report()
     study.run("forecast_test")
-    assert 0 < report().index("the test patients of") < report().index("the cross-validated patients of")
+    assert 0 < report().index("the test patients of") < report().index("patients, in folds")
     study.configure(CONFIG | {"forecast": CONFIG["forecast"] | {"audit": {"permutations": 3}}})
     assert "held_back=_test" not in study.run("report")
     assert "the test patients of" not in report()

@@ -1,4 +1,4 @@
-"""The report's first figure: the backbones side by side, and the outlines, each beside its control."""
+"""The report's first figure: the backbones, the outlines and the forecast, each beside its controls."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,16 +14,25 @@ from lesionprobe.figures.settings import FigureSettings
 from lesionprobe.scoring.scorer_names import SUPERVISED, plain_name
 
 _LOOK = FigureSettings(width_mm=140, font_size=9, title=False)
+_AGAINST = {
+    "patient": "another patient's scans",
+    "prior": "the cohort's average",
+    "change": "no earlier change",
+    "anchor": "no network",
+}
 
 
 def plot_summary(tables: Mapping[str, pd.DataFrame], outputs: Iterable[str | Path]) -> bool:
     """From a study's tables by name. False, and nothing is written, if they judge nothing."""
     depth = "depth" in tables and bool(tables["depth"].auroc.notna().any())
     detected = "detection" in tables and bool(tables["detection"].dice.notna().any())
-    if not (depth or detected):
+    contrasts = tables.get("contrasts_test", tables.get("contrasts"))
+    if not (depth or detected or contrasts is not None):
         return False
     with theme.themed(outputs, "", "", _LOOK) as figure:
-        (row,) = figure.grid(1, depth + detected, (40, 42))
+        row = figure.grid(1, depth + detected, (40, 42))[0] if depth or detected else []
+        if contrasts is not None:
+            _draw_forecast(figure.grid(1, 1, (60, 24))[0, 0], contrasts)
         if depth:
             _draw_backbones(figure, row[0], theme.first_split(tables["depth"]).query("region == 'all'"))
         if detected and "hessian" in set(tables["detection"].detector):  # Small lesions are counted.
@@ -36,6 +45,13 @@ def plot_summary(tables: Mapping[str, pd.DataFrame], outputs: Iterable[str | Pat
             row[-1].set(title="Outlines")
         theme.legend_below(figure, 2)
     return True
+
+
+def _draw_forecast(axes: Axes, contrasts: pd.DataFrame) -> None:
+    core = contrasts.query("model == 'complete' & region == 'core'").set_index("contrast")
+    rows = 1000 * core.filter(list(_AGAINST), axis=0)[["estimate", "ci_low", "ci_high"]]
+    theme.forest(axes, rows.index.map(_AGAINST), rows.estimate, rows.ci_low, rows.ci_high)
+    axes.set(title="The forecast against one with", xlabel="its lower error, in thousandths")
 
 
 def _draw_backbones(figure: Page, axes: Axes, depth: pd.DataFrame) -> None:

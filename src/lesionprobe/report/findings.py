@@ -35,14 +35,19 @@ def findings(tables: Tables, notes: Iterable[str] = ()) -> dict[str, list[str]]:
         found[f"The outlines, {source}"] = list(outline_sentences(tables))
     for name in (name for name in ("contrasts_test", "contrasts") if name in tables):
         core = tables[name].query("model == 'complete' & region == 'core'")
-        whose = f"{core.partition.iloc[0]} patients of {cohort_words(core.cohort.iloc[0])}"
+        partition, cohort = core.partition.iloc[0], cohort_words(core.cohort.iloc[0])
+        whose = (
+            f"{cohort}, in folds"
+            if partition == "cross-validated"
+            else f"the {partition} patients of {cohort}"
+        )
         sentences = list(_forecast(core))
         if name == "contrasts" and "contrasts_test" in tables:
             sentences = [
                 "These patients may have guided the settings, so the test patients' verdict counts.",
                 sentences[1],
             ]
-        found[f"Is the forecast personal? (the {whose})"] = sentences
+        found[f"Is the forecast personal? ({whose})"] = sentences
     if notes := [*notes, *_notes(tables)]:
         found["What the run chose, and what is missing"] = notes
     if len(tables["claims"]):

@@ -225,12 +225,14 @@ def _forecast(record: Record, models: str) -> Iterator[str]:
         f"{crop['crop_voxels']} voxels of {crop['spacing_mm']:g} mm around the first lesion, and encoded by "
         f"{block} of the frozen {models}."
     )
+    if {one["visit"] for one in record["series"]} - {first, second, last}:
+        yield "Where a patient had missed one of those visits, the nearest other stood in."
     epochs = counted(forecast["correction"]["epochs"], "epoch")
     epochs += "" if any(forecast["correction"]["shares"]) else ", without occlusion"
     covariates = f", given {listed(forecast['covariates'])}" if forecast["covariates"] else ""
     yield (
         f"A reduced-rank baseline and a neural correction ({epochs}) were fitted on {counts['train']} "
-        f"patients to forecast the latent of {last}{covariates}."
+        f"patients to forecast the latent of visit {last}{covariates}."
     )
     source = (
         "Student's t on each patient's influence as recipient and as donor"

@@ -152,6 +152,8 @@ def linear_head(
         passing = float(
             special.expit(np.mean([np.median(special.logit(own)) for own in (ill, peaks[healthy])]))
         )
+        # A few healthy images that look ill must not cost a larger share of the lesions than theirs.
+        passing = min(passing, float(np.quantile(ill, healthy.mean()))) if (~healthy).any() else passing
     thresholds = (_MANY if are_many(labelled) else _LINEAR)._replace(peak=round(passing, 4))
     return Head(linear, thresholds, settings.blend, _width(outlined), bool(healthy.any()))
 
