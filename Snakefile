@@ -88,7 +88,7 @@ rule forecast_test:
     input:
         forecast_results("_test"),
         provenance("forecast_test"),
-        [page for page in of_studies(forecast=[RESULTS / "report.html"]) if Path(page).exists()],
+        of_studies(forecast=[page for page in [RESULTS / "report.html"] if Path(page).exists()]),
 
 
 rule claims:
@@ -101,8 +101,8 @@ rule claims:
 
 rule figures:
     input:
-        [figure(name) for name in FIGURES],
-        of_studies(depth=[OVERLAYS, rules.write_key.output]),
+        reported_figures(),
+        of_studies(depth=[OVERLAYS, *rules.write_key.output]),
 
 
 rule paper_figure_1:
@@ -145,6 +145,8 @@ if workflow.output_settings.dryrun:
 
 
 onstart:
+    if workflow.local_exec:
+        fork_jobs()
     outdated.note_cohorts(results_folder())
     share_memory()
     show_disk(workflow.dag_settings.targets)

@@ -39,7 +39,7 @@ from lesionprobe.imaging.view import View
 from lesionprobe.ingest.finding.cohort_entries import Entry, image_manifest, mask_manifest
 from lesionprobe.ingest.ingest_image import read_image
 from lesionprobe.ingest.ingest_mask import read_mask
-from lesionprobe.statistics.froc import CPM_RATES, match
+from lesionprobe.statistics.froc import CPM_RATES, Froc, Matches, match
 
 WINDOW, SIDE, SHIFT = (-1024, 300), 64, 12  # The networks' box begins and ends up to SHIFT voxels inside.
 RESAMPLES = 2000
@@ -184,6 +184,13 @@ if __name__ == "__main__":
         cubes = cubes.merge(pd.concat(progress(rows, "cubes", len(cubes))), on="name")
     print(hardware())
     report(cubes[cubes.half == options.half].reset_index(drop=True), list(alarms), options.luna)
+    counted = [
+        Matches(own.in_scan[own.readers >= 3].to_numpy(), false)
+        for own, false in zip(marked, alarms, strict=True)
+    ]
+    print(
+        "CPM of the whole scans' own nodules of three readers:", Froc(counted, list(patients)).sensitivity()
+    )
     passing = model.head.thresholds.passing
     passed = pd.Series([(own > passing).sum() for own in alarms], patients).sort_index()
     print(f"False alarms that pass: {passed.mean():.2f} a scan.", passed.to_dict())

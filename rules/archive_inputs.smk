@@ -1,7 +1,5 @@
 # What the rules of archive.smk fetch. Each of the two cohorts has a folder of downloads.
 
-from functools import cache
-
 DOWNLOADS = RESULTS / "downloads"
 VISIT_DOWNLOADS = FORECASTS / "downloads"
 
@@ -58,10 +56,10 @@ def fetched(wildcards):
     """All that the config's studies take from the network. It waits for no checkpoint, so reads no image."""
     scans = [DOWNLOADS] if SOURCE == "idc" else []
     visits = {"idc": [VISIT_DOWNLOADS], "planted": scans}.get(VISITS["source"], [])
-    folders = dict.fromkeys(of_studies(depth=scans, detect=scans, forecast=visits))
+    folders = dict.fromkeys(of_studies(depth=scans, detect=scans, forecast=visits)(wildcards))
     weights = of_studies(
         depth=expand(WEIGHTS / "{model}.safetensors", model=BACKBONES),
         detect=[*DETECT_WEIGHTS, *[REFINER] * (config["detect"]["refiner"] == "sam2")],
         forecast=[encoder_weights(wildcards)],
-    )
+    )(wildcards)
     return flatten([weights, *(list(archive_files(folder).values()) for folder in folders)])

@@ -27,7 +27,7 @@ rule collect_findings:
 rule judge_claims:
     """Each claim of the papers beside our value, as a table and a page."""
     input:
-        tables=tables(*of_studies(depth=["findings", "cross_objective"], forecast=["contrasts"])),
+        tables=of_studies(depth=tables("findings", "cross_objective"), forecast=tables("contrasts")),
         code=code("judge_claims"),
     output:
         table=TABLES / "claims.tsv",

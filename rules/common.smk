@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import cache
 
 from lesionprobe.encoders.catalog import BUILT_IN, NO_BACKBONE, common_grid, resolve_backbones
 from lesionprobe.figures.settings import FigureSettings, picture_suffixes
@@ -87,11 +88,17 @@ def figure(name):
     return [RESULTS / f"figures/{name}.{suffix}" for suffix in (*PICTURES, "tsv")]
 
 
+def targets():
+    """Snakemake knows them only once it has read the rules, so only an input function can ask."""
+    return set(workflow.dag_settings.targets if workflow.dag_settings else ())
+
+
 def is_wanted(target, path):
     """Whether this study has made the target's file or is making it. The report asks for no other."""
-    return Path(path).exists() or bool({target, str(path)} & TARGETS)
+    return Path(path).exists() or bool({target, str(path)} & targets())
 
 
+@cache
 def reported_studies():
     """Asked for by itself, the report is of what has been run. Otherwise it is of the config's studies."""
     made = {
@@ -100,25 +107,16 @@ def reported_studies():
         "forecast": ("forecast", "contrasts"),
     }
     run = [study for study, (target, table) in made.items() if is_wanted(target, TABLES / f"{table}.tsv")]
-    alone = TARGETS & {"report", "write_report", RESULTS / "report.html"} and not TARGETS & {
-        "all",
-        "claims",
-        "figures",
-    }
-    if (alone or not workflow.is_main_process) and (
-        run or is_wanted("outline", TABLES / "candidate_series.tsv")
-    ):
+    whole = not targets() or targets() & {"all", "claims", "figures", "fetch"}
+    has_run = run or is_wanted("outline", TABLES / "candidate_series.tsv")
+    if has_run and not (whole and workflow.is_main_process):
         return run
     return [*config["studies"], *({"detect"} & set(run) - set(config["studies"]))]
 
 
-TARGETS = set(workflow.dag_settings.targets if workflow.dag_settings else ())
-STUDIES = reported_studies()
-
-
 def of_studies(**by_study):
-    """The items of the reported studies."""
-    return [item for study in STUDIES for item in by_study.get(study, [])]
+    """Input: the items of the reported studies."""
+    return lambda wildcards: [item for study in reported_studies() for item in by_study.get(study, [])]
 
 
 # Of `cohort`: how a mask is read.

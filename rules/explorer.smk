@@ -8,8 +8,8 @@ rule write_explorer:
     """The page on which to scroll through slices and blocks."""
     input:
         unpack(explored_scores),
-        **batches(images=IMAGES, masks=MASKS, **dict(of_studies(detect=[("maps", PREDICTIONS)]))),
-        tables=tables("series", *of_studies(**EXPLORED_TABLES)),
+        unpack(explored_results),
+        **batches(images=IMAGES, masks=MASKS),
         anatomy=ANATOMY,
         code=code("write_explorer"),
     output:
@@ -23,7 +23,7 @@ rule write_explorer:
         mem_mb=memory(4000, tables=4),
     params:
         settings=config["explorer"],
-        sources=EXPLORED,
+        sources=explored_sources,
         scorers=list(SCORERS),
         scaling=scaling_of,
     script:

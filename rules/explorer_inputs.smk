@@ -1,6 +1,6 @@
 # What the rules of explorer.smk read.
 
-EXPLORED = of_studies(depth=SOURCES)
+explored_sources = of_studies(depth=SOURCES)
 EXPLORED_TABLES = {
     "depth": ["depth", "curves", "patients"],
     "detect": ["candidates", "candidate_series", "measurements"],
@@ -17,6 +17,11 @@ def first_scores(source):
 
 def explored_scores(wildcards):
     """By number, since a backbone's name need not be one that Snakemake allows for an input."""
-    if not {"depth", "detect"} & set(config["studies"]):
+    if not {"depth", "detect"} & set(reported_studies()):
         raise ValueError("The explorer shows the studies depth and detect. Add one of them to `studies`.")
-    return {f"scores{number}": first_scores(source) for number, source in enumerate(EXPLORED)}
+    return {f"scores{number}": first_scores(source) for number, source in enumerate(explored_sources(wildcards))}
+
+
+def explored_results(wildcards):
+    maps = {"maps": batches(maps=PREDICTIONS)["maps"](wildcards)} if "detect" in reported_studies() else {}
+    return maps | {"tables": tables("series", *of_studies(**EXPLORED_TABLES)(wildcards))}

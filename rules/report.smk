@@ -54,12 +54,11 @@ rule write_report:
         unpack(reported_pictures),
         tables=reported_tables,
         key=rules.write_key.output,
-        pages=expand(
-            REPORTS / "{name}.md", name=["claims", *of_studies(depth=["gate1"], forecast=["forecast"])]
-        ),
-        figures=[RESULTS / f"figures/{name}.png" for name in FIGURES],
-        for_print=[path for name in FIGURES for path in figure(name)[1:]],
-        provenance=[provenance(study)[0] for study in STUDIES],
+        claims=REPORTS / "claims.md",
+        pages=of_studies(depth=[REPORTS / "gate1.md"], forecast=[REPORTS / "forecast.md"]),
+        figures=reported_figures(slice(1)),
+        for_print=reported_figures(slice(1, None)),
+        provenance=of_studies(**{study: [provenance(study)[0]] for study in FIGURES}),
         explorer=linked_explorer,
         tested=test_results,
         code=code("write_report"),

@@ -17,7 +17,7 @@ REPORTED_TABLES = {
         ),
     ],
 }
-FIGURES = of_studies(depth=DEPTH_FIGURES, forecast=["fig8_contrasts"], detect=DETECT_FIGURES)
+FIGURES = {"depth": DEPTH_FIGURES, "forecast": ["fig8_contrasts"], "detect": DETECT_FIGURES}
 # How results are shown changes none of them, so it leaves the provenance alone.
 COMPUTED_WITH = {key: value for key, value in config.items() if key not in ("figures", "report")}
 # `--report` runs no job. With a folder for each form, it finds nothing of a report in the other form.
@@ -33,6 +33,12 @@ with stop_on_mistake():
 
 def provenance(study):
     return multiext(PROVENANCE / f"{study}", ".json", ".methods.txt")
+
+
+def reported_figures(files=slice(None)):
+    """Input: those of each figure's `files`, of which the first is its PNG."""
+    paths = {study: [path for name in FIGURES[study] for path in figure(name)[files]] for study in FIGURES}
+    return of_studies(**paths)
 
 
 def study_models(wildcards):
@@ -85,12 +91,12 @@ def study_inputs(wildcards):
 
 
 def has_outlines():
-    return "detect" in STUDIES or is_wanted("outline", TABLES / "candidate_series.tsv")
+    return "detect" in reported_studies() or is_wanted("outline", TABLES / "candidate_series.tsv")
 
 
 def reported_tables(wildcards):
     outlined = ["series", *OUTLINE_TABLES] if has_outlines() else []
-    return tables(*dict.fromkeys(["claims", *of_studies(**REPORTED_TABLES), *outlined]))
+    return tables(*dict.fromkeys(["claims", *of_studies(**REPORTED_TABLES)(wildcards), *outlined]))
 
 
 def numbered_tables(wildcards):
@@ -99,16 +105,16 @@ def numbered_tables(wildcards):
 
 def reported_pictures(wildcards):
     return {
-        "overlays": [OVERLAYS] if "depth" in STUDIES or has_outlines() else [],
+        "overlays": [OVERLAYS] if "depth" in reported_studies() or has_outlines() else [],
         "candidates": [CANDIDATES] if has_outlines() else [],
         "examples": [EXAMPLES] if has_outlines() else [],
-        "registrations": of_studies(forecast=[FORECASTS / "pictures"]),
+        "registrations": of_studies(forecast=[FORECASTS / "pictures"])(wildcards),
     }
 
 
 def test_results(wildcards):
     """Only if this run asks for them. A report must never make anything read the test patients."""
-    wanted = "forecast" in STUDIES and "forecast_test" in TARGETS
+    wanted = "forecast" in reported_studies() and "forecast_test" in targets()
     return [*forecast_results("_test"), *provenance("forecast_test")] if wanted else []
 
 
@@ -119,4 +125,4 @@ def test_written(wildcards):
 
 def linked_explorer(wildcards):
     page = RESULTS / "explorer/index.html"
-    return [page] if is_wanted("explorer", page) and {"depth", "detect"} & set(STUDIES) else []
+    return [page] if is_wanted("explorer", page) and {"depth", "detect"} & set(reported_studies()) else []
