@@ -4,8 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BOUNDS ?= .venv-bounds
 
-# Two workers share the cores, so each takes one thread, and a job's waiting thread must not spin.
-PYTEST = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+# Two workers share the cores, so each takes one thread.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: install run test quick lint format bounds bounds-install
 

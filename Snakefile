@@ -6,6 +6,7 @@ from snakemake.utils import min_version
 
 from lesionprobe.base.errors import stop_on_mistake
 from lesionprobe.project.config_file import holds_settings
+from lesionprobe.project.forked_jobs import fork_jobs
 
 # Priorities can be functions from 9.17, but until 9.20 a profile's runtime is read as seconds.
 min_version("9.20")
@@ -147,18 +148,21 @@ if workflow.output_settings.dryrun:
 onstart:
     if workflow.local_exec:
         fork_jobs()
+    open_cache()
     outdated.note_cohorts(results_folder())
     share_memory()
     show_disk(workflow.dag_settings.targets)
 
 
 onsuccess:
+    close_cache()
     show_cohort_summary()
     set_aside_outdated(succeeded=True)
     show_kept()
 
 
 onerror:
+    close_cache()
     set_aside_outdated(succeeded=False)
     show_kept()
     show_mistakes()

@@ -1,17 +1,15 @@
-"""Time and memory of `lesionprobe detect` on a series of 300 slices, from DICOM to every export.
-
-The floor is that of floor.py.
-"""
+"""Time and memory of `lesionprobe detect` on a series of 300 slices, from DICOM to every export."""
 
 import argparse
 import resource
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pydicom
-from floor import profile
-from timing import hardware
+from timing import hardware, timed
 
 SLICES = 300
 
@@ -31,8 +29,11 @@ def stretch(series: Path, folder: Path) -> None:
 def main(series: Path, model: Path, scratch: Path) -> None:
     print(hardware())
     stretch(series, scratch / "ct")
-    said = profile("detect", scratch / "ct", "--model", model, "--out", scratch / "out")
-    print(f"{SLICES} slices: {said}; {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB")
+    program = Path(sys.executable).with_name("lesionprobe")
+    command = [program, "detect", scratch / "ct", "--model", model, "--out", scratch / "out"]
+    seconds = timed(subprocess.run, command, check=True)[0]
+    memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+    print(f"{SLICES} slices: {seconds:.0f} s and {memory:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -1,51 +1,102 @@
-"""A target's time beside its floor, which is the time of its forward passes and searches.
+"""A target's time and memory, beside its floor: the time of its forward passes and searches alone.
 
-It runs on one core, so that nothing overlaps, under py-spy, which is no dependency of lesionprobe. STUDY is a
-folder with a config, in which the target has not run. `ingest` and the download of weights run first.
+STUDY is a folder with a config and no results. The run is `lesionprobe run TARGET`, with the weights already
+downloaded. `floor_calls.py` notes each forward pass and search in it. This process then repeats a sample of
+them on all cores. A call that the run made twice counts once.
 """
 
 import argparse
+import json
 import os
-import re
+import pickle
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import psutil
 from timing import hardware, timed
 
-PROGRAM = Path(sys.executable).with_name("lesionprobe")
-RATE = 10  # samples a second
-# A sample counts for the first kind whose files are on its stack.
-KINDS = {
-    "importing": r"<frozen importlib",
-    "training": r"(fit_probe|fit_network|fit_decoder) \(",
-    "forward passes": r"(__call__|tokens_at) \([^)]*frozen\.py|\([^)]*unet\.py",
-    "searches": r"\([^)]*(scoring/search/|neighbours\.py)",
-    "other": "",
-}
+PROGRAM = """
+from lesionprobe.cli import main
+from lesionprobe.project.forked_jobs import PRELOADED
+PRELOADED.append("floor_calls")
+main()
+"""
 
 
-def profile(*arguments: str | Path, cwd: Path | None = None) -> str:
-    """A sentence on one call of the command."""
-    with tempfile.NamedTemporaryFile("r") as samples:
-        spy = ["py-spy", "record", "--subprocesses", "--nonblocking", "--full-filenames", "--format=raw"]
-        command = [*spy, f"--rate={RATE}", f"--output={samples.name}", "--", PROGRAM, *arguments]
-        seconds = timed(subprocess.run, command, cwd=cwd, env=os.environ | {"OMP_NUM_THREADS": "1"})[0]
-        counts = Counter[str]()
-        for stack, _, count in (line.rpartition(" ") for line in samples):
-            counts[next(kind for kind in KINDS if re.search(KINDS[kind], stack))] += int(count)
-    spent = {kind: seconds * counts[kind] / counts.total() for kind in KINDS}
-    floor = spent["forward passes"] + spent["searches"]
-    parts = ", ".join(f"{kind} {value:.0f} s" for kind, value in spent.items())
-    return f"{seconds:.0f} s on one core ({parts}), {seconds / floor:.2f} times the floor"
+def run(study: Path, target: str, calls: str) -> tuple[float, float]:
+    """Its seconds, and the GB of its largest job."""
+    path = os.pathsep.join(filter(None, [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")]))
+    command, start, most = [sys.executable, "-Pc", PROGRAM, "run", target, "-q"], time.perf_counter(), 0
+    process = psutil.Popen(command, cwd=study, env=os.environ | {"PYTHONPATH": path, "FLOOR_CALLS": calls})
+    while True:
+        with suppress(psutil.TimeoutExpired):
+            if process.wait(1):
+                raise subprocess.CalledProcessError(process.returncode, command)
+            return time.perf_counter() - start, most / 1e9
+        with suppress(psutil.Error):
+            most = max(most, *(one.memory_info().rss for one in process.children(recursive=True)), 0)
+
+
+def floors(calls: Path) -> dict[str, tuple[int, int, float]]:
+    """For each kind of call: how many the run made, how many of them differ, and the seconds of those."""
+    import torch
+    from floor_calls import repeat
+
+    from lesionprobe.base.allocator import keep_freed_memory
+    from lesionprobe.base.workers import worker_count, workers
+
+    @cache
+    def built(recipe: bytes) -> object:
+        make, arguments, keywords = pickle.loads(recipe)
+        return make(*arguments, **keywords)
+
+    keep_freed_memory()
+    made, distinct, samples = Counter(), defaultdict(set), defaultdict(list)
+    for kind, shape, digests, sample in map(json.loads, (calls / "calls").read_text().splitlines()):
+        made[kind] += len(digests)
+        distinct[kind, shape].update(digests)
+        samples[kind, shape] += [(sample, len(digests))] * bool(sample)
+    counts, seconds, copies = Counter(), Counter(), worker_count()
+    with workers() as pool:
+        for (kind, shape), own in samples.items():
+            times = []
+            for sample, size in own:
+                recipe, arguments = pickle.loads((calls / sample).read_bytes())
+                once = torch.inference_mode()(repeat(kind, recipe and built(recipe), arguments))
+                if recipe and not times:
+                    once()
+                times.append(timed(list, pool.map(lambda call: call(), [once] * copies))[0] / copies / size)
+            counts[kind] += len(distinct[kind, shape])
+            seconds[kind] += len(distinct[kind, shape]) * sum(times) / len(times)
+    return {kind: (made[kind], counts[kind], seconds[kind]) for kind in made}
+
+
+def main(study: Path, target: str) -> None:
+    print(hardware())
+    with tempfile.TemporaryDirectory() as calls:
+        seconds, memory = run(study, target, calls)
+        jobs = Counter()
+        for rule, own in map(json.loads, Path(calls, "jobs").read_text().splitlines()):
+            jobs[rule] += own
+        print(
+            "Jobs, some side by side:", ", ".join(f"{rule} {own:.0f} s" for rule, own in jobs.most_common(16))
+        )
+        os.chdir(study)
+        found = floors(Path(calls))
+    for kind, (made, distinct, own) in found.items():
+        print(f"{kind}: {made} made, {distinct} distinct, {own:.0f} s")
+    floor = sum(own for _, _, own in found.values())
+    print(f"{target}: {seconds:.0f} s and {memory:.1f} GB; floor {floor:.0f} s; {seconds / floor:.2f} times")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     parser.add_argument("target", help="such as localize, outline or detect")
-    options = parser.parse_args()
-    subprocess.run([PROGRAM, "run", "fetch", "ingest", "--quiet=all"], cwd=options.study, check=True)
-    print(hardware(), profile("run", options.target, "--cores=1", "--quiet=all", cwd=options.study), sep="\n")
+    main(**vars(parser.parse_args()))

@@ -1,10 +1,22 @@
 # Around each run: save what a user has edited among the results, and set aside what has become outdated.
 
+import shutil
+
+from lesionprobe.base.jobs import RUN_CACHE
 from lesionprobe.files.written import record_of
 from lesionprobe.project import outdated
 from lesionprobe.project.kept_edits import keep_edits, kept_since
 
 from snakemake.io import IOFile
+
+
+def open_cache():
+    close_cache()  # A run that was killed may have had other weights.
+    RUN_CACHE.mkdir(parents=True, exist_ok=True)
+
+
+def close_cache():
+    shutil.rmtree(RUN_CACHE, ignore_errors=True)
 
 
 def save_edits():

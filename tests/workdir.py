@@ -56,7 +56,7 @@ def warm_start():
     atexit.register(server.communicate)
     atexit.register(shutil.rmtree, address.parent)
     path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-    return {"JOB_SERVER": str(address), "PYTHONPATH": path}
+    return {"JOB_SERVER": str(address), "PYTHONPATH": path, "LESIONPROBE_FORK": "0"}
 
 
 class Workdir:

@@ -1,5 +1,6 @@
 """Probes of frozen image encoders. Public names load on first use, so this import stays light."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
     from lesionprobe.scoring.neighbours import knn_distance as knn_distance
     from lesionprobe.scoring.scorer import Scorer as Scorer
     from lesionprobe.scoring.scorer_check import check_scorer as check_scorer
+
+# A thread that spins while it waits takes the core from another run. Torch reads this when it is imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 _HOMES = {
     "Anatomy": "anatomy.protocol",

@@ -15,6 +15,7 @@ from lesionprobe.base.errors import stop_on_mistake
 
 T = TypeVar("T")
 log = logging.getLogger("lesionprobe")
+RUN_CACHE = Path(".snakemake/lesionprobe-cache")
 _MISTAKE = "lesionprobe: "
 _JOB: list[str] = []  # the name of the job that this process runs, if it runs one
 
@@ -44,6 +45,11 @@ def job(log_path: str) -> Iterator[None]:
 
 def in_job() -> bool:
     return bool(_JOB)
+
+
+def run_cache() -> Path | None:
+    """A folder that the jobs of one run share until it ends. Outside a job there is none."""
+    return RUN_CACHE if _JOB and RUN_CACHE.is_dir() else None
 
 
 def mistakes_since(logs: str | Path, seconds: float) -> list[str]:

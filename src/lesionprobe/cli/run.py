@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.project.config_file import holds_settings
+from lesionprobe.project.forked_jobs import fork_jobs
 from lesionprobe.project.layout import workflow_dir
 from lesionprobe.project.slurm_status import needs_squeue
 
@@ -89,6 +90,8 @@ def run(options: argparse.Namespace) -> None:
     if given.cores is None and given.jobs is None:
         arguments.insert(0, "--cores=all")
     runs = not any(getattr(given, name, None) for name in _OTHER_MODES)
+    if runs and given.executor in (None, "local"):
+        fork_jobs()
     if runs and not (options.verbose or given.logger or given.quiet is not None):
         arguments.insert(0, "--logger=lesionprobe")
     sys.argv = ["snakemake", *arguments]  # Its log and its executors read them.

@@ -16,6 +16,7 @@ from lesionprobe.anatomy.scans import is_whole
 from lesionprobe.base.cohort_label import cohort_label
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.workers import workers
 from lesionprobe.detection.extraction import encode_slices
 from lesionprobe.detection.head.feature_pool import evenly
 from lesionprobe.detection.head.projection import Projection
@@ -128,10 +129,18 @@ class _Stage(NamedTuple):
 
 
 def _without_probe(images: Sequence[Image], encoder: CanvasEncoder, settings: FitSettings) -> _Stage:
-    blocks, tokens = sorted(settings.blocks) or spread_blocks(encoder.depth), []
-    for image in progress(images[:_PROJECTION_PLANES], "sampling tokens"):
+    blocks, sample = sorted(settings.blocks) or spread_blocks(encoder.depth), images[:_PROJECTION_PLANES]
+
+    def tokens_of(image: Image) -> list[torch.Tensor]:
         indices = evenly(np.arange(image.grid.shape[0]), -(-_PROJECTION_PLANES // len(images)))
-        tokens += encode_slices(encoder, image, settings.scaling, indices.tolist(), blocks).tokens
+        return encode_slices(encoder, image, settings.scaling, indices.tolist(), blocks).tokens
+
+    with workers(encoder.side_by_side) as pool:
+        tokens = [
+            one
+            for own in progress(pool.map(tokens_of, sample), "sampling tokens", len(sample))
+            for one in own
+        ]
     if not tokens:
         raise InputError(
             f"No {settings.scaling.anatomy.traits.organ} was found in any image. Check cohort.anatomy."

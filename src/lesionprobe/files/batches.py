@@ -14,7 +14,7 @@ from lesionprobe.base.jobs import log, progress
 from lesionprobe.files.paths import RECORDS
 
 WHOLE = "b"  # The batch of all series.
-_START_SECONDS = 8  # of a job that loads a backbone
+_START_SECONDS = 2  # of a job that loads a backbone
 
 
 def plan_batches(megabytes: Mapping[str, float]) -> dict[str, list[str]]:

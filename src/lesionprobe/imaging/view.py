@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from lesionprobe.imaging.geometry import Grid
 
@@ -66,16 +68,13 @@ class View:
 
         A last axis of colours is kept.
         """
-        if values.ndim == 3:
-            return np.dstack([self.picture(plane, size, fill) for plane in np.moveaxis(values, 2, 0)])
         square = np.asarray(self.upright(values), dtype=np.float32)
-        inside = []
-        for axis in (0, 1):  # Each pass resamples the rows, and turns the columns into rows.
-            sources, weights = self._interpolation(axis, size)
-            taken = np.ascontiguousarray(square)[sources]
-            square = np.einsum("ct,ctw->cw", weights, taken).T
-            inside.append(weights.any(axis=1))
-        square[~inside[0]] = square[:, ~inside[1]] = fill
+        down, right = (_interpolation(self, axis, size) for axis in (0, 1))
+        for weights in (down, right):  # Each pass resamples the rows, and turns the columns into rows.
+            square = (
+                (weights @ square.reshape(len(square), -1)).reshape(size, *square.shape[1:]).swapaxes(0, 1)
+            )
+        square[np.diff(down.indptr) == 0] = square[:, np.diff(right.indptr) == 0] = fill
         return np.ascontiguousarray(square)
 
     def coverage(self, mask: np.ndarray, grid: int) -> np.ndarray:
@@ -116,22 +115,25 @@ class View:
         """Edges of the square's cells along an axis, in pixels from the slice's first edge."""
         return self.shape[axis] / 2 + np.linspace(-0.5, 0.5, cells + 1) * self.side_mm / self.spacing[axis]
 
-    def _interpolation(self, axis: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
-        """The few source pixels that reach each cell, and their weights. Both are (cells, taps)."""
-        edges, count = self._edges(axis, cells), self.shape[axis]
-        centres = (edges[:-1, None] + edges[1:, None]) / 2
-        reach = max(edges[1] - edges[0], 1.0)
-        sources = np.floor(centres - reach + 0.5).astype(int) + np.arange(math.ceil(2 * reach))
-        weights = np.maximum(1 - np.abs(sources + 0.5 - centres) / reach, 0)
-        weights *= (centres >= 0) & (centres <= count) & (sources >= 0) & (sources < count)
-        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
-        return sources.clip(0, count - 1), weights.astype(np.float32)
-
     def _overlap(self, axis: int, cells: int, starts: np.ndarray) -> np.ndarray:
         edges = self._edges(axis, cells)
         lengths = np.minimum(edges[1:, None], starts + 1) - np.maximum(edges[:-1, None], starts)
         # Rounding must not make a pixel touch the patch next to it.
         return np.where(lengths > 1e-6, lengths, 0) / (edges[1] - edges[0])
+
+
+@lru_cache(64)
+def _interpolation(view: View, axis: int, cells: int) -> csr_array:
+    """(cells, pixels): the weights of the few source pixels that reach each cell."""
+    edges, count = view._edges(axis, cells), view.shape[axis]
+    centres = (edges[:-1, None] + edges[1:, None]) / 2
+    reach = max(edges[1] - edges[0], 1.0)
+    sources = np.floor(centres - reach + 0.5).astype(int) + np.arange(math.ceil(2 * reach))
+    weights = np.maximum(1 - np.abs(sources + 0.5 - centres) / reach, 0)
+    weights *= (centres >= 0) & (centres <= count) & (sources >= 0) & (sources < count)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+    used = weights > 0
+    return csr_array((weights[used].astype(np.float32), (used.nonzero()[0], sources[used])), (cells, count))
 
 
 def brightness(values: np.ndarray, limits: tuple[float, float], inverted: bool = False) -> np.ndarray:

@@ -125,16 +125,20 @@ def _helps(refiner: Refiner | None, outlined: Sequence[Outlined], in_pictures: b
     slices = [
         (one, row) for one in outlined for row, own in enumerate(one.labelled.target) if own.max() > 0.5
     ]
-    dice = []
-    for (labelled, squares), row in slices[:: max(-(-len(slices) // _TRIALS), 1)] if refiner else ():
+
+    def dice_of(one: Outlined, row: int) -> list[float]:
         assert refiner
+        labelled, squares = one
         parts = ndimage.label(labelled.features.to_maps(labelled.target[row][None])[0] > 0.4)[0]
-        if parts.any():
-            truth = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
-            found = (
-                Window(0, 0, 1).cut(soft_outline(refiner, squares, row, box_of(truth))[0][None], len(truth))
-                > 0.4
-            )
-            dice.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
+        if not parts.any():
+            return []
+        truth = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
+        soft = soft_outline(refiner, squares, row, box_of(truth))[0]
+        found = Window(0, 0, 1).cut(soft[None], len(truth)) > 0.4
+        return [2 * (found & truth).sum() / (found.sum() + truth.sum())]
+
+    tried = slices[:: max(-(-len(slices) // _TRIALS), 1)] if refiner else []
+    with workers() as pool:
+        dice = [value for own in pool.map(lambda pair: dice_of(*pair), tried) for value in own]
     log.info("From the labelled lesions' boxes, the refiner has a Dice of %s.", np.round(dice, 2))
     return bool(np.mean(dice) >= (_IN_PICTURES if in_pictures else _IN_VOLUMES)) if dice else in_pictures

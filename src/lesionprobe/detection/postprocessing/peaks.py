@@ -40,7 +40,7 @@ def merge_peaks(
             break
         if taken[top]:
             continue
-        box, region = _region(values, axes, top, reach_mm or np.inf, 0.5)
+        box, region = _region(values, axes, top, reach_mm or np.inf, 0.5, regions)
         if regions[box][region].any():
             box, region = _region(values, axes, top, reach_mm or np.inf, _VALLEY)
         if not regions[box][region].any():  # Otherwise it is a shoulder of a higher peak.
@@ -59,9 +59,17 @@ def is_top(values: np.ndarray) -> np.ndarray:
 
 
 def _region(
-    values: np.ndarray, axes: list[np.ndarray], top: tuple[int, ...], reach: float, height: float
+    values: np.ndarray,
+    axes: list[np.ndarray],
+    top: tuple[int, ...],
+    reach: float,
+    height: float,
+    others: np.ndarray | None = None,
 ) -> tuple[tuple[slice, ...], np.ndarray]:
-    """A box, and the peak's cells in it. It is widened only while they fill it, as most regions are small."""
+    """A box, and the peak's cells in it. It is widened only while they fill it, as most regions are small.
+
+    It is also left at that once they touch any of the `others`, which has the shape of the `values`.
+    """
     runs = np.cumsum(np.r_[0, np.diff(axes[0]) > _REACH_MM])
     run = np.s_[np.searchsorted(runs, runs[top[0]]) : np.searchsorted(runs, runs[top[0]], "right")]
     bounds = run, *(np.s_[0:count] for count in values.shape[1:])
@@ -71,14 +79,17 @@ def _region(
             np.s_[max(side.start, bound.start) : min(side.stop, bound.stop)]
             for side, bound in zip(_box(axes, top, tried), bounds, strict=True)
         )
-        parts = ndimage.label(values[box] >= height * values[top], _AROUND)[0]
+        high = values[box] >= height * values[top]
+        parts = (
+            ndimage.label(high, _AROUND)[0] if len(high) > 1 else ndimage.label(high[0], _AROUND[0])[0][None]
+        )
         region = parts == parts[*(at - side.start for at, side in zip(top, box, strict=True))]
         cut_off = any(
             (side.start > bound.start and region.take(0, axis).any())
             or (side.stop < bound.stop and region.take(-1, axis).any())
             for axis, (side, bound) in enumerate(zip(box, bounds, strict=True))
         )
-        if tried >= reach or not cut_off:
+        if tried >= reach or not cut_off or (others is not None and others[box][region].any()):
             return box, region
         tried = min(2 * tried, reach)
 

@@ -20,7 +20,9 @@ from torch.nn import functional
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.hardware import computing_in, pick_device, pick_precision
 from lesionprobe.base.jobs import log
+from lesionprobe.detection.refiner.hiera import by_pixel, feature_maps
 from lesionprobe.detection.refiner.protocol import Prompt
+from lesionprobe.detection.refiner.shared_maps import once_a_run
 
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 _PARTS = ("vision_encoder", "prompt_encoder", "mask_decoder", "shared_image_embedding", "no_memory_embedding")
@@ -78,18 +80,18 @@ class Sam2:
     def __init__(self, weights: str | Path, device: str = "auto", precision: str = "auto") -> None:
         self._weights, self._device = weights, pick_device(device)
         self._dtype = pick_precision(precision, self._device)
-        self._seen, self._lock = OrderedDict[bytes, _Seen](), threading.Lock()
+        self._seen, self._lock = OrderedDict[str, _Seen](), threading.Lock()
 
     @torch.inference_mode()
     def outlines(self, picture: np.ndarray, prompts: Sequence[Prompt]) -> tuple[np.ndarray, np.ndarray]:
-        key = hashlib.sha1(np.ascontiguousarray(picture).data, usedforsecurity=False).digest()
+        digest = hashlib.sha1(np.ascontiguousarray(picture).data, usedforsecurity=False).hexdigest()
+        key = f"{digest}-{self._device.type}-{self._dtype}"
         with self._lock:
-            model, seen = self._model, self._seen.pop(key, None)
-        with computing_in(self._dtype, self._device):
-            maps, answers = seen or _Seen(self._encode(model, picture), {})
-            new = sorted((prompt for prompt in dict.fromkeys(prompts) if prompt not in answers), key=_length)
-            for alike in [list(group) for _, group in groupby(new, _length)]:
-                answers.update(zip(alike, self._decode(model, maps, alike, len(picture)), strict=True))
+            _, seen = self._model, self._seen.pop(key, None)  # Only one thread must build the model.
+        maps, answers = seen or _Seen(once_a_run(key, lambda: self._encode(picture)), {})
+        new = sorted((prompt for prompt in dict.fromkeys(prompts) if prompt not in answers), key=_length)
+        for alike in [list(group) for _, group in groupby(new, _length)]:
+            answers.update(zip(alike, self._decode(maps, alike, len(picture)), strict=True))
         logits, predicted = (torch.cat([answers[prompt][part] for prompt in prompts]) for part in (0, 1))
         with self._lock:
             self._seen[key] = _Seen(maps, dict(list(answers.items())[-_KEPT_PROMPTS:]))
@@ -104,33 +106,41 @@ class Sam2:
         with safe_open(self._weights, "pt") as file:
             return _build(file.metadata()["config"], load_file(self._weights)).to(self._device)
 
-    def _encode(self, model: Any, picture: np.ndarray) -> list[torch.Tensor]:
+    def _encode(self, picture: np.ndarray) -> list[torch.Tensor]:
+        model = self._model
         pixels = (torch.tensor(picture) - torch.tensor(_MEAN)) / torch.tensor(_STD)
         pixels, size = pixels.permute(2, 0, 1)[None], _SMALL if len(picture) <= _SMALL else _LARGE
         pixels = functional.interpolate(pixels, size, mode="bilinear", antialias=True).to(self._device)
-        fine, middle, coarse = model.vision_encoder(pixels).fpn_hidden_states
-        decoder, start = model.mask_decoder, model.no_memory_embedding.view(1, -1, 1, 1)
-        return [one.half() for one in (decoder.conv_s0(fine), decoder.conv_s1(middle), coarse + start)]
+        with computing_in(self._dtype, self._device):
+            fine, middle, coarse = feature_maps(model.vision_encoder, pixels)
+            fine, middle = (
+                by_pixel(model.mask_decoder.conv_s0, fine),
+                by_pixel(model.mask_decoder.conv_s1, middle),
+            )
+        maps = fine, middle, coarse + model.no_memory_embedding[0]
+        return [one.half().permute(2, 0, 1)[None].contiguous() for one in maps]
 
     def _decode(
-        self, model: Any, maps: list[torch.Tensor], prompts: Sequence[Prompt], size: int
+        self, maps: list[torch.Tensor], prompts: Sequence[Prompt], size: int
     ) -> list[tuple[torch.Tensor, torch.Tensor]]:
         """The model's own `forward` knows only one size of picture, so this calls its parts."""
+        model, maps = self._model, [one.to(self._device) for one in maps]
         points = torch.tensor([list(map(tuple, _points(prompt))) for prompt in prompts], device=self._device)
         places = points[None, ..., :2].float().flip(-1) / size * model.prompt_encoder.input_image_size - 0.5
-        with torch.autocast(self._device.type, enabled=False):  # bfloat16 would move the points.
-            sparse, dense = model.prompt_encoder(places, points[None, ..., 2].long(), None, None)
-            steps = (torch.arange(maps[2].shape[-1], device=self._device) + 0.5) / maps[2].shape[-1]
-            cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
-            positions = model.shared_image_embedding(cells).permute(2, 0, 1)[None]
-        logits, predicted, *_ = model.mask_decoder(
-            image_embeddings=maps[2].float(),
-            image_positional_embeddings=positions,
-            sparse_prompt_embeddings=sparse,
-            dense_prompt_embeddings=dense[..., :1, :1],
-            multimask_output=True,
-            high_resolution_features=[one.float() for one in maps[:2]],
-        )
+        # These stay in float32, since bfloat16 would move the points.
+        sparse, dense = model.prompt_encoder(places, points[None, ..., 2].long(), None, None)
+        steps = (torch.arange(maps[2].shape[-1], device=self._device) + 0.5) / maps[2].shape[-1]
+        cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
+        positions = model.shared_image_embedding(cells).permute(2, 0, 1)[None]
+        with computing_in(self._dtype, self._device):
+            logits, predicted, *_ = model.mask_decoder(
+                image_embeddings=maps[2].float(),
+                image_positional_embeddings=positions,
+                sparse_prompt_embeddings=sparse,
+                dense_prompt_embeddings=dense[..., :1, :1],
+                multimask_output=True,
+                high_resolution_features=[one.float() for one in maps[:2]],
+            )
         return list(zip(logits[0].half().cpu(), predicted[0].float().cpu(), strict=True))
 
 

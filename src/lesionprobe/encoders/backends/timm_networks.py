@@ -1,6 +1,5 @@
 """timm's models as networks: ViTs by their blocks, and all others by their stages."""
 
-from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -81,17 +80,21 @@ class _Vit(_Timm):
         )
 
     def probe_maps(self, image: torch.Tensor, count: int, places: torch.Tensor | None) -> list[torch.Tensor]:
-        with ExitStack() as hooks:
-            if places is not None:
-                prefix = self._model.num_prefix_tokens
-                kept = torch.cat([torch.arange(prefix, device=places.device), prefix + places])
-                # By this layer every token has its position, so that the others can go.
-                hooks.enter_context(
-                    self._model.norm_pre.register_forward_pre_hook(lambda _, inputs: inputs[0][:, kept])
-                )
-            blocks = self._run(image, range(count), output_fmt="NLC")
-        grid = image.shape[-1] // self.patch
-        return [block.unflatten(1, (grid, grid)) for block in blocks] if places is None else blocks
+        if places is None:
+            grid = image.shape[-1] // self.patch
+            return [
+                block.unflatten(1, (grid, grid)) for block in self._run(image, range(count), output_fmt="NLC")
+            ]
+        model, prefix, blocks = self._model, self._model.num_prefix_tokens, []
+        # Once every token has its position, the others can go.
+        state = model._pos_embed(model.patch_embed(image[:, self._channels]))
+        state = model.norm_pre(
+            state[:, torch.cat([torch.arange(prefix, device=places.device), prefix + places])]
+        )
+        for block in model.blocks[:count]:
+            state = block(state)
+            blocks.append(state[:, prefix:])
+        return blocks
 
 
 class _Stages(_Timm):

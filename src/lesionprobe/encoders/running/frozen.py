@@ -30,6 +30,7 @@ class FrozenEncoder:
     strides: the pixels between two cells of each block's own map, before it is brought to the grid.
     leaves_patches_out: whether `tokens_at` runs on the wanted patches alone.
     takes_colour: whether the model sees three channels.
+    side_by_side: whether several threads should each run it on pictures of their own.
     batch: the number of pictures that go through the model at once.
     """
 
@@ -60,6 +61,7 @@ class FrozenEncoder:
         self.depth, self.width = len(self.widths), max(self.widths)
         self.leaves_patches_out = network.leaves_patches_out
         self.takes_colour = network.takes_colour
+        self.side_by_side = network.thread_safe and self.device.type == "cpu"
         self.batch = 64 if self.device.type == "cuda" else 8
 
     def __repr__(self) -> str:
@@ -85,7 +87,7 @@ class FrozenEncoder:
             for number, picture in enumerate(as_pictures(pictures))
         ]
         # A worker for each share of a batch is faster than all threads on each small operation.
-        shared = self.network.thread_safe and self.device.type == "cpu" and len(squares) >= worker_count()
+        shared = self.side_by_side and len(squares) >= worker_count()
         step = -(-min(self.batch, len(squares)) // worker_count()) if shared else self.batch
         with workers(shared) as pool:
             shares = [squares[span] for span in spans(len(squares), step)]
