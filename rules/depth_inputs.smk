@@ -157,6 +157,17 @@ def implanted_tokens(wildcards):
     return [IMPLANTED.format(**wildcards)] if wildcards.purpose == "selector" else []
 
 
+def scores_sweep(wildcards):
+    return int(wildcards.seed) == SEEDS[0]
+
+
+def selector_scores(wildcards):
+    """What the selector has scored is not searched again. Nothing flows the other way, from masks to it."""
+    own = f".{wildcards.scorer}" if "scorer" in wildcards.keys() else ""
+    path = SCORES / f"{wildcards.backbone}/{wildcards.split}-{wildcards.seed}.selector{own}.zarr"
+    return [path] if wildcards.purpose == "evaluation" else []
+
+
 def backbone_embeddings(wildcards):
     return [] if wildcards.source == NO_BACKBONE else embeddings("{source}")(wildcards)
 

@@ -28,7 +28,9 @@ rule score_blocks:
         slices=sample("{split}-{seed}.{purpose}"),
         bank=BANKS / "{split}-{seed}.zarr",
         tokens=embeddings("{backbone}"),
+        plain=embeddings(NO_BACKBONE),
         implanted=implanted_tokens,
+        known=selector_scores,
         code=code("score_blocks"),
     output:
         directory(SCORES / "{backbone}/{split}-{seed}.{purpose}.zarr"),
@@ -43,6 +45,7 @@ rule score_blocks:
         gpu=GPU,
     params:
         scorers=sorted(SCORERS.keys() - OWN_SCORERS.keys()),
+        sweep=scores_sweep,
         settings=pick("depth", "k", "rank", "scorer_folds"),
         search=SEARCH,
     script:

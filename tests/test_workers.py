@@ -63,6 +63,27 @@ def test_blocks_are_scored_alike_by_workers_but_a_users_scorer_stays_in_one_thre
     assert seen == {threading.current_thread()}
 
 
+def test_what_is_known_or_unwanted_is_not_searched_and_the_rest_scores_as_before(monkeypatch):
+    slices = pd.DataFrame({"patient": list("aabbccdd"), "series": "s", "slice_index": range(8)})
+    values = np.random.default_rng(0).normal(size=(2, 8, 16, 24)).astype(np.float16)
+    stored, search = (Shards.held(slices, {"tokens": values}), Bank(slices, np.ones((8, 16), bool))), Search()
+    wanted = np.tile(np.arange(16) < 12, (8, 1))  # The last row of patches is padding.
+    whole, known = (
+        score_blocks(*stored, own, 3, 4, search, wanted=mask)
+        for own, mask in ((slices, None), (slices[5:1:-1], wanted[:4]))
+    )
+    searched, distances = [], Search.distances
+    monkeypatch.setattr(
+        Search, "distances", lambda *given: searched.append(len(given[3])) or distances(*given)
+    )
+    found = score_blocks(*stored, slices, 3, 4, search, wanted=wanted, known=known)
+    assert searched == [4 * 12] * 2
+    for key, expected in whole.maps.items():
+        np.testing.assert_allclose(found.maps[key], expected[:, [*range(12), *range(8, 12)]], rtol=1e-5)
+    assert score_blocks(*stored, slices, 3, 4, search, known=whole).maps.keys() == whole.maps.keys()
+    assert len(searched) == 2
+
+
 REFILLING = """
 import resource, sys
 import numpy as np

@@ -189,3 +189,50 @@ def test_sam_answers_as_the_model_of_transformers_does_at_that_size(tmp_path):
     assert np.abs(outlines - torch.cat(expected).numpy()).mean(axis=(1, 2)).max() < 0.005
     assert dice(outlines[quality[:3].argmax()] > 0.5, lesion[2::4, 2::4]) > 0.9
     np.testing.assert_array_equal(ours.outlines(picture, prompts[1:])[0], outlines[3:])
+
+
+@pytest.mark.parametrize("size", [256, 512])
+def test_the_shortened_passes_of_sam_equal_those_of_transformers(size):
+    import torch
+    from transformers import Sam2Config, Sam2Model
+
+    from lesionprobe.detection.refiner.hiera import feature_maps
+    from lesionprobe.detection.refiner.mask_decoder import decode, nested
+
+    torch.manual_seed(0)
+    model, side = Sam2Model(Sam2Config()).eval().requires_grad_(False), size // 16
+    for values in model.parameters():  # Untrained, every bias is 0, and a lost one would not show.
+        values += 0.03 * torch.randn_like(values)
+    pixels = torch.randn(1, 3, size, size)
+    theirs = model.vision_encoder(pixels).fpn_hidden_states
+    for own, other in zip(feature_maps(model.vision_encoder, pixels), theirs, strict=True):
+        torch.testing.assert_close(own.permute(2, 0, 1), other[0], atol=1e-3, rtol=1e-3)
+    maps = [
+        torch.randn(1, width, side * scale, side * scale) for width, scale in ((32, 4), (64, 2), (256, 1))
+    ]
+    places, prompts = torch.randn_like(maps[2]), torch.randn(2, 3, 256)
+    expected = model.mask_decoder(maps[2], places, prompts[None], torch.zeros(1), True, maps[:2])
+    *maps, places = (nested(one[0].permute(1, 2, 0), side) for one in (*maps, places))
+    for own, other in zip(decode(model.mask_decoder, maps, places, prompts), expected[:2], strict=True):
+        torch.testing.assert_close(own, other[0], atol=1e-4, rtol=1e-3)
+
+
+def test_a_window_is_encoded_once_among_the_jobs_of_a_run_and_kept_nowhere_else(tmp_path, monkeypatch):
+    import torch
+
+    from lesionprobe.base import jobs
+    from lesionprobe.detection.refiner.shared_maps import once_a_run
+
+    def encode():
+        made.append([torch.rand(4, 2).half(), torch.rand(1, 3).half()])
+        return made[-1]
+
+    made = []
+    monkeypatch.setattr(jobs, "RUN_CACHE", tmp_path)
+    monkeypatch.setattr(jobs, "_JOB", [])
+    once_a_run("a", encode)
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr(jobs, "_JOB", ["predict"])
+    found = [once_a_run(key, encode) for key in "aba"]
+    assert len(made) == 3
+    torch.testing.assert_close(found[2], made[1], atol=0, rtol=0)

@@ -16,7 +16,7 @@ def cohort(count, megabytes):
 
 @pytest.mark.parametrize(
     ("count", "megabytes", "fewest", "most"),
-    [(0, 1, 0, 0), (12, 0.3, 1, 1), (2, 130, 2, 2), (256, 0.3, 2, 4), (20_000, 0.3, 16, 64)],
+    [(0, 1, 0, 0), (6, 0.3, 1, 1), (2, 130, 2, 2), (256, 0.3, 4, 8), (20_000, 0.3, 32, 128)],
 )
 def test_each_series_is_in_one_batch_and_the_batches_pay_for_their_start(count, megabytes, fewest, most):
     plan = plan_batches(cohort(count, megabytes))

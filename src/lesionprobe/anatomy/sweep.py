@@ -52,10 +52,15 @@ def _add_blob(
     down, right = np.ix_(
         *(np.arange(n) + side.start - at for n, side, at in zip(old.shape, box, centre, strict=True))
     )
-    distance, angle = np.hypot(down, right), np.arctan2(down, right)
-    depth = 1 + sum(0.2 / k * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 5)) - distance / radius
+    distance, phases = np.sqrt(down**2 + right**2), rng.uniform(0, 7, 3)
+    if lesions[box][distance < 1.2 * radius + 1.5 * patch].any():
+        return False
+    near, depth = distance < 1.72 * radius, np.full(old.shape, -1.0)  # Beyond that, it lies below −0.5.
+    angle = np.arctan2(*(np.broadcast_to(steps, near.shape)[near] for steps in (down, right)))
+    lumps = sum(0.2 / k * np.cos(k * angle + phase) for k, phase in enumerate(phases, 2))
+    depth[near] = 1 + lumps - distance[near] / radius
     level = contrast + float(np.median(old[(depth <= 0) & (depth > -0.5)])) if (depth <= 0).any() else -1
-    if not 0 <= level <= 1 or lesions[box][distance < 1.2 * radius + 1.5 * patch].any():
+    if not 0 <= level <= 1:
         return False
     texture = (old - ndimage.gaussian_filter(old, 3)) / 2
     picture[box] = (old + (0.5 + depth / 0.15).clip(0, 1) * (level + texture - old)).clip(0, 1)

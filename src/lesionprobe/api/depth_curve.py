@@ -134,7 +134,8 @@ def depth_curve(
         taught = zip(score_supervised(tokens, teaching, draws), score_position(teaching, draws), strict=True)
         for seed, slices, (ceiling, position) in zip(config["seeds"], draws, taught, strict=True):
             bank = Bank.draw(listed, encoder.grid, depth["bank_tokens"], seed, unpadded(plain, listed))
-            model.append(score_blocks(tokens, bank, slices, k, rank, search, chosen, depth["scorer_folds"]))
+            folds, wanted = depth["scorer_folds"], unpadded(plain, slices)
+            model.append(score_blocks(tokens, bank, slices, k, rank, search, chosen, folds, wanted=wanted))
             controls.append(score_controls(plain, bank, slices, k, seed, search))
             model[-1].take(ceiling)
             controls[-1].take(position)

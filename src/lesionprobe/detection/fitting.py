@@ -170,7 +170,7 @@ def _with_probe(
     precision = _precision_by_block(samples, encoder, settings.seed) if chooses else []
     blocks = around_best(precision) if chooses else sorted(settings.blocks) or later_blocks(encoder.depth)
     log.info("blocks %s; precision on held-out implants %s", blocks, np.round(precision, 3))
-    examples = encode_samples(progress(samples, "embedding implants"), encoder, blocks)
+    examples = encode_samples(samples, encoder, blocks)
     fold_of = fold_of or in_turn(patients, settings.folds)
     for hidden in recipe.hidden:
         chosen = _cross_fit(examples, fold_of, ProbeSettings(hidden), settings.seed)
@@ -219,7 +219,7 @@ def _precision_by_block(samples: Iterable[Sample], encoder: CanvasEncoder, seed:
     """Of linear probes, each on the half of the patients that it has not seen."""
     axial = [sample for sample in samples if sample.view == "axial" and sample.labels.any()]
     axial = axial[:: -(-len(axial) // _CHOICE_PLANES)]
-    examples = encode_samples(progress(axial, "choosing blocks"), encoder, range(1, encoder.depth + 1))
+    examples = encode_samples(axial, encoder, range(1, encoder.depth + 1))
     labels = examples.labels.any(dim=1, keepdim=True)
     halves = in_turn(examples.patients.tolist(), 2)
     logits = fit_by_block(examples._replace(labels=labels), halves, seed).logits

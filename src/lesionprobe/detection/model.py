@@ -204,8 +204,15 @@ class Model:
             self.metadata["fitted_on"],
         )
 
-    def predict(self, image: Image, features: Features, most: int, head: Head | None = None) -> Prediction:
-        """With up to `most` candidates. A `head` replaces the model's own."""
+    def predict(
+        self,
+        image: Image,
+        features: Features,
+        most: int,
+        head: Head | None = None,
+        squares: Squares | None = None,
+    ) -> Prediction:
+        """With up to `most` candidates. A `head` replaces the model's own, and heads can share `squares`."""
         head, usual, warning = head or self.head, self.metadata["strangeness"], ""
         if usual and features.ood_score > usual:
             warning = (
@@ -223,7 +230,9 @@ class Model:
             head.decoder.to(pick_device(self.device))
         maps, refined = head.maps(features), None
         if head.width and self.refiner:
-            refined = refine(self.refiner, Squares(image, (low, high)), maps, head.thresholds, head.width)
+            refined = refine(
+                self.refiner, squares or Squares(image, (low, high)), maps, head.thresholds, head.width
+            )
         inside = refined.on_maps(maps.shape) if refined else head.thresholds(maps)
         quality = refined.quality if refined else 1
         return Prediction(

@@ -7,6 +7,7 @@ slice's tokens trade places.
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,12 @@ from sklearn.preprocessing import normalize
 
 from lesionprobe.base.errors import InputError
 from lesionprobe.base.jobs import log, progress
+from lesionprobe.base.workers import workers
 from lesionprobe.files.shards import Shards
 from lesionprobe.mechanism.probes import flip_invariance, mirror_patches
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.comparison import Comparison
+from lesionprobe.scoring.comparison import Comparison, fit_side_by_side, nearest_wanted
 from lesionprobe.scoring.described import unpadded
 from lesionprobe.scoring.implant_set import ImplantSet
 from lesionprobe.scoring.sampling import assign_folds
@@ -28,7 +30,7 @@ from lesionprobe.scoring.streamed import mapped
 
 COMPONENTS = (2, 8, 32)
 CONTROLS = ("leading", "random")
-IMPLANT, SHUFFLED = "implant", "shuffled"
+IMPLANT, SHUFFLED, NOTHING = "implant", "shuffled", "none@0"
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def find_removals(
     mean, covariance = flat.mean(axis=0).astype(np.float32), np.cov(flat, rowvar=False)
     covariance /= covariance.trace()
     axes = by_variance(differences.T @ differences)
-    removals = {"none@0": Removal(mean, axes[:, :0], np.ones(0), 0.0)}
+    removals = {NOTHING: Removal(mean, axes[:, :0], np.ones(0), 0.0)}
     of_implants = {}
     if changes is not None and len(changes):
         of_implants[IMPLANT] = by_variance(changes.T @ changes)[:, : len(changes)]
@@ -134,12 +136,12 @@ def intervene(
     The directions come from `probe_slices`, which `mirror_images` holds flipped, and from `implants`. `plain`
     says which patches are padding.
     """
-    comparison = Comparison.read(tokens, bank, slices, block, search)
     probe, mirrored = (shards.read("tokens", probe_slices, block - 1) for shards in (tokens, mirror_images))
     inside, queried = (
         np.ones((len(own), probe.shape[1]), bool) if plain is None else unpadded(plain, own)
         for own in (probe_slices, slices)
     )
+    comparison = Comparison.read(tokens, bank, slices, block, search, queried)
     changed, changes = implant_changes(tokens, implants, block)
     patients = probe_slices.patient
     fold_of = assign_folds({*slices.patient, *changed} - {*patients}) | assign_folds(patients)
@@ -155,12 +157,14 @@ def intervene(
     names = [name for name in removals[0] if name in removals[1]]
     log.info("Removals that both halves of the patients allow: %s", ", ".join(names))
     scores = Scores(slices, probe.shape[1], search.checks)
-    rows = []
-    for name in progress(names, "removing directions"):
+    sources = nearest_wanted(queried).ravel()
+    searches = {name: replace(comparison.search, checks=[]) for name in names}  # Workers end in any order.
+
+    def scored(name: str) -> tuple[np.ndarray, dict[str, Any]]:
         values = np.empty(len(query_folds), np.float32)
         effects = defaultdict(list)
         for fold, removal in enumerate(own[name] for own in removals):
-            part = comparison.subset(slice(None), query_folds == fold)
+            part = replace(comparison.subset(slice(None), query_folds == fold), search=searches[name])
             values[query_folds == fold] = replace(
                 part, bank=mapped(part.bank, removal), queries=mapped(part.queries, removal)
             ).knn(k)
@@ -169,12 +173,18 @@ def intervene(
             effects["variance_share"].append(removal.variance_share)
             effects["flip_invariance"] += flip_invariance(*pair, False, inside[folds == fold]).tolist()
             effects["flip_invariance_centred"] += flip_invariance(*pair, True, inside[folds == fold]).tolist()
-        scores.add(name, block, values)
         kind, _, count = name.partition("@")
         means = {effect: np.mean(found) for effect, found in effects.items()}
-        rows.append({"block": block, "removed": kind, "components": int(count), **means})
-    shuffled = comparison.subset(slice(None), half_shuffled(queried))
-    scores.add(f"{SHUFFLED}@0", block, shuffled.knn(k))
+        return values[sources], {"block": block, "removed": kind, "components": int(count), **means}
+
+    held = 2 * (len(comparison.bank) + len(query_folds)) * probe.shape[2]  # These are float32.
+    with workers(fit_side_by_side(held, search)) as pool:
+        maps, rows = zip(*progress(pool.map(scored, names), "removing directions", len(names)), strict=True)
+    for name, values in zip(names, maps, strict=True):
+        scores.add(name, block, values)
+        search.checks.extend(searches[name].checks)
+    # A token scores the same wherever in its slice it lies.
+    scores.add(f"{SHUFFLED}@0", block, maps[names.index(NOTHING)][half_shuffled(queried)])
     return scores, pd.DataFrame([*rows, {"block": block, "removed": SHUFFLED, "components": 0}])
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from lesionprobe.base.plugins import is_reference
-from lesionprobe.files.shards import Shards
+from lesionprobe.files.shards import Shards, slice_keys
 from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.built_in_scorers import Residual, built_in_makers, usable_rank
 from lesionprobe.scoring.checked_search import Search
-from lesionprobe.scoring.comparison import Comparison, by_block
-from lesionprobe.scoring.described import INSIDE, PATCH_PIXELS, anatomy_control, control_arrays
+from lesionprobe.scoring.comparison import Comparison, by_block, nearest_wanted
+from lesionprobe.scoring.described import INSIDE, PATCH_PIXELS, anatomy_control, control_arrays, unpadded
 from lesionprobe.scoring.scorer import FOLDS, Maker, count_fits, maker_of, score_apart
 from lesionprobe.scoring.scorer_names import (
     ATTENTION,
@@ -51,8 +51,15 @@ def score_blocks(
     scorers: Iterable[object] | Mapping[str, object] = DEFAULT_SCORERS,
     scorer_folds: int = FOLDS,
     attention: bool = True,
+    wanted: np.ndarray | None = None,
+    known: Scores | None = None,
 ) -> Scores:
-    """Each of `scorers` at every block of a backbone, and its `attention` if it has any."""
+    """Each of `scorers` at every block of a backbone, and its `attention` if it has any.
+
+    Args:
+        wanted: bool (slices, patches). Any other patch takes the score of the nearest of these.
+        known: the same scorers' scores against the same bank. Its slices are not scored again.
+    """
     depth, patches, _ = tokens.shape("tokens")
     makers = makers_of(scorers, k, rank, search)
     scores = Scores(slices, patches, search.checks)
@@ -65,9 +72,14 @@ def score_blocks(
 
     # A user's scorer may not be safe in threads, and cannot have the name of a built-in one.
     blocks, built_in = range(1, depth + 1), makers.keys() <= set(BUILT_IN_SCORERS)
-    scored = by_block([score], tokens, bank, slices, blocks, search, side_by_side=built_in)
-    for block, found in scored.items():
-        for name, values in found.items():
+    old = np.isin(slice_keys(slices), slice_keys(known.slices) if known else [])
+    earlier, new = known.of(slices[old]).maps if known else {}, None if wanted is None else wanted[~old]
+    parts = [] if old.all() else [score]
+    found = by_block(parts, tokens, bank, slices[~old], blocks, search, new, side_by_side=built_in)
+    for block in blocks:
+        for name in makers:
+            values = np.empty((len(slices), patches), np.float32)
+            values[old], values[~old] = earlier.get((name, block), np.nan), found[block].get(name, np.nan)
             scores.add(name, block, values)
         if attention and ATTENTION in tokens:
             scores.add(ATTENTION, block, tokens.read(ATTENTION, slices, block - 1))
@@ -98,8 +110,11 @@ def score_controls(
     """
     patches = plain.shape("tokens")[1]
     scores = Scores(slices, patches, search.checks)
+    wanted = unpadded(plain, slices)
     scores.add(RANDOM, 0, np.random.default_rng(seed).random((len(slices), patches)))
-    scores.add(PIXELS, 0, Comparison.read(plain, bank, slices, 0, search).knn(k))
+    scores.add(
+        PIXELS, 0, Comparison.read(plain, bank, slices, 0, search, wanted).knn(k)[nearest_wanted(wanted)]
+    )
     for name, array in control_arrays(plain).items():
         scores.add(name, 0, plain.read(array, slices))
     inside = plain.read(INSIDE, slices)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from math import isqrt
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from lesionprobe.base.hardware import pick_device
 from lesionprobe.base.jobs import progress
@@ -34,14 +36,22 @@ class Comparison:
     search: Search
 
     @classmethod
-    def read(cls, tokens: Shards, bank: Bank, slices: pd.DataFrame, block: int, search: Search) -> Self:
-        """Block 0 is that of raw patches."""
-        layer = max(block - 1, 0)
+    def read(
+        cls,
+        tokens: Shards,
+        bank: Bank,
+        slices: pd.DataFrame,
+        block: int,
+        search: Search,
+        wanted: np.ndarray | None = None,
+    ) -> Self:
+        """Block 0 is that of raw patches. The queries are the `wanted` (slices, patches), or else all."""
+        layer, counts = max(block - 1, 0), tokens.shape("tokens")[1] if wanted is None else wanted.sum(axis=1)
         return cls(
             stored_tokens(tokens, bank.slices, layer, bank.chosen),
             bank.patients,
-            stored_tokens(tokens, slices, layer),
-            np.repeat(slices.patient.to_numpy(str), tokens.shape("tokens")[1]),
+            stored_tokens(tokens, slices, layer, wanted),
+            np.repeat(slices.patient.to_numpy(str), counts),
             replace(search, block=block),
         )
 
@@ -73,6 +83,26 @@ class Comparison:
         return scores
 
 
+def nearest_wanted(wanted: np.ndarray) -> np.ndarray:
+    """For each of bool `wanted` (slices, patches), the nearest wanted patch of its slice, as a count of them.
+
+    >>> nearest_wanted(np.array([[True, True, False, False]] * 2)).tolist()
+    [[0, 1, 0, 1], [2, 3, 2, 3]]
+    """
+    side, numbers = isqrt(wanted.shape[1]), (wanted.cumsum() - 1).reshape(wanted.shape).clip(0)
+    for row in np.flatnonzero(wanted.any(axis=1) & ~wanted.all(axis=1)):
+        down, right = ndimage.distance_transform_edt(
+            ~wanted[row].reshape(side, side), return_distances=False, return_indices=True
+        )
+        numbers[row] = numbers[row][(down * side + right).ravel()]
+    return numbers
+
+
+def fit_side_by_side(values: int, search: Search) -> bool:
+    """Whether each worker may hold a comparison of that many values."""
+    return values <= HELD_VALUES and not is_card(pick_device(search.device))
+
+
 def by_block(
     parts: Sequence[Callable[[Comparison], Iterable[tuple[str, np.ndarray]]]],
     tokens: Shards,
@@ -80,26 +110,32 @@ def by_block(
     slices: pd.DataFrame,
     blocks: Sequence[int],
     search: Search,
+    wanted: np.ndarray | None = None,
     *,
     side_by_side: bool = True,
 ) -> dict[int, dict[str, np.ndarray]]:
-    """For each block, the named scores that the `parts` give for its comparison.
+    """For each block, the named scores (slices, patches) that the `parts` give for its comparison.
 
+    Only the `wanted` patches are scored, and the others take the score of the `nearest_wanted`.
     If blocks are small, each part of each goes to a worker, so that no core waits while a block is read or
     its index is built.
     """
     _, patches, width = tokens.shape("tokens")
-    small = (len(bank.patients) + len(slices) * patches) * width <= HELD_VALUES
-    on_cpu, tasks = not is_card(pick_device(search.device)), list(product(blocks, parts))
+    wanted = np.ones((len(slices), patches), bool) if wanted is None else wanted
+    rows, sources = len(bank.patients) + int(wanted.sum()), nearest_wanted(wanted)
+    tasks = list(product(blocks, parts))
     searches = [replace(search, checks=[]) for _ in tasks]  # Workers would add their checks in any order.
 
     def score(number: int) -> dict[str, np.ndarray]:
         block, part = tasks[number]
-        return dict(part(Comparison.read(tokens, bank, slices, block, searches[number])))
+        found = part(Comparison.read(tokens, bank, slices, block, searches[number], wanted))
+        return {name: values[sources] for name, values in found}
 
     # Deep blocks take the longest to search, so they start first.
     order = sorted(range(len(tasks)), key=lambda number: -tasks[number][0])
-    with workers(side_by_side and small and on_cpu and len(tasks) >= worker_count()) as pool:
+    with workers(
+        side_by_side and fit_side_by_side(rows * width, search) and len(tasks) >= worker_count()
+    ) as pool:
         found = dict(zip(order, progress(pool.map(score, order), "scoring blocks", len(order)), strict=True))
     scores: dict[int, dict[str, np.ndarray]] = {block: {} for block in blocks}
     for number, (block, _) in enumerate(tasks):

@@ -46,6 +46,13 @@ class ImplantSet:
         return self.shards.read(INSIDE, self.slices) > 0
 
     @property
+    def judged(self) -> np.ndarray:
+        """The patches whose scores are read: all but the padding in the sweep, and else the organ."""
+        judged, of_anatomy = self.inside, self.slices.series.str.endswith(OF_ANATOMY).to_numpy(bool)
+        judged[of_anatomy] = ImplantSet(self.shards, self.slices[of_anatomy]).organ
+        return judged
+
+    @property
     def organ(self) -> np.ndarray:
         """On a coarse grid, implants can touch every patch of a small organ. It is then the whole image."""
         organ = (self.shards.read("organ", self.slices) > 0) & self.inside

@@ -15,7 +15,7 @@ from lesionprobe.scoring.bank import Bank
 from lesionprobe.scoring.built_in_scorers import sparsest, usable_rank
 from lesionprobe.scoring.checked_search import Search
 from lesionprobe.scoring.comparison import Comparison, by_block
-from lesionprobe.scoring.described import region_arrays
+from lesionprobe.scoring.described import region_arrays, unpadded
 from lesionprobe.scoring.sampling import assign_folds
 from lesionprobe.scoring.scorer import FOLDS
 from lesionprobe.scoring.scores import Scores
@@ -43,7 +43,7 @@ def score_variants(
 ) -> Scores:
     """Every variant that the cohort is large enough for, at each of `blocks`."""
     depth, patches, _ = tokens.shape("tokens")
-    scores = Scores(slices, patches, search.checks)
+    scores, wanted = Scores(slices, patches, search.checks), unpadded(plain, slices)
 
     def subspaces(comparison: Comparison) -> Variants:
         own = usable_rank(rank, comparison.bank.shape[1])
@@ -51,18 +51,18 @@ def score_variants(
         yield from found.items()
         yield from projection_energy(comparison, k)
         if "attention" in tokens:
-            attention = tokens.read("attention", slices, depth - 1).ravel()
+            attention = tokens.read("attention", slices, depth - 1)[wanted]
             yield f"residual_x_attention@rank={own}", found[f"residual@rank={own}"] * attention
 
     def in_body(comparison: Comparison) -> Variants:
         # A slice without that region reads as NaN, and stays whole.
         of_bank, of_queries = (plain.read(body, rows) != 0 for rows in (bank.slices, slices))
         own = usable_rank(rank, comparison.bank.shape[1])
-        return without_air(comparison, of_bank[bank.chosen], of_queries.ravel(), k, own, scorer_folds)
+        return without_air(comparison, of_bank[bank.chosen], of_queries[wanted], k, own, scorer_folds)
 
     body = next(iter(region_arrays(plain).values()), "")  # the widest, such as the head
     parts = [sweep_neighbours, subspaces, *([in_body] if body else [])]
-    for block, found in by_block(parts, tokens, bank, slices, sorted(set(blocks)), search).items():
+    for block, found in by_block(parts, tokens, bank, slices, sorted(set(blocks)), search, wanted).items():
         for name, values in found.items():
             scores.add(name, block, values)
     return scores

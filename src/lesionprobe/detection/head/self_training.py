@@ -42,7 +42,7 @@ def pseudo_labels(
         features, thresholds = one.features, head.thresholds
         if refiner:
             maps = features.to_maps(torch.from_numpy(head.cells(features)))
-            refined = refine(refiner, one.squares, maps, thresholds, head.width)
+            refined = refine(refiner, one.squares, maps, thresholds, head.width, maps.shape[1])
             inside = refined.on_maps(maps.shape)
             sureness = confidence_in(inside, maps, thresholds, refined.quality, False)
             target = to_cells(inside, features.box, features.pixels.shape[1])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 
 from lesionprobe.base.jobs import progress
+from lesionprobe.base.workers import workers
 from lesionprobe.detection.probe.samples import Examples
 from lesionprobe.detection.probe.token_probe import Probe, fit_probe
 from lesionprobe.detection.settings import ProbeSettings
@@ -32,9 +33,15 @@ def fit_folds(
 def fit_by_block(examples: Examples, fold_of: dict[str, int], seed: int) -> ByBlock:
     """A logistic regression for each block and each of two folds. `examples` have one label a token."""
     halves = [examples.rows_of(name for name in fold_of if fold_of[name] == fold) for fold in (0, 1)]
-    probes, logits = [], torch.empty(examples.tokens.shape[:2])
-    for layer, tokens in enumerate(progress(examples.tokens.unbind(1), "probes by block")):
-        probes.append(fit_folds(examples._replace(tokens=tokens), fold_of, _LINEAR, seed))
-        for probe, rows in zip(probes[-1], halves, strict=True):
+    logits = torch.empty(examples.tokens.shape[:2])
+
+    def fit(layer: int) -> list[Probe]:
+        tokens = examples.tokens[:, layer].contiguous()
+        probes = fit_folds(examples._replace(tokens=tokens), fold_of, _LINEAR, seed)
+        for probe, rows in zip(probes, halves, strict=True):
             logits[rows, layer] = probe(tokens[rows])[:, 0]
+        return probes
+
+    with workers() as pool:
+        probes = list(progress(pool.map(fit, range(logits.shape[1])), "probes by block", logits.shape[1]))
     return ByBlock(probes, logits)

@@ -10,6 +10,7 @@ import torch
 
 from lesionprobe.anatomy.checks import implant_in, scan_of
 from lesionprobe.base.jobs import progress
+from lesionprobe.base.workers import workers
 from lesionprobe.detection.probe.canvas_encoder import CanvasEncoder
 from lesionprobe.detection.probe.planes import Plane
 from lesionprobe.detection.settings import FitSettings
@@ -86,10 +87,10 @@ def generator_of(image: Image, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, *bytes.fromhex(image.checksum)])
 
 
-def encode_samples(samples: Iterable[Sample], encoder: CanvasEncoder, blocks: Sequence[int]) -> Examples:
-    tokens, labels, patients = [], [], []
-    for sample in samples:
-        tokens.append(encoder.tokens(sample.plane, blocks))
-        labels.append(sample.labels)
-        patients += [sample.patient] * len(sample.labels)
+def encode_samples(samples: Sequence[Sample], encoder: CanvasEncoder, blocks: Sequence[int]) -> Examples:
+    with workers(encoder.side_by_side) as pool:
+        encoded = pool.map(lambda sample: encoder.tokens(sample.plane, blocks), samples)
+        tokens = list(progress(encoded, "embedding implants", len(samples)))
+    labels = [sample.labels for sample in samples]
+    patients = [sample.patient for sample in samples for _ in range(len(sample.labels))]
     return Examples(torch.cat(tokens), torch.cat(labels), np.array(patients))

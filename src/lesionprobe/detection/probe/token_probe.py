@@ -1,5 +1,6 @@
 """The small network that tells implants from healthy tissue in frozen tokens."""
 
+import threading
 from collections.abc import Mapping
 from typing import Self
 
@@ -13,6 +14,7 @@ from lesionprobe.detection.settings import ProbeSettings
 
 _BATCH = 512
 _LEAST_STEPS = 200  # so that a small cohort's probe converges too
+_SEEDING = threading.Lock()  # All threads share torch's generator.
 
 
 class Probe(nn.Module):
@@ -51,7 +53,7 @@ def fit_probe(
 ) -> Probe:
     """On the `rows` of float16 `tokens` (n, …) and bool `labels` (n, outputs)."""
     epochs = max(settings.epochs, -(-_LEAST_STEPS // -(-len(rows) // _BATCH)))
-    with torch.random.fork_rng(devices=[]):
+    with _SEEDING, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         probe = Probe(tokens[0].numel(), settings.hidden, labels.shape[1])
         sample = tokens[rows[torch.randperm(len(rows))[:8192]]].flatten(1).float()

@@ -51,16 +51,16 @@ class _Part(NamedTuple):
 
 
 def refine(
-    refiner: Refiner, squares: Squares, maps: np.ndarray, thresholds: Thresholds, width: float
+    refiner: Refiner, squares: Squares, maps: np.ndarray, thresholds: Thresholds, width: float, size: int = 0
 ) -> Refined:
     """Redraw each part that the `thresholds` keep of the head's `maps` (slices, side, side).
 
     `width` is that of a usual lesion, as a share of the side. A window has room for one, because a small
-    part is often a corner of a larger lesion.
+    part is often a corner of a larger lesion. The outline has `size` pixels a side, or those of `squares`.
     """
     alone, level = len(maps) == 1, thresholds.level(maps)
     kept = (thresholds._replace(rival=_RUNNERS_UP * thresholds.rival) if alone else thresholds)(maps)
-    parts, rest = [], {}
+    parts, rest, size = [], {}, size or squares.size
     for row in np.flatnonzero(kept.any(axis=(1, 2))).tolist():
         numbers, count = ndimage.label(kept[row])
         peaks, areas = np.zeros(count + 1), np.bincount(numbers.ravel())
@@ -75,14 +75,14 @@ def refine(
         others = np.setdiff1d(np.flatnonzero(peaks >= thresholds.rival * maps.max()), [0, *chosen])
         if len(others):
             own = _soft(maps[row], level) * np.isin(nearest, others) * (kept[row] | (maps[row] <= level))
-            rest[row] = Window(0, 0, 1).paste(own, squares.size)
+            rest[row] = Window(0, 0, 1).paste(own, size)
     if alone and parts:
         scores = np.array([part.peak * np.sqrt(part.quality) for part in parts])
         parts = [
             part for part, wins in zip(parts, scores >= thresholds.rival * scores.max(), strict=True) if wins
         ]
     for part in parts:
-        rest[part.row] = np.maximum(rest.get(part.row, 0), part.window.paste(part.soft, squares.size))
+        rest[part.row] = np.maximum(rest.get(part.row, 0), part.window.paste(part.soft, size))
     qualities, areas = np.array([(part.quality, part.area) for part in parts] or [(0.5, 1)]).T
     return Refined(rest, float(np.average(qualities, weights=areas)))
 

@@ -5,8 +5,9 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
+from math import isqrt
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from lesionprobe.base.errors import InputError
 from lesionprobe.base.hardware import computing_in, pick_device, pick_precision
 from lesionprobe.base.jobs import log
 from lesionprobe.detection.refiner.hiera import by_pixel, feature_maps
+from lesionprobe.detection.refiner.mask_decoder import decode, nested
 from lesionprobe.detection.refiner.protocol import Prompt
 from lesionprobe.detection.refiner.shared_maps import once_a_run
 
@@ -118,30 +120,28 @@ class Sam2:
                 by_pixel(model.mask_decoder.conv_s1, middle),
             )
         maps = fine, middle, coarse + model.no_memory_embedding[0]
-        return [one.half().permute(2, 0, 1)[None].contiguous() for one in maps]
+        return [nested(one.half(), len(coarse)) for one in maps]
 
     def _decode(
         self, maps: list[torch.Tensor], prompts: Sequence[Prompt], size: int
     ) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        """The model's own `forward` knows only one size of picture, so this calls its parts."""
-        model, maps = self._model, [one.to(self._device) for one in maps]
+        """Always in float32, since bfloat16 would move the points."""
+        model, maps = self._model, [one.to(self._device).float() for one in maps]
         points = torch.tensor([list(map(tuple, _points(prompt))) for prompt in prompts], device=self._device)
         places = points[None, ..., :2].float().flip(-1) / size * model.prompt_encoder.input_image_size - 0.5
-        # These stay in float32, since bfloat16 would move the points.
         sparse, dense = model.prompt_encoder(places, points[None, ..., 2].long(), None, None)
-        steps = (torch.arange(maps[2].shape[-1], device=self._device) + 0.5) / maps[2].shape[-1]
-        cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
-        positions = model.shared_image_embedding(cells).permute(2, 0, 1)[None]
-        with computing_in(self._dtype, self._device):
-            logits, predicted, *_ = model.mask_decoder(
-                image_embeddings=maps[2].float(),
-                image_positional_embeddings=positions,
-                sparse_prompt_embeddings=sparse,
-                dense_prompt_embeddings=dense[..., :1, :1],
-                multimask_output=True,
-                high_resolution_features=[one.float() for one in maps[:2]],
-            )
-        return list(zip(logits[0].half().cpu(), predicted[0].float().cpu(), strict=True))
+        maps[2] += dense[0, :, 0, 0]
+        logits, predicted = decode(
+            model.mask_decoder, maps, _positions(model, isqrt(len(maps[2]))), sparse[0]
+        )
+        return list(zip(logits.half().cpu(), predicted.cpu(), strict=True))
+
+
+@lru_cache(4)
+def _positions(model: Any, side: int) -> torch.Tensor:
+    steps = (torch.arange(side, device=model.device) + 0.5) / side
+    cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
+    return model.shared_image_embedding(cells).flatten(0, 1)
 
 
 def _points(prompt: Prompt) -> list[tuple[float, ...]]:

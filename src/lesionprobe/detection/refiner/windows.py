@@ -66,15 +66,27 @@ class Squares:
         self._indices = range(image.grid.shape[0]) if indices is None else indices
         self.size = min(max(*self.view.shape, _SMALL), _LARGEST)
         self._latest: tuple[int, np.ndarray] | None = None
+        self._shown: tuple[int, Window, np.ndarray] | None = None
 
     def picture(self, row: int, window: Window) -> np.ndarray:
         """float32 (px, px, 3) from 0 to 1. Of several sequences it shows the first, as a person sees it."""
+        if not (shown := self._shown) or shown[:2] != (row, window):
+            planes = window.cut(
+                self._planes(row), _LARGE if window.side == 1 and self.size > _SMALL else _SMALL
+            )
+            self._shown = shown = (
+                row,
+                window,
+                np.dstack(list(np.rint(planes).astype(np.uint8)) * (3 // len(planes))),
+            )
+        return shown[2] / np.float32(255)
+
+    def _planes(self, row: int) -> np.ndarray:
         if not (latest := self._latest) or latest[0] != row:
             values = adapted(self._image, int(self._indices[row]), self._limits, not self._image.sequences)
             planes = np.moveaxis(np.atleast_3d(self.view.picture(values, self.size)), 2, 0)
             self._latest = latest = row, np.rint(255 * planes).astype(np.uint8)
-        planes = window.cut(latest[1], _LARGE if window.side == 1 and self.size > _SMALL else _SMALL) / 255
-        return np.ascontiguousarray(np.moveaxis(np.broadcast_to(planes, (3, *planes.shape[1:])), 0, 2))
+        return latest[1]
 
 
 def box_of(outline: np.ndarray) -> Box:

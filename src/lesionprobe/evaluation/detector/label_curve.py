@@ -16,6 +16,7 @@ from lesionprobe.base.jobs import progress
 from lesionprobe.base.workers import workers
 from lesionprobe.detection.features import open_features
 from lesionprobe.detection.head.segmentation_head import Head
+from lesionprobe.detection.refiner.windows import Squares
 from lesionprobe.evaluation.detector.outline_dice import counted, evaluated_patients, mean_dice, overlap
 from lesionprobe.imaging.images import open_image
 from lesionprobe.imaging.masks import open_mask
@@ -100,8 +101,9 @@ def _dice(
         for series in set(slices.series[slices.patient == patient]) & trainer.pool.stores.keys():
             image, features = open_image(trainer.images[series]), open_features(trainer.pool.stores[series])
             truth = (mask := open_mask(trainer.masks[series], image)).lesion_voxels()
+            squares = Squares(image, trainer.model.scaling.limits(image))
             for number in sums:
-                outline = trainer.model.predict(image, features, 0, heads[number]).outline
+                outline = trainer.model.predict(image, features, 0, heads[number], squares).outline
                 sums[number] += overlap(counted(outline, mask), truth)
         return {number: 2 * both / (size + sizes[patient]) for number, (both, size) in sums.items()}
 
