@@ -19,7 +19,9 @@ def explored_scores(wildcards):
     """By number, since a backbone's name need not be one that Snakemake allows for an input."""
     if not {"depth", "detect"} & set(reported_studies()):
         raise ValueError("The explorer shows the studies depth and detect. Add one of them to `studies`.")
-    return {f"scores{number}": first_scores(source) for number, source in enumerate(explored_sources(wildcards))}
+    return {
+        f"scores{number}": first_scores(source) for number, source in enumerate(explored_sources(wildcards))
+    }
 
 
 def explored_results(wildcards):

@@ -12,8 +12,6 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
-import lesionprobe
-
 _LIBRARIES = """torch timm zarr pyarrow.parquet snakemake.cli snakemake.script
 matplotlib.backends.backend_pdf transformers.models.sam2.modeling_sam2"""
 _UNUSED = ("api", "archive", "cli", "project", "review")
@@ -21,7 +19,7 @@ _UNUSED = ("api", "archive", "cli", "project", "review")
 
 def _names() -> Iterator[str]:
     yield from _LIBRARIES.split()
-    for package in pkgutil.iter_modules(lesionprobe.__path__):
+    for package in pkgutil.iter_modules([str(Path(__file__).parents[1])]):
         if package.name not in _UNUSED:
             folder = import_module(prefix := f"lesionprobe.{package.name}").__path__
             yield from (module.name for module in pkgutil.walk_packages(folder, f"{prefix}."))
