@@ -139,9 +139,9 @@ def test_an_empty_configfile_stands_for_the_defaults(tmp_path, monkeypatch, argu
     Path("empty.yaml").write_text("# nothing yet")
     started = []
     monkeypatch.setattr("snakemake.cli.main", started.extend)
-    monkeypatch.setattr("sys.argv", [])
-    main(["run", *arguments])
-    assert yaml.safe_load(Path(started[-1].removeprefix("--configfile=")).read_bytes()) == {}
+    monkeypatch.setattr("sys.argv", ["lesionprobe"])
+    main(["run", *arguments, "--dry-run"])
+    assert yaml.safe_load(Path(started[-2].removeprefix("--configfile=")).read_bytes()) == {}
 
 
 def test_init_replaces_nothing_and_names_a_mistake(tmp_path):
@@ -193,7 +193,7 @@ def test_a_mistake_before_the_run_is_one_line(tmp_path, config, arguments, messa
 
 @pytest.mark.slow
 def test_a_run_shows_its_progress_and_ends_with_a_summary_unless_it_is_verbose(tmp_path):
-    (tmp_path / "config.yaml").write_text("cohort: {phantom: {patients: 2, slices: 4, size: 64}}")
+    (tmp_path / "config.yaml").write_text("cohort: {phantom: {patients: 3, slices: 6, size: 64}}")
     brief = run(tmp_path, "ingest").stdout
     assert "Finished jobid" not in brief and "make phantom" in brief and len(brief.splitlines()) < 20
     assert brief.endswith(
@@ -202,7 +202,7 @@ def test_a_run_shows_its_progress_and_ends_with_a_summary_unless_it_is_verbose(t
     verbose = run(tmp_path, "ingest", "--verbose", "--forcerun", "check_cohort").stdout
     assert "Finished jobid" in verbose and "Look in:" in verbose
     (tmp_path / "config.yaml").write_text(
-        "cohort: {phantom: {patients: 2, slices: 4, size: 64}, lesion_segments: [x]}"
+        "cohort: {phantom: {patients: 3, slices: 6, size: 64}, lesion_segments: [x]}"
     )
     failed = run(tmp_path, "ingest")
     assert failed.returncode and "matches no segment" in failed.stdout and "Look in:" not in failed.stdout

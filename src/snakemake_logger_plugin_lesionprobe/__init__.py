@@ -12,6 +12,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 _SECONDS = 8  # between two lines of progress
 _WORTH_SAYING = ("Nothing to be done", "Disk:")
+_SAID_BY_THE_JOB = "RuleException:\nCalledProcessError"
 
 
 class LogHandler(LogHandlerBase):
@@ -34,5 +35,7 @@ class LogHandler(LogHandlerBase):
                 f"The step {facts['rule_name']} failed. See {' and '.join(facts['log']) or 'above'}.",
                 file=sys.stderr,
             )
+        elif str(record.msg).startswith(_SAID_BY_THE_JOB):
+            return
         elif record.levelno >= logging.WARNING or (not event and str(record.msg).startswith(_WORTH_SAYING)):
             print(self.format(record), file=sys.stderr)

@@ -36,13 +36,13 @@ def test_dice_pools_a_patients_voxels_and_a_refused_lesion_is_a_miss(tmp_path):
         tmp_path,
         {series: {"default.overlap": both, "default.top": top} for series, (both, top) in counts.items()},
     )
-    row = outline_columns("default", SLICES, judged, ())
+    row, _ = outline_columns("default", SLICES, judged, ())
     assert (row["dice"], row["n_dice"]) == (pytest.approx((0.25 + 0.6 + 0) / 3), 3)
     assert row["dice_low"] < row["dice"] < row["dice_high"]
     assert (row["clean_slices_outlined"], row["n_clean_slices"]) == (0.5, 2)
     assert (row["clean_series_outlined"], row["n_clean_series"]) == (1, 1)
-    assert outline_columns("default", SLICES, judged, {"a"})["dice"] == pytest.approx(0.3)
-    assert outline_columns("default", SLICES, judged, set("abd"))["dice"] == row["dice"]
+    assert outline_columns("default", SLICES, judged, {"a"})[0]["dice"] == pytest.approx(0.3)
+    assert outline_columns("default", SLICES, judged, set("abd"))[0]["dice"] == row["dice"]
 
 
 @pytest.mark.parametrize("scale", [1, -800])
@@ -71,7 +71,7 @@ def test_a_control_gets_the_one_threshold_that_suits_it_best(tmp_path, scale):
         )
         for cut in np.concatenate(list(scores.values()))
     )
-    assert outline_columns("dark", slices, stores(tmp_path, arrays), ())["dice"] == pytest.approx(
+    assert outline_columns("dark", slices, stores(tmp_path, arrays), ())[0]["dice"] == pytest.approx(
         best, abs=0.005
     )
 
@@ -84,7 +84,7 @@ def test_position_never_sees_the_patients_own_mask(tmp_path):
         }
         slices = pd.DataFrame({"patient": [*masks], "series": [*masks], "slice_index": 0, "lesion_voxels": 5})
         slices["boxed"] = False
-        return outline_columns("position", slices, stores(folder, arrays), ())["dice"]
+        return outline_columns("position", slices, stores(folder, arrays), ())[0]["dice"]
 
     assert dice(tmp_path / "alike", {"a": 3, "b": 3, "c": 3}) == 1
     assert dice(tmp_path / "apart", {"a": 3, "b": 4, "c": 5}) == pytest.approx(

@@ -5,7 +5,12 @@ from pathlib import Path
 import pyarrow.parquet
 from released.kept import RELEASES
 
-DROPPED = {"tables/suggested.tsv": ["stands_for"]}  # CHANGELOG.md says what to read in their place.
+OF_THE_PROBE = ("pixels", "untrained")  # fitted only for a cohort with gaps
+# CHANGELOG.md has the upgrade step of each.
+DROPPED = {
+    "tables/suggested.tsv": ["stands_for"],
+    "tables/nodules.tsv": [f"{name}_found_at" for name in ("network", "token_probe", *OF_THE_PROBE)],
+}
 
 
 def columns_of(path):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import SimpleITK as sitk
 from dicom_factory import Scan
-from released.columns import assert_released_columns
+from released.columns import OF_THE_PROBE, assert_released_columns
 from workdir import TINY, Workdir
 
 from lesionprobe.cli import main
@@ -68,11 +68,10 @@ def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
     assert f"AUROC is {lung.auroc['default']:.3f}" in report
 
 
-def test_a_report_is_of_what_has_been_run_and_starts_no_other_study(fitted, tmp_path):
-    study = fitted.copy(tmp_path / "copy")
-    study.configure(CONFIG | {"studies": ["depth"]})
-    assert study.pending("report") <= {"write_provenance", "write_report", "report"}
-    assert "embed" in study.pending()
+def test_a_report_is_of_what_has_been_run_and_starts_no_other_study(fitted):
+    depth = ("--config", "studies=[depth]")
+    assert fitted.pending("report", *depth) <= {"write_provenance", "write_report", "report", "keep_edits"}
+    assert "embed" in fitted.pending(*depth)
 
 
 def test_without_any_seg_the_detector_and_the_candidates_are_the_same(fitted, tmp_path):
@@ -128,14 +127,16 @@ def test_a_cohort_with_gaps_also_gets_the_probe_and_its_controls(fitted, tmp_pat
         tmp_path, CONFIG | {"detect": DETECT | {"crops": 32, "scans": 3, "planes": 30, "formats": []}}
     )
     shutil.copytree(fitted.path / "ct", tmp_path / "ct")
-    (healthy,) = (one for one in (tmp_path / "ct").glob("SYN*") if not (one / "seg.dcm").exists())
+    healthy = tmp_path / "ct/SYNTHETIC-003"
+    (healthy / "seg.dcm").unlink()
     for path in sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(healthy / "ct"))[4:7]:
         Path(path).unlink()
     warned = tmp_path / "warned"
     detect(fitted, healthy, warned)
     assert "it has gaps" in json.loads((warned / "outcome.json").read_text())["warning"]
     study.run("detect")
-    assert {"pixels", "untrained"} < set(study.table("detection").detector)
+    assert set(OF_THE_PROBE) < set(study.table("detection").detector)
+    assert {f"{name}_found_at" for name in OF_THE_PROBE} < set(study.table("nodules"))
     assert not study.table("candidate_series").warning.str.contains("gaps").any()
     assert (tmp_path / "results/detector/probe.safetensors").exists()
     assert not (fitted.path / "results/detector/probe.safetensors").exists()
@@ -188,7 +189,8 @@ def test_a_mistake_ends_in_its_cause(fitted, tmp_path):
 def test_a_damaged_or_newer_detector_is_refused(fitted, tmp_path):
     model = shutil.copytree(fitted.path / "results/detector", tmp_path / "model")
     command = ["detect", "ct", "--model", str(model), "--out", str(tmp_path / "out")]
-    (model / "probe.safetensors").write_bytes((model / "probe.safetensors").read_bytes()[:-4] + b"0000")
+    weights = model / "networks.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + b"0000")
     with pytest.raises(SystemExit, match="safetensors is missing or damaged"):
         main(command)
     (model / "detector.json").write_text(json.dumps({"format_version": 99}))

@@ -24,10 +24,11 @@ def test_the_rule_graph_of_a_fresh_study_runs_from_ingest_to_the_figures(tmp_pat
         assert set(zip(chain.split(), chain.split()[1:], strict=False)) <= edges
     text = "".join(path.read_text() for path in ROOT.glob("rules/*.smk"))
     with_script = set(re.findall(r"^(?:rule|checkpoint) (\w+):\n(?:    .*\n)*    script:", text, re.M))
-    # Only the archive, approximate search, a user's backbone, labels and pictures need these.
+    # Only the archive, approximate search, a user's or a second backbone, labels and pictures need these.
     assert with_script - set(names.values()) == {
         "download_series",
         "write_terms",
+        "compare_backbones",
         "tabulate_search",
         "prepare_weights",
         "fit_held_out_heads",

@@ -66,6 +66,6 @@ def test_a_mistake_in_a_forked_job_fails_the_run_with_its_message(tmp_path):
     (tmp_path / "empty").mkdir()
     done = run(Workdir(tmp_path, {"cohort": {"source": "folder", "path": "empty"}}))
     assert done.returncode == 1
-    assert "The step scan_cohort failed" in done.stderr
+    assert "The step check_cohort failed" in done.stderr and "CalledProcessError" not in done.stderr
     assert "\nlesionprobe: " in done.stderr
     assert "Traceback" not in done.stderr
