@@ -88,7 +88,7 @@ def cluster(folder: Path) -> Iterator[None]:
 
 def run(folder: Path, *arguments: object) -> dict[str, bytes]:
     """The tables of a run, by name."""
-    start = [sys.executable, "-m", "snakemake", "-s", workflow_dir() / "Snakefile", "-d", folder]
+    start = [Path(sys.executable).with_name("lesionprobe"), "run", "--directory", folder]
     seconds = timed(subprocess.run, list(map(str, [*start, "-c", CORES, *arguments])), check=True)[0]
     print(f"{folder.name}: {seconds:.0f} s")
     return {path.name: path.read_bytes() for path in folder.glob("results/tables/*.tsv")}

@@ -71,6 +71,10 @@ use rule prepare_weights as fetch_weights with:
 ruleorder: fetch_weights > prepare_weights
 
 
+localrules:  # `use rule` does not pass that on.
+    fetch_weights,
+
+
 rule embed:
     """The tokens and attention of every block, for one shard of slices."""
     input:

@@ -68,6 +68,13 @@ def test_downloads_stay_on_the_login_node_and_a_failed_one_resumes(server, tmp_p
     assert "Armato" in (tmp_path / "results/downloads/LICENCE.txt").read_text()
 
 
+def test_built_in_weights_are_fetched_on_the_login_node(tmp_path):
+    workdir = Workdir(tmp_path, {"backbones": ["resnet18"]})
+    workdir.environment["PATH"] = fake_slurm(tmp_path / "slurm")
+    workdir.run("results/weights/resnet18.safetensors", *ON_SLURM)
+    assert not (tmp_path / "slurm/submitted").exists()
+
+
 def test_fetch_covers_each_study_and_computes_nothing(tmp_path):
     config = {
         "studies": ["depth", "detect", "forecast"],
