@@ -123,6 +123,12 @@ def test_without_masks_only_the_block_of_synthetic_lesions_is_given():
     ("dice", "taught", "text"),
     [
         ((0.5, 0.7), 0, "Yes. With 5 outlined patients the overlap is 0.70, against 0.50 with none."),
+        (
+            (0.5, 0.7),
+            3,
+            "Perhaps. The detector has learnt from 3. "
+            "With 5 outlined patients the overlap is 0.70, against 0.50 with none.",
+        ),
         ((0.5, 0.52), 0, "The data cannot tell. Up to 5 outlined patients bring no sure gain."),
         ((0.5, 0.7), 5, "Probably: the overlap still rose from 0 to 5 outlined patients."),
         ((0.5, 0.52), 5, "There was no sure gain from 0 to 5 outlined patients."),

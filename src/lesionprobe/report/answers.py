@@ -169,8 +169,10 @@ def _more_labels(tables: Tables) -> Iterator[str]:
         )
     elif len(better := further[further.gain_low > 0]):
         last, before = better.iloc[-1], points.loc[better.index[-1] - 1]
+        # The gain may all lie below the labels that the detector already has.
+        yield "Yes." if before.labelled >= taught else f"Perhaps. The detector has learnt from {taught}."
         yield (
-            f"Yes. With {counted(last.labelled, 'outlined patient')} the overlap is {last.dice:.2f}, against "
+            f"With {counted(last.labelled, 'outlined patient')} the overlap is {last.dice:.2f}, against "
             f"{before.dice:.2f} with {before.labelled or 'none'}."
         )
     else:
