@@ -3,18 +3,34 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
-from lesionprobe.statistics import auroc
+from lesionprobe.statistics import auroc, pair_sums
 from lesionprobe.statistics.discriminant import ClassSums
 from lesionprobe.statistics.matched import MatchedRanking
 
 
 def test_pairs_are_counted_as_one_by_one_also_in_pieces(monkeypatch):
-    monkeypatch.setattr(auroc, "_CELLS_AT_ONCE", 200)
+    monkeypatch.setattr(pair_sums, "_CELLS_AT_ONCE", 200)
     rng = np.random.default_rng(0)
     scores, labels, patients = rng.integers(9, size=300), rng.random(300) < 0.2, rng.integers(7, size=300)
     weights = rng.integers(3, size=(4, 8)).astype(float)
     expected = [roc_auc_score(labels, scores, sample_weight=row[patients]) for row in weights]
     assert auroc.Ranking(scores, labels, patients, 8).weighted(weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leaving_one_patient_out_is_counted_as_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    scores, labels, patients = rng.integers(9, size=300), rng.random(300) < 0.2, rng.integers(7, size=300)
+    labels[patients == 0], weights, control = False, 1 - np.eye(9, 8), rng.integers(3, size=300)
+    expected = [roc_auc_score(labels, scores, sample_weight=row[patients]) for row in weights]
+    assert auroc.Ranking(scores, labels, patients, 8).weighted(weights) == pytest.approx(expected)
+    alike = control[labels, None] == control[~labels]
+    pairs, won = alike / alike.sum(axis=1, keepdims=True), np.sign(scores[labels, None] - scores[~labels])
+    expected = [
+        np.average((won + 1) / 2, weights=pairs * np.outer(row[patients[labels]], row[patients[~labels]]))
+        for row in weights
+    ]
+    assert MatchedRanking(scores, labels, patients, 8, control).weighted(weights) == pytest.approx(expected)
 
 
 def test_with_a_control_of_three_values_it_is_the_mean_of_three_aurocs():

@@ -1,17 +1,13 @@
 """AUROC, with DeLong's interval over patches and a jackknife interval over patients."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from math import isqrt
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from lesionprobe.base.spans import spans
 from lesionprobe.statistics.intervals import Estimate, jackknife
 from lesionprobe.statistics.maxima import difference
-
-_CELLS_AT_ONCE = 1 << 23
+from lesionprobe.statistics.pair_sums import PairSums
 
 
 class Ranking:
@@ -35,8 +31,7 @@ class Ranking:
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """The AUROC (resamples,) with patients weighted by `weights` (resamples, patients)."""
         with np.errstate(invalid="ignore"):
-            won = ((weights @ self._wins) * weights).sum(axis=1)
-            return won / ((weights @ self.positives) * (weights @ self.negatives))
+            return self._wins.weighted(weights) / ((weights @ self.positives) * (weights @ self.negatives))
 
     def over_patients(self) -> Estimate:
         return jackknife(self.weighted, self.positives, share=True)
@@ -48,7 +43,7 @@ class Ranking:
     def within_patients(self) -> np.ndarray:
         """Each patient's own AUROC, (patients,)."""
         with np.errstate(invalid="ignore"):
-            return np.diag(self._wins) / (self.positives * self.negatives)
+            return self._wins.within / (self.positives * self.negatives)
 
     def delong(self, minus: "Ranking | None" = None, level: float = 0.95) -> Estimate:
         """The AUROC, or its paired difference from another scorer's on the same patches."""
@@ -119,11 +114,10 @@ class Ranking:
         return places_among(np.sort(self._positive), self._negative)
 
     @cached_property
-    def _wins(self) -> np.ndarray:
-        """Pairs won by the positives of one patient (row) over the negatives of another (column)."""
+    def _wins(self) -> PairSums:
         owners = self._positive_patient[np.argsort(self._positive)]
         steps = [(own, 0.5) for own in self._places]
-        return sum_pairs(owners, self._negative_patient, steps, len(self.positives))
+        return PairSums(owners, self._negative_patient, steps, len(self.positives))
 
 
 def places_among(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -137,44 +131,6 @@ def places_among(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
     places[0, order] = ordered.searchsorted(values, "left")
     places[1, order] = ordered.searchsorted(values, "right")
     return places
-
-
-def sum_pairs(
-    positive_patient: np.ndarray,
-    negative_patient: np.ndarray,
-    steps: Sequence[tuple[np.ndarray, np.ndarray | float]],
-    patient_count: int,
-) -> np.ndarray:
-    """(patients, patients): the summed weight of the pairs of a positive (row) and a negative (column).
-
-    Each of `steps` gives a place among the positives and an amount, for every negative. From that place
-    on, the negative's pairs weigh that much more.
-    """
-    length, sums = len(positive_patient) + 1, np.zeros((patient_count, patient_count))
-    owners = sparse.csr_array(
-        (np.ones(length - 1), (positive_patient, np.arange(length - 1))), (patient_count, length)
-    )
-    places = np.concatenate([place for place, _ in steps])
-    amounts = np.concatenate([np.broadcast_to(amount, place.shape) for place, amount in steps])
-    columns = np.tile(negative_patient, len(steps))
-    for span in spans(patient_count, max(_CELLS_AT_ONCE // length, 1)):
-        width = span.stop - span.start
-        here = slice(None) if width == patient_count else (span.start <= columns) & (columns < span.stop)
-        changes = np.bincount(
-            places[here] * width + columns[here] - span.start, amounts[here], length * width
-        )
-        sums[:, span] = owners @ _accumulated(changes.reshape(length, width))
-    return sums
-
-
-def _accumulated(rows: np.ndarray) -> np.ndarray:
-    """`rows.cumsum(axis=0)` in place, within runs and then across them. NumPy's takes ten times as long."""
-    run = isqrt(len(rows))
-    for place in range(1, run):
-        rows[place::run] += rows[place - 1 : -1 : run]
-    for start in range(run, len(rows), run):
-        rows[start : start + run] += rows[start - 1]
-    return rows
 
 
 def _by_patient(scores: np.ndarray, patients: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from lesionprobe.statistics.auroc import places_among, sum_pairs
+from lesionprobe.statistics.auroc import places_among
 from lesionprobe.statistics.intervals import Estimate, jackknife
+from lesionprobe.statistics.pair_sums import PairSums
 
 BANDS = 20
 
@@ -51,18 +52,19 @@ class MatchedRanking:
         weight = 1 / rivals[band]
         ends = np.searchsorted(ordered, (np.arange(len(rivals)) + 1) * len(scores))[band]
         steps = [*((own, weight / 2) for own in places_among(ordered, keys[~labels])), (ends, -weight)]
-        self._wins = sum_pairs(patients[matched][order], patients[~labels], steps, patient_count)
+        self._wins = PairSums(patients[matched][order], patients[~labels], steps, patient_count)
         of_positives, of_negatives = (
             np.bincount(
                 patients[rows] * len(rivals) + bands[rows], minlength=patient_count * len(rivals)
             ).reshape(patient_count, -1)
             for rows in (matched, ~labels)
         )
-        self._pairs = of_positives @ (of_negatives / np.maximum(rivals, 1)).T
+        self._in_bands = of_positives.astype(float), of_negatives / np.maximum(rivals, 1)
 
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """The AUROC (resamples,) with patients weighted by `weights` (resamples, patients)."""
-        won, pairs = (((weights @ own) * weights).sum(axis=1) for own in (self._wins, self._pairs))
+        positives, negatives = (weights @ own for own in self._in_bands)
+        won, pairs = self._wins.weighted(weights), (positives * negatives).sum(axis=1)
         # Rounded, since sums that cancel leave a perfect score a hair from 1.
         return np.divide(won, pairs, out=np.full(len(won), np.nan), where=pairs > 0).round(12).clip(0, 1)
 
