@@ -140,8 +140,8 @@ def test_an_empty_configfile_stands_for_the_defaults(tmp_path, monkeypatch, argu
     started = []
     monkeypatch.setattr("snakemake.cli.main", started.extend)
     monkeypatch.setattr("sys.argv", ["lesionprobe"])
-    main(["run", *arguments, "--dry-run"])
-    assert yaml.safe_load(Path(started[-2].removeprefix("--configfile=")).read_bytes()) == {}
+    main(["run", *arguments])
+    assert yaml.safe_load(Path(started[-1].removeprefix("--configfile=")).read_bytes()) == {}
 
 
 def test_init_replaces_nothing_and_names_a_mistake(tmp_path):

@@ -70,7 +70,7 @@ def test_the_planted_nodules_are_found_and_beside_their_controls(fitted):
 
 def test_a_report_is_of_what_has_been_run_and_starts_no_other_study(fitted):
     depth = ("--config", "studies=[depth]")
-    assert fitted.pending("report", *depth) <= {"write_provenance", "write_report", "report", "keep_edits"}
+    assert fitted.pending("report", *depth) <= {"write_provenance", "write_report", "report"}
     assert "embed" in fitted.pending(*depth)
 
 
